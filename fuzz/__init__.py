@@ -1,0 +1,1 @@
+"""Properties of the guards, with the strategies and oracles that they draw on."""

@@ -1,0 +1,1 @@
+"""Tools that are safe to hand to a model you cannot trust."""

@@ -1,0 +1,1 @@
+"""Gates act. They alone touch files, sockets and processes for a model, and each calls its own guards."""

@@ -1,0 +1,60 @@
+"""The text guard: characters that act on a terminal, or hide from a reader, become plain text.
+
+Joiners, direction marks and variation selectors are left alone, because Persian, Arabic and emoji need them.
+"""
+
+import re
+
+_HIDDEN = (
+    "\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f"  # C0 and C1 controls: every escape sequence starts with one
+    "\u202a-\u202e\u2066-\u2069"  # bidi embeddings, overrides and isolates (UAX #9)
+    "\ud800-\udfff"  # lone surrogates, which no encoder accepts
+    "\U000e0000-\U000e007f"  # tag characters: an invisible copy of ASCII
+)
+
+
+def _flag(region: str) -> str:
+    return "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in region) + "\U000e007f"
+
+
+# The only emoji that are spelt with tag characters (UTS #51). Any other run of tags could carry a message.
+_FLAGS = "|".join(_flag(region) for region in ("gbeng", "gbsct", "gbwls"))
+
+# A carriage return with no line feed after it lets one line overwrite another.
+_SUSPECT = re.compile(f"({_FLAGS})|[{_HIDDEN}]|\r(?!\n)")
+_MARKER = re.compile(r"⟦U\+([0-9A-F]{4,5})⟧")
+
+# Every byte but those that start a suspect in UTF-8. Deleting them is ten times as fast as a regex scan.
+_PLAIN_BYTES = bytes(set(range(0x20, 0x100)) - {0x7F, 0xC2, 0xE2, 0xED, 0xF3}) + b"\t\n"
+
+
+def _is_plain(text: str) -> bool:
+    return not text.encode("utf-8", "surrogatepass").translate(None, _PLAIN_BYTES)
+
+
+def make_visible(text: str) -> str:
+    """Replace each such character with a marker, as in `⟦U+001B⟧`. Applying it twice changes nothing."""
+    if _is_plain(text):
+        return text
+    return _SUSPECT.sub(lambda found: found[1] or f"⟦U+{ord(found[0]):04X}⟧", text)
+
+
+def remove_hidden(text: str) -> str:
+    """Drop such characters. Only for web pages, which nobody edits."""
+    return text if _is_plain(text) else _SUSPECT.sub(r"\1", text)
+
+
+def restore_hidden(text: str) -> str:
+    """Undo `make_visible`, so that text quoted from a result can be found in its file."""
+
+    def restore(found: re.Match[str]) -> str:
+        character = chr(int(found[1], 16))
+        return character if _SUSPECT.fullmatch(character) else found[0]
+
+    return _MARKER.sub(restore, text)
+
+
+def quote(text: str, limit: int = 200) -> str:
+    """Outside text for use inside a message: on one line, bounded, and in quotes."""
+    shown = make_visible(text[:limit]).replace("\r", "\\r").replace("\n", "\\n")
+    return f'"{shown}…"' if len(text) > limit else f'"{shown}"'

@@ -1,0 +1,59 @@
+"""Checks for one setting each. Python callers and policy files get the same errors, which name the key."""
+
+import os
+from collections.abc import Collection
+from typing import Any
+
+from safetools.errors import ConfigError
+
+LANGUAGES = ("en", "zh")
+
+
+def wrong(key: str, expected: str, value: object) -> ConfigError:
+    return ConfigError(f"{key} must be {expected}, not {value!r}")
+
+
+def flag(key: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise wrong(key, "true or false", value)
+    return value
+
+
+def text(key: str, value: object) -> str:
+    if not isinstance(value, str) or not value:
+        raise wrong(key, "a string that is not empty", value)
+    return value
+
+
+def path(key: str, value: object) -> str:
+    return text(key, os.fspath(value) if isinstance(value, os.PathLike) else value)
+
+
+def choice(key: str, value: object, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise wrong(key, " or ".join(f'"{option}"' for option in options), value)
+    return value
+
+
+def integer(key: str, value: object, minimum: int = 1, maximum: float = float("inf")) -> int:
+    if not isinstance(value, int) or isinstance(value, bool) or not minimum <= value <= maximum:
+        bounds = f"of at least {minimum}" if maximum == float("inf") else f"from {minimum} to {maximum}"
+        raise wrong(key, f"a whole number {bounds}", value)
+    return value
+
+
+def seconds(key: str, value: object) -> float:
+    if not isinstance(value, int | float) or isinstance(value, bool) or not 0 < value <= 86_400:
+        raise wrong(key, "a number of seconds above 0 and at most 86400", value)
+    return value
+
+
+def items(key: str, value: object) -> tuple[Any, ...]:
+    """A list. A bare string is an error: read letter by letter, `deny = ".env"` would deny nothing."""
+    if not isinstance(value, list | tuple | set | frozenset):
+        raise wrong(key, f"a list, such as [{value!r}]" if isinstance(value, str) else "a list", value)
+    return tuple(value)
+
+
+def texts(key: str, value: object) -> tuple[str, ...]:
+    return tuple(text(f"each entry of {key}", item) for item in items(key, value))

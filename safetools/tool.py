@@ -1,0 +1,86 @@
+"""What a tool is, and what it gives back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import KW_ONLY, dataclass
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from safetools import settings
+from safetools.errors import ConfigError
+
+if TYPE_CHECKING:
+    from safetools.guards.flow import Destination
+    from safetools.isolation import Isolation
+
+EFFECTS = ("private", "writes", "outbound")
+MAX_CHARS = 2_000
+
+# The names that every provider takes.
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+
+
+class ToolResult(NamedTuple):
+    """The outcome of a call. The model sees `text` alone; `details` are for the call log."""
+
+    text: str
+    ok: bool = True
+    code: str | None = None
+    details: Mapping[str, Any] = MappingProxyType({})
+
+
+class Context(NamedTuple):
+    """The first argument of `func` and `destination`, for a tool that sets `context=True`."""
+
+    memory: dict[str, Any]
+    """This tool's scratch space in this conversation. Threads share it, and it is never saved."""
+
+    destination: Destination | None = None
+    """Where this call was cleared to send. None: nothing may leave."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A function that a model may call. `func` gets the validated arguments by keyword.
+
+    effects: any of `private` (returns private data), `writes` and `outbound` (sends data elsewhere).
+    max_chars: where the result is cut. A tool that pages declares a budget that holds a page.
+    approval: ask the approver before every call.
+    destination: for an outbound tool, maps the arguments to where the call would send them, or to None
+        if it would send nothing. Without it, no call of the tool is exempt from the flow guard.
+    context: pass a `Context` first, to `func` and to `destination`.
+    isolation: run `func` in a confined worker process.
+    """
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    func: Callable[..., Any]
+    _: KW_ONLY
+    effects: Collection[str] = frozenset({"private", "writes"})
+    max_chars: int = MAX_CHARS
+    approval: bool = False
+    destination: Callable[..., Destination | None] | None = None
+    context: bool = False
+    isolation: Isolation | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not _NAME.fullmatch(self.name):
+            expected = "1 to 64 ASCII letters, digits, _ or -, and start with a letter or _"
+            raise settings.wrong("A tool's name", expected, self.name)
+        settings.text(f"The description of {self.name}", self.description)
+        if not callable(self.func):
+            raise settings.wrong(f"The func of {self.name}", "callable", self.func)
+        effects = frozenset(
+            settings.choice("each entry of effects", effect, EFFECTS)
+            for effect in settings.items("effects", self.effects)
+        )
+        object.__setattr__(self, "effects", effects)
+        settings.integer("max_chars", self.max_chars, minimum=200)
+        settings.flag("approval", self.approval)
+        if self.destination is not None and "outbound" not in effects:
+            raise ConfigError(f'{self.name} has a destination, so its effects must include "outbound"')
+        if self.context and self.isolation is not None:
+            raise ConfigError(f"{self.name} cannot take a context: it runs in another process")

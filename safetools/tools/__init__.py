@@ -1,0 +1,1 @@
+"""Tools present. Each is given a gate, and turns what it returns into text for a model."""
