@@ -1,1 +1,69 @@
 """Tools that are safe to hand to a model you cannot trust."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from safetools.errors import ConfigError, Refused, ToolError
+from safetools.tool import Context, Tool, ToolResult, tool
+
+if TYPE_CHECKING:
+    from safetools.agent import Agent, Budget, RunResult
+    from safetools.gates.http import HttpClient
+    from safetools.gates.workspace import Workspace
+    from safetools.guards.flow import Destination
+    from safetools.isolation import Isolation
+    from safetools.policy import load_policy
+    from safetools.registry import TRUST_ORIGIN, ApprovalRequest, Conversation, Registry
+    from safetools.tools.calculator import calculator_tool
+    from safetools.tools.fetch import fetch_tool
+    from safetools.tools.files import file_tools
+
+# Imported on first use, so that a program pays only for the tools that it has.
+_HOMES = {
+    "Agent": "agent",
+    "ApprovalRequest": "registry",
+    "Budget": "agent",
+    "Conversation": "registry",
+    "Destination": "guards.flow",
+    "HttpClient": "gates.http",
+    "Isolation": "isolation",
+    "Registry": "registry",
+    "RunResult": "agent",
+    "TRUST_ORIGIN": "registry",
+    "Workspace": "gates.workspace",
+    "calculator_tool": "tools.calculator",
+    "fetch_tool": "tools.fetch",
+    "file_tools": "tools.files",
+    "load_policy": "policy",
+}
+
+__all__ = [
+    "TRUST_ORIGIN",
+    "Agent",
+    "ApprovalRequest",
+    "Budget",
+    "ConfigError",
+    "Context",
+    "Conversation",
+    "Destination",
+    "HttpClient",
+    "Isolation",
+    "Refused",
+    "Registry",
+    "RunResult",
+    "Tool",
+    "ToolError",
+    "ToolResult",
+    "Workspace",
+    "calculator_tool",
+    "fetch_tool",
+    "file_tools",
+    "load_policy",
+    "tool",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'safetools' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"safetools.{_HOMES[name]}"), name)

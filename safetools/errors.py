@@ -1,4 +1,4 @@
-"""The three exceptions of the package."""
+"""The exceptions of the package."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -31,3 +31,15 @@ class Refused(ToolError):
 
 class ConfigError(ValueError):
     """The operator's settings are wrong. Raised while building, never during a call."""
+
+
+class RemoteError(Exception):
+    """An exception from a worker process. The model is told `type_name`; `text` is for the operator."""
+
+    def __init__(self, type_name: str, text: str) -> None:
+        super().__init__(type_name, text)
+        self.type_name = type_name
+        self.text = text
+
+    def __str__(self) -> str:
+        return self.text

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 import re
+import sys
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from safetools import settings
 from safetools.errors import ConfigError
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 EFFECTS = ("private", "writes", "outbound")
 MAX_CHARS = 2_000
+NO_DETAILS: Mapping[str, Any] = {}
 
 # The names that every provider takes.
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
@@ -28,7 +31,7 @@ class ToolResult(NamedTuple):
     text: str
     ok: bool = True
     code: str | None = None
-    details: Mapping[str, Any] = MappingProxyType({})
+    details: Mapping[str, Any] = NO_DETAILS
 
 
 class Context(NamedTuple):
@@ -48,6 +51,7 @@ class Tool:
     effects: any of `private` (returns private data), `writes` and `outbound` (sends data elsewhere).
     max_chars: where the result is cut. A tool that pages declares a budget that holds a page.
     approval: ask the approver before every call.
+    unlogged: arguments that the call log holds only as lengths, such as a file's content.
     destination: for an outbound tool, maps the arguments to where the call would send them, or to None
         if it would send nothing. Without it, no call of the tool is exempt from the flow guard.
     context: pass a `Context` first, to `func` and to `destination`.
@@ -62,6 +66,7 @@ class Tool:
     effects: Collection[str] = frozenset({"private", "writes"})
     max_chars: int = MAX_CHARS
     approval: bool = False
+    unlogged: Collection[str] = ()
     destination: Callable[..., Destination | None] | None = None
     context: bool = False
     isolation: Isolation | None = None
@@ -80,7 +85,38 @@ class Tool:
         object.__setattr__(self, "effects", effects)
         settings.integer("max_chars", self.max_chars, minimum=200)
         settings.flag("approval", self.approval)
+        settings.texts("unlogged", self.unlogged)
         if self.destination is not None and "outbound" not in effects:
             raise ConfigError(f'{self.name} has a destination, so its effects must include "outbound"')
         if self.context and self.isolation is not None:
             raise ConfigError(f"{self.name} cannot take a context: it runs in another process")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the function as Python would, with no guard, so that `@tool` leaves it usable."""
+        return getattr(self.func, "function", self.func)(*args, **kwargs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Pickle finds a function by its name, and under `@tool` that name now holds a Tool.
+        module, name = getattr(self.func, "__module__", ""), getattr(self.func, "__qualname__", "")
+        holder = getattr(sys.modules.get(module), name, None)
+        decorated = isinstance(holder, Tool) and holder.func is self.func
+        return {**vars(self), "func": (module, name)} if decorated else vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(state["func"], tuple):
+            module, name = state["func"]
+            vars(self)["func"] = getattr(importlib.import_module(module), name).func
+
+
+@overload
+def tool(func: Callable[..., Any], /, **options: Any) -> Tool: ...
+@overload
+def tool(**options: Any) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(func: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Make a Tool from a function's name, type hints and docstring. `options` are Tool's own fields."""
+    if func is None:
+        return functools.partial(tool, **options)
+    from safetools.hints import describe  # pydantic is slow to import
+
+    return Tool(**{**describe(func, skip_first=options.get("context", False)), **options})

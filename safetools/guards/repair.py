@@ -1,0 +1,124 @@
+"""Repairs for the ways in which models misspell arguments. None loses anything or changes a valid value."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import from_json
+
+from safetools.schema import Schema, follow
+
+_TYPE_NAMES = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+_ANY = frozenset(_TYPE_NAMES.values())
+_LAST_EXACT_FLOAT = 2**53
+_MAX_INDIRECTIONS = 16
+
+
+class Shape:
+    """What a schema says about the type of one value, and of the values inside it.
+
+    It may allow more than the schema does and never allows less, so a value that it rejects is invalid.
+    """
+
+    def __init__(self, root: Schema, schemas: list[Any]) -> None:
+        self._root = root
+        self._options = [option for schema in schemas for option in self._unfold(schema, _MAX_INDIRECTIONS)]
+        self._children: dict[str | int | None, Shape] = {}
+        self._named = {name for option in self._options for name in option.get("properties", ())}
+        self._positions = max((len(_leading_items(option)) for option in self._options), default=0)
+        self.types = frozenset().union(*map(_types, self._options))
+
+    def _unfold(self, schema: Any, budget: int) -> list[Schema]:
+        """Alternatives, of which a valid value matches at least one."""
+        if not isinstance(schema, Mapping) or not budget:
+            return [] if schema is False else [{}]
+        if "$ref" in schema and "properties" not in schema:
+            branches = [follow(self._root, schema["$ref"])]
+        elif schema.keys() & {"type", "enum", "const", "properties"}:
+            return [schema]
+        else:
+            branches = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf") or [True]
+        return [option for branch in branches for option in self._unfold(branch, budget - 1)]
+
+    def _of_type(self, name: str) -> list[Schema]:
+        return [option for option in self._options if name in _types(option)]
+
+    def field(self, name: str) -> "Shape":
+        key = name if name in self._named else None  # bounds the cache, whatever names a model invents
+        if key not in self._children:
+            self._children[key] = Shape(self._root, [_field(o, name) for o in self._of_type("object")])
+        return self._children[key]
+
+    def item(self, index: int) -> "Shape":
+        key = min(index, self._positions)
+        if key not in self._children:
+            self._children[key] = Shape(self._root, [_item(o, key) for o in self._of_type("array")])
+        return self._children[key]
+
+    def may_omit_null(self, name: str) -> bool:
+        return (
+            name in self._named
+            and "null" not in self.field(name).types
+            and any(name not in option.get("required", ()) for option in self._of_type("object"))
+        )
+
+    def allows(self, value: Any) -> bool:
+        name = _TYPE_NAMES[type(value)]
+        return name in self.types or (name == "integer" and "number" in self.types)
+
+
+def _types(schema: Schema) -> frozenset[str]:
+    if "type" in schema:
+        return frozenset([schema["type"]] if isinstance(schema["type"], str) else schema["type"])
+    values = [schema["const"]] if "const" in schema else schema.get("enum")
+    return _ANY if values is None else frozenset(_TYPE_NAMES[type(value)] for value in values)
+
+
+def _field(schema: Schema, name: str) -> Any:
+    others = "patternProperties" in schema or schema.get("additionalProperties", True)
+    return schema.get("properties", {}).get(name, others)
+
+
+def _leading_items(schema: Schema) -> list[Any]:
+    items = schema.get("items")
+    return items if isinstance(items, list) else schema.get("prefixItems", [])
+
+
+def _item(schema: Schema, index: int) -> Any:
+    leading = _leading_items(schema)
+    return leading[index] if index < len(leading) else schema.get("items", True)
+
+
+def _decoded(text: str) -> Any:
+    try:
+        return from_json(text.lower() if text in ("True", "False") else text, allow_inf_nan=False)
+    except ValueError:
+        return text
+
+
+def repair(value: Any, shape: Shape, levels: int) -> Any:
+    """`value`, with strings read as the type that is wanted and unwanted nulls left out."""
+    if not levels:
+        return value
+    if type(value) is str and not shape.allows(value):
+        decoded = repair(inner, shape, levels) if type(inner := _decoded(value)) is not str else value
+        return decoded if shape.allows(decoded) else value
+    if type(value) is float and not shape.allows(value):
+        # To JSON Schema 5.0 is the integer 5, but `range(5.0)` fails.
+        return int(value) if value.is_integer() and abs(value) <= _LAST_EXACT_FLOAT else value
+    if type(value) is list:
+        return [repair(item, shape.item(index), levels - 1) for index, item in enumerate(value)]
+    if type(value) is dict:
+        return {
+            name: repair(item, shape.field(name), levels - 1)
+            for name, item in value.items()
+            if item is not None or not shape.may_omit_null(name)
+        }
+    return value

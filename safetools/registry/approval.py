@@ -1,0 +1,53 @@
+"""What an approver is asked, and what it may answer."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any, Final, Literal, NamedTuple
+
+from safetools.errors import Refused
+from safetools.guards.flow import Destination
+
+TRUST_ORIGIN: Final = "trust_origin"
+
+Answer = bool | Literal["trust_origin"]
+"""True runs the call once. TRUST_ORIGIN also exempts its origin from now on. All else is a no."""
+
+
+class ApprovalRequest(NamedTuple):
+    tool: str
+    arguments: dict[str, Any]
+    """Validated, and a copy: changing it changes nothing."""
+    reason: Literal["flow", "tool"]
+    """`flow`: the call could carry private data out. `tool`: this tool asks for every call."""
+    destination: Destination | None
+    conversation: str
+
+    @property
+    def digest(self) -> str:
+        """Names this tool with exactly these arguments. A call id could be reused for other ones."""
+        import hashlib
+
+        return hashlib.sha256(json.dumps([self.tool, self.arguments], sort_keys=True).encode()).hexdigest()
+
+
+Approver = Callable[[ApprovalRequest], Answer | Awaitable[Answer]]
+
+
+def check_answer(request: ApprovalRequest, answer: object) -> None:
+    """Only the two exact answers approve: "no" is a true value too. None means that nobody was asked."""
+    if answer is True or answer == TRUST_ORIGIN:
+        return
+    if request.reason == "tool":
+        if answer is None:
+            message = f"{request.tool} needs approval, and nobody is here to give it. Tell the user."
+            raise Refused(message, "call.approval_required", {"setting": "approver"})
+        raise Refused("The user declined this call. Do not repeat it.", "call.denied")
+    details = {"url": request.destination.url} if request.destination else {}
+    if answer is None:
+        raise Refused(
+            "This conversation has seen private data, so nothing may be sent out without approval, except "
+            "to fetch a URL exactly as the user wrote it. Go on without it, or tell the user what you need.",
+            "flow.approval_required",
+            {**details, "setting": "approver, trusted or after_private"},
+        )
+    raise Refused("The user declined to let this be sent. Do not try another way.", "flow.denied", details)

@@ -1,0 +1,75 @@
+"""The set of tools that a model may call."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from safetools import settings
+from safetools.errors import ConfigError
+from safetools.guards.masks import Masks
+from safetools.registry.approval import Approver
+from safetools.registry.conversation import Conversation
+from safetools.registry.entry import Entry
+from safetools.registry.log import CallLog
+from safetools.tool import Tool
+
+
+class Registry(Conversation):
+    """Holds tools, and is itself one conversation with them. Give each user a `conversation()`.
+
+    approver: is given an ApprovalRequest for each call that needs approval. Without one they are refused.
+    log: the path of the call log.
+    secrets: values to mask in results and logs.
+    policy_hash: written into each line of the log, to say which settings were in force.
+    """
+
+    def __init__(
+        self,
+        tools: Iterable[Tool] = (),
+        *,
+        approver: Approver | None = None,
+        log: str | os.PathLike[str] | None = None,
+        secrets: Iterable[str] = (),
+        policy_hash: str | None = None,
+    ) -> None:
+        masks = Masks()
+        call_log = None if log is None else CallLog(settings.path("log", log), masks, policy_hash)
+        super().__init__({}, masks, call_log, approver)
+        if isinstance(secrets, str):
+            raise ConfigError("secrets must be a list of strings, not one string")
+        for secret in secrets:
+            self.add_secret(secret)
+        for tool in tools:
+            self.register(tool)
+
+    def register(self, tool: Tool) -> Tool:
+        """Add a tool, or raise ConfigError if it could not be called as its schema says."""
+        if not isinstance(tool, Tool):
+            raise settings.wrong("A tool", "a Tool, or a function decorated with @tool", tool)
+        if tool.name in self._entries:
+            raise ConfigError(f"A tool named {tool.name} is registered already")
+        self._entries[tool.name] = Entry(tool)
+        return tool
+
+    def add_secret(self, value: str) -> None:
+        """Mask this value from now on, in every conversation."""
+        self._masks.add(value)
+
+    def conversation(
+        self,
+        *,
+        private: bool = False,
+        approver: Approver | None = None,
+        state: Mapping[str, Any] | None = None,
+    ) -> Conversation:
+        """A new conversation, or one that goes on from a saved `state()`.
+
+        Pass `private=True` if the prompt itself holds secrets.
+        """
+        chat = Conversation(self._entries, self._masks, self._log, approver or self.approver)
+        if state is not None:
+            chat.id = settings.text("id", state.get("id", chat.id))
+            chat.absorb(state)
+        if private:
+            chat.mark_private()
+        return chat
