@@ -64,6 +64,7 @@ TABLE = {
     "169.254.170.23/32": METADATA,  # AWS EKS
     "192.0.0.192/32": METADATA,  # Oracle
     "fd00:42::42/128": METADATA,  # Scaleway
+    "fd00:a9fe:a9fe::1/128": METADATA,  # Akamai
     "fd00:ec2::23/128": METADATA,  # AWS EKS
     "fd00:ec2::254/128": METADATA,  # AWS
     "fd20:ce::254/128": METADATA,  # Google
@@ -95,18 +96,27 @@ def unwrap(address: Address) -> Address:
     return _inner(address) if address in _NAT64 else address
 
 
+def _kind(address: Address) -> str:
+    kind = next(kind for block, kind in _ROWS if address in block)
+    # Oracle, OpenStack and private NAT64 prefixes put the IPv4 metadata address in the last 32 bits.
+    if address.version == 6 and kind != PUBLIC and _kind(_inner(address)) == METADATA:
+        return METADATA
+    return kind
+
+
 def _refusal(address: Address, allow_networks: Sequence[Network]) -> Refused | None:
     judged = unwrap(address)
-    block, kind = next(row for row in _ROWS if judged in row[0])
+    kind = _kind(judged)
     if kind == PUBLIC:
         return None
-    if block in allow_networks if kind == METADATA else any(judged in each for each in allow_networks):
-        return None
+    for network in allow_networks:
+        if judged in network and (kind != METADATA or network.num_addresses == 1):
+            return None
     # The message is the same for every kind, so that a model cannot map the network by asking.
     return Refused(
         "The host is not on the public internet. Only public sites can be fetched.",
         code="net.not_public",
-        details={"address": str(address), "block": str(block), "kind": kind, "setting": "allow_networks"},
+        details={"address": str(address), "kind": kind, "setting": "allow_networks"},
     )
 
 

@@ -1,0 +1,6 @@
+"""The HTTP gate. urllib3, dnspython and the certificates are loaded by the first request."""
+
+from safetools.gates.http.client import HttpClient, Response
+from safetools.gates.http.settings import HttpSettings
+
+__all__ = ["HttpClient", "HttpSettings", "Response"]

@@ -1,0 +1,91 @@
+"""Reads a body whole or not at all. urllib3's own decoding has no cap, and accepts truncated gzip."""
+
+import io
+import zlib
+from collections.abc import Iterator
+from http.client import HTTPException
+
+from urllib3 import HTTPResponse
+
+from safetools.gates.http.deadline import Deadline
+from safetools.gates.http.wire import OverBudget
+
+PIECE_BYTES = 64 * 1024
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_INFLATED = {"gzip", "x-gzip", "deflate"}
+# Servers also put "identity", "none" and even "utf-8" here. Like browsers, ignore what is not a coding.
+_CODINGS = _INFLATED | {"br", "zstd", "compress", "x-compress", "dcb", "dcz", "aes128gcm"}
+
+
+def read_body(response: HTTPResponse, max_bytes: int, deadline: Deadline) -> bytes:
+    if response.length_remaining == 0:
+        return b""
+    headers = response.headers
+    if headers.get("transfer-encoding", "chunked").lower() != "chunked":
+        raise HTTPException("unknown Transfer-Encoding")
+    if response.length_remaining is None and not response.chunked and "content-length" in headers:
+        raise HTTPException("invalid Content-Length")
+    if (response.length_remaining or 0) > max_bytes:
+        raise OverBudget
+
+    pieces = _capped(_received(response), max_bytes)
+    names = (name.strip() for name in headers.get("content-encoding", "").lower().split(","))
+    if codings := [name for name in names if name in _CODINGS]:
+        if len(codings) > 1 or codings[0] not in _INFLATED:
+            raise HTTPException(f"Content-Encoding {', '.join(codings[:3])} was not asked for")
+        pieces = _capped(_inflated(pieces, deadline), max_bytes)
+    whole = io.BytesIO()  # unlike `bytes.join`, it never holds the pieces and the whole at once
+    whole.writelines(pieces)
+    return whole.getvalue()
+
+
+def _received(response: HTTPResponse) -> Iterator[bytes]:
+    if response.chunked:
+        yield from response.read_chunked(PIECE_BYTES)
+        return
+    while response.length_remaining != 0:
+        piece = response.read(min(PIECE_BYTES, response.length_remaining or PIECE_BYTES))
+        if not piece:
+            return
+        yield piece
+
+
+def _capped(pieces: Iterator[bytes], max_bytes: int) -> Iterator[bytes]:
+    total = 0
+    for piece in pieces:
+        total += len(piece)
+        if total > max_bytes:
+            raise OverBudget
+        yield piece
+
+
+def _at_least_two(data: bytes, pieces: Iterator[bytes]) -> bytes:
+    """Enough of the stream to tell its format, if that much is left."""
+    while len(data) < 2 and (piece := next(pieces, b"")):
+        data += piece
+    return data
+
+
+def _inflated(pieces: Iterator[bytes], deadline: Deadline) -> Iterator[bytes]:
+    data = _at_least_two(b"", pieces)
+    while data:
+        # "deflate" means a zlib stream (RFC 1950), but some servers send it without the header.
+        has_header = data.startswith(_GZIP_MAGIC) or (
+            data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0
+        )
+        inflater = zlib.decompressobj(32 + zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
+        while not inflater.eof:
+            deadline.left()
+            data = data or next(pieces, b"")
+            piece = inflater.decompress(data, PIECE_BYTES)
+            if not (data or piece or inflater.eof):
+                raise EOFError("the compressed data ends early")
+            yield piece
+            data = inflater.unconsumed_tail
+        # A gzip file may have several members. As in browsers, other bytes after the last are dropped.
+        data = _at_least_two(inflater.unused_data, pieces)
+        if not _GZIP_MAGIC.startswith(data[:2]):
+            data = b""
+    for _ in pieces:  # the transfer itself must still end properly
+        pass

@@ -1,0 +1,131 @@
+"""The guarded HTTP client: the redirect loop, in which the first request is a hop like any other."""
+
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partialmethod
+from typing import TYPE_CHECKING, Any, Self
+
+from safetools.errors import ToolError
+from safetools.gates.http.deadline import Deadline
+from safetools.gates.http.settings import HttpSettings
+from safetools.guards.cookies import CookieJar
+from safetools.guards.flow import Destination
+from safetools.guards.hosts import permits
+from safetools.guards.redirect import follow, location_of
+from safetools.guards.request import Request, check_headers, check_method
+from safetools.guards.url import Url, parse_url
+
+if TYPE_CHECKING:
+    from urllib3 import HTTPHeaderDict
+
+    from safetools.gates.http.transport import Transport
+
+
+@dataclass(frozen=True)
+class Response:
+    url: Url
+    """Where the last redirect led."""
+    status: int
+    headers: "HTTPHeaderDict" = field(repr=False)
+    body: bytes = field(repr=False)
+    """Whole, and decompressed."""
+    address: str | None
+    """The address that answered. None if the proxy resolved the name."""
+
+
+class HttpClient:
+    """Takes the fields of `HttpSettings`. Safe to share between threads and across a fork."""
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = HttpSettings(**settings)
+        self._transports: dict[int, Transport] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"settings": self.settings, "_transports": {}}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the idle connections. The client can still be used."""
+        if transport := self._transports.get(os.getpid()):
+            transport.close()
+
+    def destination(self, url: str | Url, method: str = "GET") -> Destination:
+        """What the flow guard needs to know of a call. Does no I/O, and refuses what the settings refuse."""
+        parsed = parse_url(str(url))
+        self.settings.check(parsed)
+        trusted = any(permits(rule, parsed) for rule in self.settings.parsed.trusted)
+        return Destination(str(parsed), parsed.origin, check_method(method) == "GET", trusted)
+
+    def request(
+        self,
+        method: str,
+        url: str | Url,
+        *,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | str | None = None,
+    ) -> Response:
+        """Send a request and follow its redirects. An error status is a response like any other."""
+        deadline = Deadline.after(self.settings.timeout)
+        data = body.encode() if isinstance(body, str) else body
+        if not isinstance(data, bytes | None):
+            raise TypeError(f"body must be bytes or str, not {type(body).__name__}")
+        # A Url is parsed again, since anyone can build one by hand.
+        request = Request(check_method(method), parse_url(str(url)), check_headers(headers or {}), data)
+        cookies = CookieJar()
+        followed = 0
+        location = None
+        try:
+            while True:
+                addresses = self.settings.check(request.url)
+                reply = self._transport().send(self._complete(request, cookies), addresses, deadline)
+                location = location_of(reply.status, reply.headers.getlist("location"))
+                if location is None:
+                    return Response(request.url, reply.status, reply.headers, reply.body, reply.address)
+                cookies.store(request.url, reply.headers.getlist("set-cookie"), time.time())
+                request = follow(request, reply.status, location, followed, self.settings.max_redirects)
+                followed += 1
+        except ToolError as error:
+            if location is None:
+                raise
+            details = {**error.details, "url": str(request.url), "redirects": followed}
+            raise type(error)(f"The URL redirects. {error.message}", error.code, details) from error
+
+    get = partialmethod(request, "GET")
+    head = partialmethod(request, "HEAD")
+    options = partialmethod(request, "OPTIONS")
+    post = partialmethod(request, "POST")
+    put = partialmethod(request, "PUT")
+    patch = partialmethod(request, "PATCH")
+    delete = partialmethod(request, "DELETE")
+
+    def _complete(self, request: Request, cookies: CookieJar) -> Request:
+        """Add the headers that belong to this hop alone."""
+        headers = {
+            "host": request.url.authority,
+            "user-agent": self.settings.user_agent,
+            "accept": "*/*",
+            "accept-encoding": "gzip, deflate",
+            **request.headers,
+            **self.settings.headers.get(request.url.origin, {}),
+        }
+        if pairs := cookies.pairs_for(request.url):
+            headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), *pairs]))
+        return Request(request.method, request.url, headers, request.body)
+
+    def _transport(self) -> "Transport":
+        """Each process has its own: a forked child must not share its parent's sockets or locks."""
+        pid = os.getpid()
+        if pid not in self._transports:
+            from safetools.gates.http.transport import Transport
+
+            self._transports.setdefault(pid, Transport(self.settings))
+            for ancestor in set(self._transports) - {pid}:
+                self._transports.pop(ancestor, None)
+        return self._transports[pid]

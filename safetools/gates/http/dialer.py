@@ -1,0 +1,141 @@
+"""Opens connections. It is given addresses, so there is no second look-up for a DNS server to answer."""
+
+import contextlib
+import socket
+import ssl
+import threading
+from collections import deque
+from collections.abc import Sequence
+from http.client import HTTPException
+from ipaddress import ip_network
+from typing import NamedTuple
+
+from urllib3.exceptions import HTTPError
+from urllib3.util import create_urllib3_context
+
+from safetools.errors import ToolError
+from safetools.gates.dns import Resolver
+from safetools.gates.http.deadline import Deadline
+from safetools.gates.http.settings import HttpSettings, Proxy
+from safetools.gates.http.wire import OverBudget, Wire
+from safetools.guards.address import Address, check_host
+from safetools.guards.text import quote
+from safetools.guards.url import Url
+
+FIRST_ATTEMPT_SECONDS = 0.5
+HANDSHAKE_FACTOR = 3  # a tunnel and TLS take more round trips than TCP
+EVERYWHERE = (ip_network("0.0.0.0/0"), ip_network("::/0"))
+
+
+class _Route(NamedTuple):
+    first_hop: Address
+    """The destination, or the proxy."""
+    destination: Address | None
+    """None if the proxy is to resolve the name."""
+
+
+class Dialer:
+    def __init__(self, settings: HttpSettings) -> None:
+        self._proxy = settings.parsed.proxy
+        self._ca_file = settings.ca_file
+        self._tls: ssl.SSLContext | None = None
+        self._tls_lock = threading.Lock()
+        # The operator chose the proxy, so its address may be private. It is never taken for a destination.
+        # Its name is often known only to the hosts file or the search list.
+        nameservers = settings.parsed.nameservers
+        self._proxy_resolver = Resolver(nameservers, not nameservers, EVERYWHERE)
+
+    def dial(self, url: Url, destinations: Sequence[Address | None], deadline: Deadline) -> Wire:
+        """Try each address in turn. One that is only slow gets another turn later, twice as long."""
+        tls = self._tls_context() if url.scheme == "https" else None
+        seconds = min(FIRST_ATTEMPT_SECONDS, deadline.left() / (HANDSHAKE_FACTOR + 1))
+        turns = deque((route, seconds) for route in self._routes(destinations, deadline))
+        errors: list[Exception] = []
+        while turns:
+            route, seconds = turns.popleft()
+            try:
+                return self._open(url, route, tls, deadline, seconds if turns else deadline.left())
+            except (OSError, EOFError, HTTPException, HTTPError, OverBudget) as error:
+                deadline.left()
+                if isinstance(error, TimeoutError):
+                    turns.append((route, 2 * seconds))
+                else:
+                    errors.append(error)
+        raise self._failure(url, errors)
+
+    def _routes(self, destinations: Sequence[Address | None], deadline: Deadline) -> list[_Route]:
+        if not self._proxy:
+            return [_Route(each, each) for each in destinations if each is not None]
+        url = self._proxy.url
+        try:
+            proxies = check_host(url, EVERYWHERE) or self._proxy_resolver.resolve(url.host, deadline)
+        except ToolError as error:
+            raise _proxy_failed(error.message) from None
+        return [_Route(proxy, each) for each in destinations for proxy in proxies]
+
+    def _open(
+        self, url: Url, route: _Route, tls: ssl.SSLContext | None, deadline: Deadline, seconds: float
+    ) -> Wire:
+        sock = socket.socket(socket.AF_INET if route.first_hop.version == 4 else socket.AF_INET6)
+        wire = Wire(sock, url.origin, None if route.destination is None else str(route.destination))
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(lambda: wire.sock.close())
+            sock.settimeout(deadline.within(seconds).left())
+            sock.connect((str(route.first_hop), self._proxy.url.port if self._proxy else url.port))
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            handshake = deadline.within(HANDSHAKE_FACTOR * seconds)
+            if self._proxy:
+                _tunnel(wire, self._proxy, url, handshake)
+            if tls:
+                sock.settimeout(handshake.left())  # Python holds the whole handshake to this
+                wire.sock = tls.wrap_socket(sock, server_hostname=url.host.strip("[]"))
+            on_failure.pop_all()
+        return wire
+
+    def _tls_context(self) -> ssl.SSLContext:
+        with self._tls_lock:
+            if self._tls is None:
+                context = create_urllib3_context()
+                context.load_default_certs()
+                if self._ca_file:
+                    context.load_verify_locations(self._ca_file)
+                self._tls = context
+            return self._tls
+
+    def _failure(self, url: Url, errors: list[Exception]) -> ToolError:
+        """The most telling of the errors. Their text may hold an address, so it goes only to the log."""
+        for error in errors:
+            if isinstance(error, ssl.SSLError):
+                return ToolError(
+                    f"No secure connection to {quote(url.host)}: its certificate or TLS setup is not valid.",
+                    code="net.tls",
+                    details={"cause": str(error), "setting": "ca_file"},
+                )
+        cause = "; ".join(map(str, errors))
+        if self._proxy:
+            return _proxy_failed(cause)
+        return ToolError(
+            f"Could not connect to {quote(url.authority)}. The site may be down.",
+            code="net.connect",
+            details={"cause": cause},
+        )
+
+
+def _proxy_failed(cause: str) -> ToolError:
+    return ToolError(
+        "The network's proxy did not connect to the site. If the URL starts with http://, try https://.",
+        code="net.proxy",
+        details={"cause": cause, "setting": "proxy"},
+    )
+
+
+def _tunnel(wire: Wire, proxy: Proxy, url: Url, deadline: Deadline) -> None:
+    """Plain http is tunnelled too: a proxy that forwards it would look the `Host` name up again."""
+    host = wire.address or url.host
+    authority = f"[{host}]:{url.port}" if ":" in host else f"{host}:{url.port}"
+    headers = {"host": authority}
+    if proxy.authorization:
+        headers["proxy-authorization"] = proxy.authorization
+    with wire.exchange("CONNECT", authority, headers, None, deadline, 0) as response:
+        if not 200 <= response.status < 300:
+            raise ConnectionError(f"the proxy answered CONNECT {authority} with {response.status}")

@@ -1,0 +1,179 @@
+"""The settings of the HTTP gate. The field names are the keys of a policy's `[fetch]` section."""
+
+import base64
+import ipaddress
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from urllib.parse import unquote_to_bytes, urlsplit
+
+from safetools import settings
+from safetools.errors import ConfigError, Refused
+from safetools.guards.address import Address, Network, check_host
+from safetools.guards.hosts import Rule, check_rules, parse_rule
+from safetools.guards.request import check_headers
+from safetools.guards.url import Url, parse_url
+
+
+class Proxy(NamedTuple):
+    url: Url
+    authorization: str | None
+
+
+class Parsed(NamedTuple):
+    """The settings that are written as text, in the form that the guards take."""
+
+    allow: list[Rule] | None
+    deny: list[Rule]
+    trusted: list[Rule]
+    networks: list[Network]
+    nameservers: list[tuple[str, int]]
+    proxy: Proxy | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class HttpSettings:
+    allow: Collection[str] | None = None
+    """Hosts, `*.` wildcards and URL prefixes. None is any public host, and an empty list is none."""
+    deny: Collection[str] = ()
+    trusted: Collection[str] = ()
+    """Destinations that the flow guard lets private data go to."""
+    ports: Collection[int] = (80, 443, 8000, 8080, 8443)
+    allow_networks: Collection[str] = ()
+    nameservers: Collection[str] = ()
+    resolver: str = "dns"
+    timeout: float = 20
+    max_bytes: int = 5_000_000
+    max_redirects: int = 10
+    ca_file: str | os.PathLike[str] | None = None
+    """Certificates to trust besides the system's."""
+    user_agent: str = "safetools (automated fetch for an AI agent)"
+    # These two hold passwords and keys, so they are kept out of `repr` and out of error messages.
+    headers: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False, hash=False)
+    """For each origin, headers that are sent to it alone."""
+    proxy: str | None = field(default=None, repr=False)
+    proxy_resolves_names: bool = False
+    """Hand names to the proxy. The addresses that it finds for them cannot be checked."""
+
+    def __post_init__(self) -> None:
+        settings.seconds("timeout", self.timeout)
+        settings.integer("max_bytes", self.max_bytes)
+        settings.integer("max_redirects", self.max_redirects, 0, 100)
+        settings.choice("resolver", self.resolver, ("dns", "system"))
+        _headers("user_agent", {"User-Agent": settings.text("user_agent", self.user_agent)})
+        if settings.flag("proxy_resolves_names", self.proxy_resolves_names) and self.proxy is None:
+            raise ConfigError("proxy_resolves_names needs a proxy")
+        if self.resolver == "system" and self.nameservers:
+            raise ConfigError('nameservers cannot be used with resolver = "system"')
+
+        # Copies, so that changing the caller's lists afterwards changes nothing here.
+        for key in ("deny", "trusted", "allow_networks", "nameservers"):
+            self._set(key, settings.texts(key, getattr(self, key)))
+        self._set("allow", None if self.allow is None else settings.texts("allow", self.allow))
+        self._set("ports", _ports(self.ports))
+        self._set("headers", _headers_by_origin(self.headers))
+        self._set("ca_file", None if self.ca_file is None else _ca_file(self.ca_file))
+        self._set(
+            "_parsed",
+            Parsed(
+                allow=None if self.allow is None else [parse_rule("allow", each) for each in self.allow],
+                deny=[parse_rule("deny", each) for each in self.deny],
+                trusted=[parse_rule("trusted", each) for each in self.trusted],
+                networks=[_network(each) for each in self.allow_networks],
+                nameservers=[_nameserver(each) for each in self.nameservers],
+                proxy=None if self.proxy is None else _proxy(self.proxy),
+            ),
+        )
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    @property
+    def parsed(self) -> Parsed:
+        parsed: Parsed = self.__dict__["_parsed"]
+        return parsed
+
+    def check(self, url: Url) -> list[Address]:
+        """The verdict of the settings alone, with no I/O: raises Refused, or gives the host's addresses.
+
+        The list is empty for a name, whose addresses are checked when it is looked up.
+        """
+        parsed = self.parsed
+        addresses = check_host(url, parsed.networks)
+        check_rules(url, self.ports, parsed.allow, parsed.deny)
+        return addresses
+
+
+def _ports(value: object) -> tuple[int, ...]:
+    ports = settings.items("ports", value)
+    if not ports:
+        raise settings.wrong("ports", "a list with at least one port", value)
+    return tuple(settings.integer("each entry of ports", port, 1, 65535) for port in ports)
+
+
+def _ca_file(value: object) -> str:
+    path = os.path.abspath(settings.path("ca_file", value))
+    if not os.path.isfile(path):
+        raise settings.wrong("ca_file", "an existing file of PEM certificates", value)
+    return path
+
+
+def _network(entry: str) -> Network:
+    try:
+        return ipaddress.ip_network(entry)
+    except ValueError:
+        expected = 'an address, or a block with no host bits set, such as "10.1.0.0/16"'
+        raise settings.wrong("each entry of allow_networks", expected, entry) from None
+
+
+def _nameserver(entry: str) -> tuple[str, int]:
+    is_bare_ipv6 = entry.count(":") > 1 and not entry.startswith("[")
+    try:
+        parts = urlsplit(f"//[{entry}]" if is_bare_ipv6 else f"//{entry}")
+        if parts.port != 0 and not parts.path:
+            return str(ipaddress.ip_address(parts.hostname or "")), parts.port or 53
+    except ValueError:
+        pass
+    raise settings.wrong("each entry of nameservers", '"address" or "address:port"', entry)
+
+
+def _proxy(value: object) -> Proxy:
+    error = ConfigError('proxy must be like "http://host:port" or "http://user:password@host:port"')
+    if not isinstance(value, str) or not value.lower().startswith("http://"):
+        raise error
+    credentials, _, authority = value[len("http://") :].rpartition("@")
+    try:
+        url = parse_url("http://" + authority)
+    except Refused:
+        raise error from None
+    if url.target != "/":
+        raise error
+    user, _, password = credentials.partition(":")
+    token = base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+    return Proxy(url, f"Basic {token}" if credentials else None)
+
+
+def _headers(key: str, value: object) -> dict[str, str]:
+    if not isinstance(value, Mapping) or not all(isinstance(each, str) for each in (*value, *value.values())):
+        raise ConfigError(f"{key} must be a table of header names and their values, as strings")
+    try:
+        return check_headers(value)
+    except Refused as refusal:
+        raise ConfigError(f"{key}: {refusal.message}") from None
+
+
+def _headers_by_origin(value: object) -> dict[str, dict[str, str]]:
+    error = ConfigError('headers must be a table whose keys are origins, such as "https://api.example.org"')
+    if not isinstance(value, Mapping):
+        raise error
+    by_origin: dict[str, dict[str, str]] = {}
+    for origin, headers in value.items():
+        try:
+            url = parse_url(str(origin))
+        except Refused:
+            raise error from None
+        if url.target != "/":
+            raise error
+        by_origin.setdefault(url.origin, {}).update(_headers(f'headers."{url.origin}"', headers))
+    return by_origin

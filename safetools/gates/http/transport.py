@@ -1,0 +1,149 @@
+"""One hop: find the checked addresses, get a connection to one of them, and exchange a request on it."""
+
+import threading
+import weakref
+import zlib
+from collections.abc import Sequence
+from http.client import HTTPException, IncompleteRead
+from typing import NamedTuple
+
+from urllib3 import HTTPHeaderDict
+from urllib3.exceptions import HTTPError
+
+from safetools.errors import Refused, ToolError
+from safetools.gates.dns import Resolver
+from safetools.gates.http.body import read_body
+from safetools.gates.http.deadline import Deadline
+from safetools.gates.http.dialer import Dialer
+from safetools.gates.http.settings import HttpSettings
+from safetools.gates.http.wire import OverBudget, Wire
+from safetools.guards.address import Address
+from safetools.guards.redirect import location_of
+from safetools.guards.request import Request
+
+MAX_IDLE_CONNECTIONS = 32
+MAX_IDLE_SECONDS = 30  # routers forget an idle connection without telling either end
+
+_IDEMPOTENT = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE"}  # RFC 9110, section 9.2.2
+_BROKEN = (OSError, EOFError, HTTPException, HTTPError, zlib.error)
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: HTTPHeaderDict
+    body: bytes
+    address: str | None
+
+
+class _Pool:
+    """Idle connections, oldest first. Each client has its own, so none serves another policy."""
+
+    def __init__(self) -> None:
+        self._idle: dict[Wire, Deadline] = {}
+        self._lock = threading.Lock()
+
+    def take(self, origin: str, addresses: Sequence[str | None]) -> Wire | None:
+        with self._lock:
+            for wire in reversed(list(self._idle)):
+                if wire.origin == origin and wire.address in addresses:
+                    if not self._idle.pop(wire).passed and wire.is_quiet():
+                        return wire
+                    wire.sock.close()
+        return None
+
+    def put(self, wire: Wire) -> None:
+        with self._lock:
+            self._idle[wire] = Deadline.after(MAX_IDLE_SECONDS)
+            if len(self._idle) > MAX_IDLE_CONNECTIONS:
+                oldest = next(iter(self._idle))
+                del self._idle[oldest]
+                oldest.sock.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self.discard()
+
+    def discard(self) -> None:
+        """Takes no lock: in a forked child, a thread that is gone may hold it."""
+        while self._idle:
+            self._idle.popitem()[0].sock.close()
+
+
+class Transport:
+    """All that one client keeps between calls, in one process."""
+
+    def __init__(self, settings: HttpSettings) -> None:
+        self._settings = settings
+        parsed = settings.parsed
+        self._resolver = Resolver(parsed.nameservers, settings.resolver == "system", parsed.networks)
+        self._dialer = Dialer(settings)
+        self._pool = _Pool()
+        weakref.finalize(self, self._pool.discard)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def send(self, request: Request, addresses: Sequence[Address], deadline: Deadline) -> Reply:
+        """`addresses` are the checked ones of a host that needs no look-up, and empty for any other."""
+        try:
+            return self._send(request, addresses or self._resolve(request.url.host, deadline), deadline)
+        except OverBudget:
+            raise Refused(
+                f"The response is larger than {self._settings.max_bytes:,} bytes. Look for a smaller one.",
+                code="net.too_large",
+                details={"setting": "max_bytes"},
+            ) from None
+        except _BROKEN as error:
+            raise self._failure(error, deadline) from error
+
+    def _resolve(self, name: str, deadline: Deadline) -> Sequence[Address | None]:
+        return [None] if self._settings.proxy_resolves_names else self._resolver.resolve(name, deadline)
+
+    def _send(self, request: Request, destinations: Sequence[Address | None], deadline: Deadline) -> Reply:
+        addresses = [None if each is None else str(each) for each in destinations]
+        if wire := self._pool.take(request.url.origin, addresses):
+            try:
+                return self._exchange(wire, request, deadline)
+            except (OSError, EOFError):
+                # The server may have closed the connection just as the request left.
+                if wire.received or request.method not in _IDEMPOTENT:
+                    raise
+        return self._exchange(self._dialer.dial(request.url, destinations, deadline), request, deadline)
+
+    def _exchange(self, wire: Wire, request: Request, deadline: Deadline) -> Reply:
+        method, url, headers, body = request
+        max_bytes = self._settings.max_bytes
+        reusable = False
+        try:
+            with wire.exchange(method, url.target, headers, body, deadline, max_bytes) as response:
+                # A redirect's body could be endless, and nobody wants it.
+                skip = location_of(response.status, response.headers.getlist("location")) is not None
+                content = b"" if skip else read_body(response, max_bytes, deadline)
+                reusable = wire.keep_alive and (not skip or response.length_remaining == 0)
+                return Reply(response.status, response.headers, content, wire.address)
+        finally:
+            if reusable:
+                self._pool.put(wire)
+            else:
+                wire.sock.close()
+
+    def _failure(self, error: Exception, deadline: Deadline) -> ToolError:
+        details = {"cause": repr(error)[:500]}
+        if deadline.passed:
+            return ToolError(
+                f"The fetch did not finish within {self._settings.timeout:g} seconds. Try another source.",
+                code="net.timeout",
+                details={**details, "setting": "timeout"},
+            )
+        # urllib3 wraps what goes wrong within a body.
+        if isinstance(error.__cause__ or error, OSError | EOFError | IncompleteRead):
+            return ToolError(
+                "The connection ended before the response was complete. Try again.",
+                code="net.incomplete",
+                details=details,
+            )
+        return ToolError(
+            "The server's response is malformed. Try another source.",
+            code="net.bad_response",
+            details=details,
+        )

@@ -1,0 +1,45 @@
+"""The redirect guard: what the next request is, and what it may carry over from the last."""
+
+import re
+from collections.abc import Sequence
+
+from safetools.errors import Refused
+from safetools.guards.request import Request
+from safetools.guards.url import parse_url
+
+REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+
+# Any header may hold a key (X-Api-Key, Private-Token), so the list is of those that may change origin.
+_PORTABLE_HEADERS = {"accept", "accept-language", "cache-control", "content-type", "range", "user-agent"}
+
+
+def location_of(status: int, locations: Sequence[str]) -> str | None:
+    """Where a response points, or None if it is final. Header values come decoded as Latin-1."""
+    if status not in REDIRECT_STATUSES or not any(locations):
+        return None
+    if len(set(locations)) > 1:
+        raise Refused("The server redirected to several places at once.", code="net.ambiguous_redirect")
+    # Browsers pass raw bytes on percent-encoded, which is right for UTF-8 and GBK alike.
+    return re.sub("[\x80-\xff]", lambda found: f"%{ord(found[0]):02X}", locations[0])
+
+
+def follow(request: Request, status: int, location: str, followed: int, max_redirects: int) -> Request:
+    """The next request. Like the first, it has yet to pass the host rules and the address guard."""
+    if followed >= max_redirects:
+        raise Refused(
+            f"The limit of {max_redirects} redirects is used up. Try another URL.",
+            code="net.too_many_redirects",
+            details={"setting": "max_redirects"},
+        )
+    url = parse_url(location, request.url)
+    if request.url.scheme == "https" and url.scheme == "http":
+        raise Refused("A redirect from https to http is not followed.", code="net.downgrade")
+
+    method, headers, body = request.method, request.headers, request.body
+    if url.origin != request.url.origin:
+        headers = {name: value for name, value in headers.items() if name in _PORTABLE_HEADERS}
+    # The Fetch Standard, "HTTP-redirect fetch".
+    if (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST"):
+        method, body = "GET", None
+        headers = {name: value for name, value in headers.items() if not name.startswith("content-")}
+    return Request(method, url, headers, body)

@@ -1,0 +1,43 @@
+"""The request guard: a method or header cannot change where a request goes, or where it ends."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from safetools.errors import Refused
+from safetools.guards.text import quote
+from safetools.guards.url import Url
+
+_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")  # RFC 9110, section 5.6.2
+_VALUE = re.compile(r"[\t\x20-\x7e]*")
+
+# CONNECT opens a tunnel, and the other two echo the operator's headers back.
+_FORBIDDEN_METHODS = {"CONNECT", "TRACE", "TRACK"}
+_OWN_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "upgrade", "proxy-authorization"}
+
+
+class Request(NamedTuple):
+    method: str
+    url: Url
+    headers: dict[str, str]
+    """The caller's own, with names in lower case."""
+    body: bytes | None
+
+
+def check_method(method: str) -> str:
+    if not _TOKEN.fullmatch(method) or method.upper() in _FORBIDDEN_METHODS:
+        raise Refused(
+            f"The method {quote(method, 40)} is not allowed. Use one such as GET or POST.", code="net.method"
+        )
+    return method.upper()
+
+
+def check_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not _TOKEN.fullmatch(name) or name.lower() in _OWN_HEADERS:
+            raise Refused(f"The header {quote(name, 40)} cannot be set. Leave it out.", code="net.header")
+        if not _VALUE.fullmatch(value):
+            raise Refused(
+                f"The value of the header {quote(name, 40)} must be one line of ASCII.", code="net.header"
+            )
+    return {name.lower(): value for name, value in headers.items()}
