@@ -23,13 +23,23 @@ _FLAGS = "|".join(_flag(region) for region in ("gbeng", "gbsct", "gbwls"))
 # A carriage return with no line feed after it lets one line overwrite another.
 _SUSPECT = re.compile(f"({_FLAGS})|[{_HIDDEN}]|\r(?!\n)")
 _MARKER = re.compile(r"⟦U\+([0-9A-F]{4,5})⟧")
+_LINE_ENDS = {0x0A: "\\n", 0x0D: "\\r", 0x2028: "\\u2028", 0x2029: "\\u2029"}
 
-# Every byte but those that start a suspect in UTF-8. Deleting them is ten times as fast as a regex scan.
-_PLAIN_BYTES = bytes(set(range(0x20, 0x100)) - {0x7F, 0xC2, 0xE2, 0xED, 0xF3}) + b"\t\n"
+# The same suspects in UTF-8, by first byte. Searching bytes is ten times as fast as the scan above.
+_SEQUENCES = {
+    0x0D: re.compile(rb"\r(?!\n)"),
+    0xC2: re.compile(rb"\xc2[\x80-\x9f]"),
+    0xE2: re.compile(rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])"),
+    0xED: re.compile(rb"\xed[\xa0-\xbf]"),
+    0xF3: re.compile(rb"\xf3\xa0[\x80\x81]"),
+}
+_PLAIN_BYTES = bytes(set(range(0x20, 0x100)) - {0x7F, *_SEQUENCES}) + b"\t\n"
 
 
 def _is_plain(text: str) -> bool:
-    return not text.encode("utf-8", "surrogatepass").translate(None, _PLAIN_BYTES)
+    data = text.encode("utf-8", "surrogatepass")
+    leads = data.translate(None, _PLAIN_BYTES)
+    return not leads or all(lead in _SEQUENCES and not _SEQUENCES[lead].search(data) for lead in set(leads))
 
 
 def make_visible(text: str) -> str:
@@ -56,5 +66,5 @@ def restore_hidden(text: str) -> str:
 
 def quote(text: str, limit: int = 200) -> str:
     """Outside text for use inside a message: on one line, bounded, and in quotes."""
-    shown = make_visible(text[:limit]).replace("\r", "\\r").replace("\n", "\\n")
+    shown = make_visible(text[:limit]).translate(_LINE_ENDS)
     return f'"{shown}…"' if len(text) > limit else f'"{shown}"'
