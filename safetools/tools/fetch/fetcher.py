@@ -1,0 +1,123 @@
+"""One call of `fetch_url`: from the cache, or through the HTTP gate and then the worker."""
+
+import time
+from typing import Any
+
+from safetools.errors import RemoteError, ToolError
+from safetools.gates.http import HttpClient
+from safetools.gates.worker import Isolated
+from safetools.guards.flow import Destination
+from safetools.guards.url import parse_url
+from safetools.isolation import MAX_MEMORY, Isolation
+from safetools.tool import Context, ToolResult
+from safetools.tools.fetch import views
+from safetools.tools.fetch.cache import Page, PageCache
+
+ACCEPT = "text/markdown, text/html;q=0.9, application/xhtml+xml;q=0.9, */*;q=0.8"
+MAX_TEXT_CHARS = 10_000_000  # or twice `max_bytes`, if that is more
+MAX_MATCHES = 1000
+
+# Address space for Python and the parsers, and for the tree of the densest page that `max_bytes` lets in.
+BASE_MEMORY = 256 * 2**20
+MEMORY_PER_BYTE = 100
+
+_WORKER_GAVE_OUT = ("tool.crashed", "tool.memory", "tool.output_too_large", "tool.timeout")
+
+
+class Fetcher:
+    def __init__(self, client: HttpClient, *, trust_all: bool) -> None:
+        self._client = client
+        self._trust_all = trust_all
+        memory = min(BASE_MEMORY + MEMORY_PER_BYTE * client.settings.max_bytes, MAX_MEMORY)
+        limits = Isolation(timeout=client.settings.timeout, memory=memory)
+        self._worker = Isolated("safetools.tools.fetch.worker:run", limits, best_effort=True)
+
+    def destination(self, context: Context, url: str, offset: int = 0, find: str = "") -> Destination | None:
+        """Where the call would send a request, or None if the cache can answer it."""
+        destination = self._client.destination(url)
+        if (offset or find.strip()) and _cache(context).is_fresh(destination.url):
+            return None
+        return destination._replace(trusted=True) if self._trust_all else destination
+
+    def fetch(self, context: Context, url: str, offset: int = 0, find: str = "") -> ToolResult:
+        deadline = time.monotonic() + self._client.settings.timeout
+        if context.destination is None:
+            page = _recall(_cache(context), url)
+        else:
+            page = self._download(_cache(context), context.destination.url, deadline)
+        if phrase := find.strip():
+            views.check_offset(page, offset)
+            job = {"text": page.text, "phrase": phrase, "offset": offset, "limit": MAX_MATCHES}
+            matches = self._work("find", deadline, page, **job)
+            text = views.passages(page, phrase, offset, matches, complete=len(matches) < MAX_MATCHES)
+        else:
+            text = views.stretch(page, offset)
+        return ToolResult(text, details={**page.details, "cached": context.destination is None})
+
+    def _download(self, cache: PageCache, url: str, deadline: float) -> Page:
+        try:
+            page = self._request(url, deadline)
+        except ToolError:
+            cache.forget(url)  # or `find` would go on answering from a page that is gone
+            raise
+        cache.add(url, page)
+        return page
+
+    def _request(self, url: str, deadline: float) -> Page:
+        response = self._client.request("GET", url, headers={"Accept": ACCEPT})
+        page = Page(
+            str(response.url), response.status, response.address, self._worker.level, time.monotonic()
+        )
+        succeeded = 200 <= response.status < 300
+        try:
+            converted = self._work(
+                "convert",
+                deadline,
+                page,
+                body=response.body,
+                content_type=response.headers.get("content-type", ""),
+                url=page.url,
+                max_chars=max(MAX_TEXT_CHARS, 2 * self._client.settings.max_bytes),
+            )
+            title, _, text = converted.partition("\n")
+            page = page._replace(title=title[: views.MAX_TITLE_CHARS], text=text)
+        except (ToolError, RemoteError):
+            if succeeded:  # otherwise the status says more than the trouble with its body
+                raise
+        if not succeeded:
+            raise views.http_error(page)
+        return page
+
+    def _work(self, job: str, deadline: float, page: Page, **arguments: Any) -> Any:
+        try:
+            return self._worker(job=job, deadline=deadline, **arguments)
+        except ToolError as error:
+            details = {**page.details, "worker": error.details}
+            if error.code not in _WORKER_GAVE_OUT:
+                raise type(error)(error.message, error.code, {**error.details, **page.details}) from None
+            if time.monotonic() >= deadline:
+                raise ToolError(
+                    f"The page could not be read within {self._client.settings.timeout:g} seconds. "
+                    "Look for a smaller page.",
+                    code="net.timeout",
+                    details={**details, "setting": "timeout"},
+                ) from None
+            raise ToolError(
+                "The page is too large, too intricate or too damaged to be read. Look for another source.",
+                code="net.page_unreadable",
+                details={**details, "cause": error.code},
+            ) from None
+
+
+def _cache(context: Context) -> PageCache:
+    cache: PageCache = context.memory.setdefault("pages", PageCache())
+    return cache
+
+
+def _recall(cache: PageCache, url: str) -> Page:
+    """This call was not cleared to send anything, so a page that has gone cannot be fetched again here."""
+    if page := cache.get(str(parse_url(url))):
+        return page
+    raise ToolError(
+        "The page has just left the cache. Repeat this call to download it.", code="net.page_expired"
+    )

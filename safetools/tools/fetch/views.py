@@ -1,0 +1,105 @@
+"""What the model sees of a page: a stretch of it, or the passages that hold a phrase."""
+
+import json
+
+from safetools.errors import ToolError
+from safetools.guards.text import quote
+from safetools.guards.url import MAX_URL_CHARS
+from safetools.tools.fetch.cache import Page
+from safetools.tools.fetch.marking import mark_outside
+
+PAGE_CHARS = 20_000
+ERROR_CHARS = 1_000
+CONTEXT_CHARS = 300  # on each side of a match
+MAX_TITLE_CHARS = 300
+
+# Room for the tags, the title, and a footer that repeats a phrase. A cut result would lose its ending.
+MAX_RESULT_CHARS = PAGE_CHARS + MAX_URL_CHARS + 3000
+
+# How much shorter a page may be, so as to end with a whole line or word.
+_SLACK = 500
+
+
+def stretch(page: Page, offset: int) -> str:
+    total = len(page.text)
+    if total == 0:
+        return _show(page, "", "The page has no text. If it is built by scripts, they are not run.")
+    check_offset(page, offset)
+    end = _page_end(page.text, offset)
+    ending = "That is the end." if end == total else f"To read on, call again with offset={end}"
+    return _show(page, page.text[offset:end], f"Characters {offset} to {end} of {total}. {ending}")
+
+
+def passages(page: Page, phrase: str, offset: int, matches: list[list[int]], *, complete: bool) -> str:
+    """`matches` are the spans of `phrase` from `offset` on: all of them, if `complete`."""
+    searched = f"characters {offset} to {len(page.text)}"
+    if not matches:
+        return _show(page, "", f"No match for {quote(phrase)} in {searched}. Try fewer or other words.")
+
+    spans: list[list[int]] = []
+    room = PAGE_CHARS
+    shown = 0
+    for start, end in matches:
+        first = max(0, start - CONTEXT_CHARS)
+        last = min(len(page.text), end + CONTEXT_CHARS, first + PAGE_CHARS // 2)
+        joins = bool(spans) and first <= spans[-1][1]
+        room -= last - spans[-1][1] if joins else last - first + len(_label(first))
+        if room < 0:
+            break
+        if joins:
+            spans[-1][1] = last
+        else:
+            spans.append([first, last])
+        shown += 1
+
+    body = "".join(_label(first) + page.text[first:last] for first, last in spans).lstrip()
+    count = f"{len(matches)}" if complete else f"at least {len(matches)}"
+    footer = f"Matches in {searched}: {count}, of which {shown} shown. "
+    footer += "To read around one, call with its offset and without find."
+    if shown < len(matches) or not complete:
+        again = f"find={json.dumps(phrase, ensure_ascii=False)}, offset={matches[shown - 1][1]}"
+        footer += f" For the next matches, call again with {again}"
+    return _show(page, body, footer)
+
+
+def http_error(page: Page) -> ToolError:
+    body = page.text[:ERROR_CHARS] + "…" * (len(page.text) > ERROR_CHARS)
+    return ToolError(
+        f"The server answered with HTTP status {page.status}.\n{_show(page, body, '')}",
+        code="net.http_status",
+        details=page.details,
+    )
+
+
+def _show(page: Page, body: str, footer: str) -> str:
+    return "\n".join(
+        filter(None, (f"URL: {page.url}", f"Status: {page.status}", _marked(page, body), footer))
+    )
+
+
+def _marked(page: Page, body: str) -> str:
+    text = f"Title: {page.title}\n\n{body}" if page.title else body
+    return mark_outside(text) if text else ""
+
+
+def _label(offset: int) -> str:
+    return f"\n\n[Passage at offset={offset}]\n"
+
+
+def check_offset(page: Page, offset: int) -> None:
+    if offset and offset >= len(page.text):
+        raise ToolError(
+            f"This page has only {len(page.text)} characters. Send a smaller offset.",
+            code="net.offset",
+            details=page.details,
+        )
+
+
+def _page_end(text: str, offset: int) -> int:
+    limit = offset + PAGE_CHARS
+    if limit >= len(text):
+        return len(text)
+    for separator in ("\n", " "):
+        if (found := text.rfind(separator, limit - _SLACK, limit)) >= 0:
+            return found + 1
+    return limit

@@ -1,0 +1,89 @@
+"""Works out what kind of file a response is, and turns it into text."""
+
+import json
+import re
+
+from w3lib.encoding import html_to_unicode, http_content_type_encoding, read_bom
+
+from safetools.guards.text import remove_hidden
+from safetools.tools.fetch.worker.html import html_to_markdown
+from safetools.tools.fetch.worker.limits import check_length
+from safetools.tools.fetch.worker.pdf import pdf_to_text
+
+# Servers mislabel files, so these first bytes outrank the header.
+_SIGNATURES = {
+    b"%PDF-": "application/pdf",
+    b"PK\x03\x04": "application/zip",
+    b"\x1f\x8b\x08": "application/gzip",
+    b"\x89PNG\r\n": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF87a": "image/gif",
+    b"GIF89a": "image/gif",
+}
+_UNKNOWN = "application/octet-stream"
+_MEDIA_TYPE = re.compile(r"[a-z0-9.+-]{1,20}/[a-z0-9.+_-]{1,100}")
+_TEXT_TYPE = re.compile(r"text/.*|.*[/+-](json|ndjson|xml|yaml|toml|javascript)")
+_HTML_TYPES = ("text/html", "application/xhtml+xml")
+_HTML_START = re.compile(r"\s*<(!doctype html|html|head|body|meta|title|script|div|h1|p|!--)[\s>]", re.I)
+
+# The MIME Sniffing standard's "binary data bytes", less backspace, which manual pages use for bold.
+_BINARY_BYTES = bytes({*range(0x20)} - {*b"\b\t\n\f\r\x1b"})
+
+
+def convert(body: bytes, content_type: str, url: str, max_chars: int) -> str:
+    """The title on the first line, then the text. The text guard would leave both as they are."""
+    title, text = _read(body, content_type, url, max_chars)
+    check_length(len(text), max_chars)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return remove_hidden(f"{' '.join(title.split())}\n{text}")
+
+
+def _read(body: bytes, content_type: str, url: str, max_chars: int) -> tuple[str, str]:
+    declared = _MEDIA_TYPE.match(content_type.strip().lower())
+    media_type = declared[0] if declared else _UNKNOWN
+    binary_type = _binary_type(body, media_type, content_type)
+    if binary_type == "application/pdf" and (pdf := pdf_to_text(body, max_chars)):
+        return pdf
+    if binary_type:
+        return "", f"[{binary_type}, {len(body):,} bytes. This kind of file cannot be shown as text.]"
+
+    text = html_to_unicode(content_type, body, url=url)[1]
+    if media_type == _UNKNOWN and _HTML_START.match(text):
+        media_type = "text/html"
+    if media_type not in _HTML_TYPES or _is_json(text):
+        return "", text
+    return html_to_markdown(text, url, max_chars, xhtml=media_type != "text/html")
+
+
+def _binary_type(body: bytes, media_type: str, content_type: str) -> str | None:
+    """What kind of file this is, or None if it is text."""
+    start = body[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
+    for signature, found in _SIGNATURES.items():
+        if start.startswith(signature):
+            return found
+    if media_type == "application/pdf" and b"%PDF-" in start:
+        return media_type
+    encoding = read_bom(body)[0] or http_content_type_encoding(content_type) or ""
+    if encoding.startswith("utf-16"):
+        return None
+    if not _TEXT_TYPE.fullmatch(media_type):
+        return media_type if _binary_bytes(body) else None
+    # Real pages hold a stray control character or two. Compressed data is one tenth such bytes.
+    dense = any(_binary_bytes(part) > 4 + len(part) // 25 for part in (start, body))
+    return _UNKNOWN if dense else None
+
+
+def _binary_bytes(data: bytes) -> int:
+    return len(data) - len(data.translate(None, _BINARY_BYTES))
+
+
+def _is_json(text: str) -> bool:
+    """Many APIs leave their server's default type, text/html, on JSON."""
+    if not text[:100].lstrip().startswith(("{", "[")):
+        return False
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True

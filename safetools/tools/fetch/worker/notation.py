@@ -1,0 +1,72 @@
+"""Superscripts, formulas and struck or stressed words, whose letters alone would mislead."""
+
+from turbohtml import Document, Element, Node, Text
+
+# What goes between the parts of each MathML layout.
+_SEPARATORS = {
+    "msup": "^",
+    "msub": "_",
+    "msubsup": "_^",
+    "mover": "^",
+    "munder": "_",
+    "munderover": "_^",
+    "mfrac": "/",
+}
+
+# Written here because one awkward place makes the writer spell all of a page's emphasis as HTML tags.
+_EMPHASIS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
+_BLOCKS = "p, div, li, table, pre, h1, h2, h3, h4, h5, h6"
+
+
+def write_notation(document: Document) -> None:
+    for formula in document.select("math:not(math *)"):
+        annotation = formula.select_one('annotation[encoding="application/x-tex"]')
+        tex = annotation.text if annotation else formula.attr("alttext")
+        formula.replace_with(Text(f"${(tex or _linear(formula)).strip()}$"))
+    # Innermost first, so that 2<sup>2<sup>n</sup></sup> knows that its exponent needs brackets.
+    for element in reversed(list(document.iter_elements(("sup", "sub")))):
+        _write_script(element, "^" if element.tag == "sup" else "_")
+    for element in list(document.iter_elements(_EMPHASIS)):
+        _write_emphasis(element, _EMPHASIS[element.tag])
+
+
+def _write_emphasis(element: Element, mark: str) -> None:
+    text = element.text
+    words = text.strip()
+    # Stars around `*args` would turn it into something else.
+    if not words or mark[0] in words or (mark != "~~" and element.closest("pre, code")):
+        return
+    if not element.select_one("*"):
+        element.text = text.replace(words, mark + words + mark)
+    elif mark == "~~" or not element.select_one(_BLOCKS):
+        element.insert_before(Text(mark))
+        element.insert_after(Text(mark))
+
+
+def _write_script(element: Element, sign: str) -> None:
+    text = element.text.strip()
+    if not any(character.isalnum() for character in text) and text not in ("+", "-", "−"):
+        return  # a sign such as ® or †, which cannot be misread
+    following = element.next_sibling.text[:1] if element.next_sibling else ""
+    runs_on = following.isascii() and following.isalnum() and following.isdigit() == text[-1].isdigit()
+    one_term = text.isalnum() or text.lstrip("+-−").isdigit() or text[0] + text[-1] == "[]" or len(text) == 1
+    if one_term and not runs_on:
+        element.insert_before(Text(sign))
+    else:
+        element.insert_before(Text(f"{sign}("))
+        element.insert_after(Text(")"))
+
+
+def _linear(node: Node) -> str:
+    """MathML on one line."""
+    if not isinstance(node, Element):
+        return node.text.strip() if isinstance(node, Text) else ""
+    if node.tag in ("annotation", "annotation-xml", "mphantom"):
+        return ""
+    parts = list(filter(None, map(_linear, node.children)))
+    if separators := _SEPARATORS.get(node.tag):
+        terms = [part if part.isdigit() or len(part) == 1 else f"({part})" for part in parts]
+        return "".join(mark + term for mark, term in zip(("", *separators), terms, strict=False)) + " "
+    if node.tag in ("msqrt", "mroot"):
+        return f"sqrt({''.join(parts)})" if node.tag == "msqrt" else f"root({', '.join(parts)})"
+    return {"mtr": ", ", "mtable": "; "}.get(node.tag, "").join(parts)
