@@ -1,0 +1,77 @@
+"""A few workers for one function, each lent to one call at a time."""
+
+import os
+import queue
+import weakref
+from typing import Any
+
+from safetools.errors import ToolError
+from safetools.gates.worker import wire
+from safetools.gates.worker.kernel import Level
+from safetools.gates.worker.process import Worker
+
+MAX_WORKERS = 4
+QUEUE_SECONDS = 60
+
+
+class Pool:
+    def __init__(self, plan: wire.Plan) -> None:
+        self._plan = plan
+        self._idle: list[Worker] = []
+        self.reset()
+        _pools.add(self)
+        weakref.finalize(self, _stop_all, self._idle)
+
+    def reset(self) -> None:
+        """After a fork, the workers are the parent's and the threads that held slots are gone."""
+        self._idle.clear()
+        # A SimpleQueue is a semaphore written in C.
+        self._slots: queue.SimpleQueue[None] = queue.SimpleQueue()
+        for _ in range(MAX_WORKERS):
+            self._slots.put(None)
+
+    def call(self, request: bytes, level: Level) -> Any:
+        try:
+            self._slots.get(timeout=QUEUE_SECONDS)
+        except queue.Empty:
+            raise ToolError("The tool is busy with other calls. Try again later.", code="tool.busy") from None
+        try:
+            worker = self._take(level)
+            reply = worker.exchange(request, self._plan.isolation.timeout)
+            self._idle.append(worker)
+        finally:
+            self._slots.put(None)
+        return wire.decode(*reply)
+
+    def _take(self, level: Level) -> Worker:
+        while worker := _pop(self._idle):
+            if worker.is_ready():
+                return worker
+            worker.stop()
+        return Worker(self._plan, level)
+
+    def close(self) -> None:
+        _stop_all(self._idle)
+
+
+def _pop(idle: list[Worker]) -> Worker | None:
+    """One atomic step, so that threads need no lock."""
+    try:
+        return idle.pop()
+    except IndexError:
+        return None
+
+
+def _stop_all(idle: list[Worker]) -> None:
+    while worker := _pop(idle):
+        worker.stop()
+
+
+def _reset_pools() -> None:
+    for pool in _pools:
+        pool.reset()
+
+
+_pools: weakref.WeakSet[Pool] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_pools)

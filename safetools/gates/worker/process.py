@@ -1,0 +1,198 @@
+"""One worker as the host sees it: started clean, spoken to under a deadline, and killed with its children."""
+
+import contextlib
+import io
+import os
+import pickle
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+
+from safetools.errors import ToolError
+from safetools.gates.worker import kernel, modules, wire
+from safetools.guards.text import make_visible
+
+START_SECONDS = 30
+
+_CHILD = os.path.join(os.path.dirname(os.path.abspath(__file__)), "child.py")
+_CHUNK = 2**16
+
+# Where programs and libraries are, and the time zone. Nothing else of the host's environment is passed on.
+_INHERITED = ("PATH", "LD_LIBRARY_PATH", "TZ")
+# malloc and BLAS would otherwise reserve address space for each core, and spend the memory cap on nothing.
+_ENVIRONMENT = {"LC_ALL": "C.UTF-8", "MALLOC_ARENA_MAX": "1", "OMP_NUM_THREADS": "1"}
+
+# Kept for forks of the host, whose copies of the pipes would keep these workers alive after their parent.
+_running: set["Worker"] = set()
+
+
+class Worker:
+    def __init__(self, plan: wire.Plan, level: kernel.Level) -> None:
+        """Start a worker, and wait until it is confined and has imported its function."""
+        self._memory = plan.isolation.memory_bytes
+        self._grants = [os.fspath(path) for path in (*plan.isolation.read, *plan.isolation.write)]
+        self._granted = _identify(self._grants)
+        self._files: list[io.FileIO] = []
+        self._folder: str | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+        _running.add(self)
+        try:
+            self._start(plan, level)
+        except BaseException as error:
+            self.stop()
+            if not isinstance(error, OSError | ToolError):
+                raise
+            details = {"cause": str(error), **getattr(error, "details", {})}
+            message = "The tool's process could not be started. Go on without it."
+            raise ToolError(message, code="tool.start_failed", details=details) from None
+
+    def _pipe(self) -> tuple[io.FileIO, io.FileIO]:
+        reader, writer = os.pipe()
+        ends = io.FileIO(reader, "r"), io.FileIO(writer, "w")
+        self._files.extend(ends)
+        return ends
+
+    def _start(self, plan: wire.Plan, level: kernel.Level) -> None:
+        if os.name != "posix":
+            raise OSError("Workers need Linux or another POSIX system.")
+        if modules.importing:
+            raise RuntimeError("An isolated function was called while a worker imported its module.")
+        # The host keeps the far end of the requests open too, so that a dead worker raises no SIGPIPE.
+        far_requests, self._requests = self._pipe()
+        self._replies, far_replies = self._pipe()
+        self._complaints, far_complaints = self._pipe()
+        for end in (self._requests, self._complaints):
+            os.set_blocking(end.fileno(), False)
+        self._folder = tempfile.mkdtemp(prefix="safetools-worker-")
+        path = [entry for entry in plan.target.path if os.path.exists(entry)]
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", "-B", "-X", "utf8", _CHILD, str(far_replies.fileno()), *path],
+            stdin=far_requests,
+            stdout=subprocess.DEVNULL,
+            stderr=far_complaints,
+            pass_fds=[far_replies.fileno()],
+            cwd=self._folder,
+            env=_ENVIRONMENT | {name: os.environ[name] for name in _INHERITED if name in os.environ},
+            start_new_session=True,
+        )
+        far_replies.close()
+        far_complaints.close()
+        kernel.kill_on_close(self._pipe(), group=self._process.pid)
+        self._readable, self._either = select.poll(), select.poll()
+        self._readable.register(self._replies, select.POLLIN)
+        self._either.register(self._replies, select.POLLIN)
+        self._either.register(self._requests, select.POLLOUT)
+        wire.decode(*self.exchange(pickle.dumps((plan, level)), START_SECONDS))
+
+    def is_ready(self) -> bool:
+        """An idle worker has nothing to say. One that has, or that has died, is not given another call."""
+        return not self._readable.poll(0) and (not self._grants or _identify(self._grants) == self._granted)
+
+    def exchange(self, request: bytes, seconds: float) -> tuple[bytes, bytes]:
+        """Send a request and return the reply's kind and body. If this raises, the worker has been stopped."""
+        deadline = time.monotonic() + seconds
+        try:
+            self._send(wire.frame(wire.REQUEST, request), deadline)
+            return self._receive(deadline)
+        except BaseException as error:
+            self.stop()
+            if isinstance(error, _Late):
+                message = f"The tool was stopped after {seconds:g} seconds. Give it a smaller job."
+                raise ToolError(message, code="tool.timeout", details={"setting": "timeout"}) from None
+            raise
+
+    def _send(self, data: bytes, deadline: float) -> None:
+        sent = self._requests.write(data) or 0
+        while sent < len(data):
+            _wait(self._either, deadline)
+            if self._readable.poll(0):
+                return
+            sent += self._requests.write(memoryview(data)[sent:]) or 0
+
+    def _receive(self, deadline: float) -> tuple[bytes, bytes]:
+        start = self._read(deadline)
+        while len(start) < wire.HEADER.size:
+            start += self._read(deadline)
+        kind, length = wire.HEADER.unpack_from(start)
+        if kind == wire.NO_MEMORY:
+            message = f"The tool needed more than its {self._memory // 2**20} MB of memory. Give it less."
+            raise ToolError(message, code="tool.memory", details={"setting": "memory"})
+        if length > wire.MAX_REPLY_BYTES:
+            raise wire.too_large()
+        body = start[wire.HEADER.size :]
+        if len(body) < length:
+            whole = bytearray(body)
+            while len(whole) < length:
+                whole += self._read(deadline)
+            body = bytes(whole)
+        if len(body) > length:
+            raise wire.garbled()
+        return kind, body
+
+    def _read(self, deadline: float) -> bytes:
+        _wait(self._readable, deadline)
+        if chunk := self._replies.read(_CHUNK):
+            return chunk
+        stderr = make_visible((self._complaints.read(_CHUNK) or b"").decode(errors="replace"))
+        raise ToolError(
+            "The tool's process ended before it answered. Other arguments may work.",
+            code="tool.crashed",
+            details={"status": self.stop(), "stderr": stderr},
+        )
+
+    def stop(self) -> int | None:
+        """Kill the worker and its children. Returns its exit status, or minus the signal that ended it."""
+        process, self._process = self._process, None
+        if process:
+            # The group's id cannot pass to a stranger before `wait`. macOS refuses a group of zombies.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+        self.abandon()
+        return process.returncode if process else None
+
+    def abandon(self) -> None:
+        """Let go of the worker without touching it."""
+        if self._process:
+            self._process.returncode = 0  # or Popen would warn of a child that this process never had
+        self._process = self._folder = None
+        for file in self._files:
+            file.close()
+        _running.discard(self)
+
+
+class _Late(Exception):
+    """The deadline has passed."""
+
+
+def _wait(events: "select.poll", deadline: float) -> None:
+    left = deadline - time.monotonic()
+    if left <= 0 or not events.poll(left * 1000):
+        raise _Late
+
+
+def _identify(paths: list[str]) -> list[tuple[int, int] | None]:
+    """Landlock grants a file or folder itself, not its name. One that was replaced needs a new worker."""
+    found: list[tuple[int, int] | None] = []
+    for path in paths:
+        try:
+            status = os.stat(path)
+            found.append((status.st_dev, status.st_ino))
+        except OSError:
+            found.append(None)
+    return found
+
+
+def _abandon_all() -> None:
+    for worker in list(_running):
+        worker.abandon()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_all)
