@@ -36,7 +36,7 @@ def _adapter(parameters: list[inspect.Parameter]) -> pydantic.TypeAdapter[Any]:
     by_name = [p if p.kind is p.VAR_KEYWORD else p.replace(kind=p.KEYWORD_ONLY) for p in parameters]
     collect.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]
     collect.__annotations__ = {p.name: p.annotation for p in by_name if p.annotation is not p.empty}
-    return pydantic.TypeAdapter(collect)
+    return pydantic.TypeAdapter(collect)  # type: ignore[arg-type]
 
 
 class Converting:
@@ -84,12 +84,7 @@ def describe(function: Callable[..., Any], skip_first: bool) -> dict[str, Any]:
         if any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in parameters):
             raise TypeError("a model passes every argument by name")
         schema = inline_refs(_without_titles(_adapter(parameters).json_schema()))
-    except (
-        TypeError,
-        NameError,
-        pydantic.PydanticUserError,
-        pydantic.PydanticSchemaGenerationError,
-    ) as error:
+    except (TypeError, NameError, pydantic.PydanticUserError) as error:
         raise ConfigError(f"No schema can be built for {name}: {str(error).splitlines()[0]}") from None
 
     doc = _docstring(function)

@@ -130,7 +130,7 @@ class ArgumentGuard:
         self._shape = Shape(schema, [schema])
 
     def check(self, raw: object) -> dict[str, Any]:
-        arguments = _parse(raw)
+        arguments: dict[str, Any] = _parse(raw)
         if _SIMPLE.issuperset(map(type, arguments.values())) and self._validator.is_valid(arguments):
             return arguments
         arguments = repair(arguments, self._shape, MAX_LEVELS)

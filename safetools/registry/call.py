@@ -45,7 +45,7 @@ class Call:
         try:
             entry = chat._entries.get(name)
             if entry is None:
-                raise failures.unknown_tool(name, chat._entries)
+                raise failures.unknown_tool(chat._masks.apply(name), chat._entries)
             self._entry = entry
             self.arguments = arguments = entry.check(raw)
             if entry.writes and chat._masks.pattern:
@@ -76,11 +76,11 @@ class Call:
         leaks = sends and self.conversation._flow.needs_approval(self._destination)
         if leaks or tool.approval:
             self.request = ApprovalRequest(
-                self.name,
-                copy.deepcopy(arguments),
-                "flow" if leaks else "tool",
-                self._destination,
-                self.conversation.id,
+                tool=self.name,
+                arguments=copy.deepcopy(arguments),
+                reason="flow" if leaks else "tool",
+                destination=self._destination,
+                conversation=self.conversation.id,
             )
 
     def run(self, answer: Answer | None = None) -> ToolResult:

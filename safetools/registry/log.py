@@ -1,4 +1,4 @@
-"""The call log: one JSON line for each decision, and one for each outcome. docs/call-log.md has the format."""
+"""The call log: a JSON line for each decision and each outcome. docs/call-log.md has the format."""
 
 from __future__ import annotations
 

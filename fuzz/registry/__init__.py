@@ -1,0 +1,1 @@
+"""Properties of the registry and its guards: arguments, flow, masks and the log."""

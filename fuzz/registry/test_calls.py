@@ -1,0 +1,89 @@
+import json
+import logging
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import assume, event, given
+from hypothesis import strategies as st
+
+from fuzz.registry import oracles, strategies
+from safetools import Registry, ToolError
+from testbed.toys import read_log, toy
+
+
+@pytest.mark.claim(id="ARG-1")
+@pytest.mark.claim(id="ERR-1")
+@pytest.mark.claim(id="LOG-1")
+@given(st.just("toy") | strategies.ANY_TEXT, strategies.schemas, st.data())
+def test_any_call_gives_bounded_text_is_logged_and_runs_only_if_valid(name, schema, data):
+    tool = toy(parameters=schema)
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "calls.jsonl")
+        result = Registry([tool], log=log).dispatch(name, data.draw(strategies.spoiled(schema)))
+        events = [line["event"] for line in read_log(log)]
+    event(result.code or "accepted")
+    assert len(result.text.encode().decode()) <= 2100
+    assert result.code != "tool.exception"
+    assert events == (["decision", "outcome"] if result.ok else ["decision"])
+    assert len(tool.func.calls) == result.ok
+    assert all(oracles.may_reach_the_function(arguments, schema) for arguments in tool.func.calls)
+
+
+@pytest.mark.claim(id="ARG-2")
+@given(strategies.schemas, st.data())
+def test_valid_arguments_arrive_unchanged(schema, data):
+    tool, value = toy(parameters=schema), data.draw(strategies.fitting(schema))
+    assert Registry([tool]).call("toy", data.draw(strategies.wrapped(value))) == "done"
+    assert oracles.same_json(value, tool.func.calls[0])
+    event("accepted")
+
+
+@pytest.mark.claim(id="ARG-2")
+@given(strategies.schemas, st.data())
+def test_values_sent_as_strings_come_back_whole(schema, data):
+    tool, value = toy(parameters=schema), data.draw(strategies.fitting(schema))
+    quotable = {
+        name for name, field in schema["properties"].items() if field.get("type", "string") != "string"
+    }
+    sent = {name: json.dumps(item) if name in quotable else item for name, item in value.items()}
+    assert Registry([tool]).call("toy", sent) == "done"
+    assert oracles.same_json(value, tool.func.calls[0])
+    event("accepted")
+
+
+@pytest.mark.claim(id="ARG-3")
+@given(strategies.schemas, st.data())
+def test_json_that_is_cut_off_never_runs(schema, data):
+    text = json.dumps(data.draw(strategies.fitting(schema)))
+    cut = text[: data.draw(st.integers(1, len(text) - 1))]
+    assert Registry([toy(parameters=schema)]).dispatch("toy", cut).code == "call.invalid_json"
+    event("call.invalid_json")
+
+
+@pytest.mark.claim(id="ERR-2")
+@given(strategies.ANY_TEXT, st.sampled_from([ValueError, OSError, KeyError, RecursionError, StopIteration]))
+def test_the_text_of_an_exception_never_reaches_the_model(text, kind):
+    logging.disable()
+    try:
+        result = Registry([toy(result=kind(f"{text}CANARY"))]).dispatch("toy")
+    finally:
+        logging.disable(logging.NOTSET)
+    event(result.code)
+    assert kind.__name__ in result.text
+    assert "CANARY" not in result.text
+
+
+@pytest.mark.claim(id="MASK-1")
+@given(
+    st.text('QZ密"\\\x1b', min_size=4, max_size=12),
+    st.integers(0, 3) | st.integers(1950, 2000),
+    st.sampled_from([str, ToolError, lambda text: {"value": text}]),
+)
+def test_no_part_of_a_secret_is_shown_wherever_the_cut_falls(secret, position, wrap):
+    assume(set(secret) & set("QZ密"))
+    result = wrap("." * position + secret + "." * 50)
+    shown = Registry([toy(result=result)], secrets=[secret]).call("toy")
+    event("accepted")
+    assert not set(shown) & set("QZ密")
+    assert "." * min(position, 1900) in shown

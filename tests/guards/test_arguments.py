@@ -1,0 +1,284 @@
+import json
+
+import jsonschema
+import pytest
+
+from safetools import ConfigError, Refused, Registry
+from safetools.guards.arguments import MAX_BYTES, MAX_LEVELS, ArgumentGuard
+from testbed.toys import schema, toy
+
+POINT = {"type": "object", "properties": {"x": {"type": "integer"}, "tag": {"type": "string"}}}
+GUARD = ArgumentGuard(
+    {
+        **schema(
+            n="integer",
+            f="number",
+            s="string",
+            b="boolean",
+            point={"$ref": "#/$defs/point"},
+            ints={"type": "array", "items": {"type": "integer"}},
+            pair={"type": "array", "prefixItems": [{"type": "string"}, {"type": "integer"}]},
+            maybe={"anyOf": [{"type": "integer"}, {"type": "null"}]},
+            maybe_point={"oneOf": [{"$ref": "#/$defs/point"}, {"type": "null"}]},
+            wrapped={"allOf": [{"type": "integer"}]},
+            either={"type": ["string", "integer"]},
+            level={"enum": [1, 2]},
+            yes={"const": True},
+            counts={"type": "object", "additionalProperties": {"type": "integer"}},
+            anything=True,
+            never=False,
+        ),
+        "$defs": {"point": POINT},
+    }
+)
+
+
+def refusal(raw, guard=GUARD):
+    with pytest.raises(Refused) as caught:
+        guard.check(raw)
+    return caught.value
+
+
+def same(got, want):
+    """Equal, and of the same types: to Python, 1 equals both 1.0 and True."""
+    return json.dumps(got, sort_keys=True) == json.dumps(want, sort_keys=True)
+
+
+def nested(levels):
+    return '{"anything":' + "[" * (levels - 1) + "]" * (levels - 1) + "}"
+
+
+@pytest.mark.claim(id="ARG-2")
+@pytest.mark.parametrize(
+    ("raw", "expected"),
+    [
+        *[(empty, {}) for empty in ("", " \n", "null", None, '""', "{}", b"{}", "```\n```")],
+        ({"n": 1}, {"n": 1}),
+        (json.dumps('{"n": 1}'), {"n": 1}),
+        ('```json\n{"n": 1}\n```', {"n": 1}),
+        (' ```JSON {"s": "```"}``` \n', {"s": "```"}),
+        (json.dumps('```\n{"n": 1}\n```'), {"n": 1}),
+        ({"n": "5812", "b": "true", "f": "-1.5"}, {"n": 5812, "b": True, "f": -1.5}),
+        ({"b": "False", "yes": "True", "f": "2"}, {"b": False, "yes": True, "f": 2}),
+        ({"n": "12345678901234567891"}, {"n": 12345678901234567891}),
+        ({"ints": "[1, 2]", "point": '{"x": "3"}'}, {"ints": [1, 2], "point": {"x": 3}}),
+        ({"ints": ["1", 2.0], "pair": ["1", "2", "3"]}, {"ints": [1, 2], "pair": ["1", 2, "3"]}),
+        ({"maybe": "7", "level": "2", "wrapped": "1"}, {"maybe": 7, "level": 2, "wrapped": 1}),
+        ({"counts": {"a": "1", "b": "2"}}, {"counts": {"a": 1, "b": 2}}),
+        ({"n": 5.0, "f": 5.0}, {"n": 5, "f": 5.0}),
+        ({"n": float(2**53)}, {"n": 2**53}),
+        ({"n": 1e23}, {"n": 1e23}),
+        ({"s": "12345", "either": "7", "n": "1"}, {"s": "12345", "either": "7", "n": 1}),
+        ({"anything": "[1]", "n": "1"}, {"anything": "[1]", "n": 1}),
+        ({"n": None, "maybe": None, "anything": None, "never": None}, {"maybe": None, "anything": None}),
+        ({"maybe_point": {"x": None, "tag": "1", "more": None}}, {"maybe_point": {"tag": "1", "more": None}}),
+        ('{"s": "中文 \\ud83d\\ude00"}', {"s": "中文 😀"}),
+    ],
+)
+def test_arguments_as_models_send_them(raw, expected):
+    assert same(GUARD.check(raw), expected)
+
+
+@pytest.mark.claim(id="ARG-1")
+@pytest.mark.parametrize(
+    "raw",
+    [
+        *[{"n": value} for value in (True, "true", 1.5, "1.5", "007", "5 apples", '"5"', "", "null", [1])],
+        {"f": "NaN"},
+        {"b": 1},
+        {"b": "yes"},
+        {"s": 12345},
+        {"ints": "[1, 2"},
+        {"ints": [None]},
+        {"counts": {"a": None}},
+        {"level": "3"},
+        {"never": 1},
+        {"extra": 1},
+        {"extra": None},
+        "[1]",
+        "5",
+        json.dumps(json.dumps(json.dumps("{}"))),
+    ],
+)
+def test_what_does_not_fit_is_refused(raw):
+    assert refusal(raw).code == "call.invalid_arguments"
+
+
+@pytest.mark.claim(id="ARG-3")
+@pytest.mark.parametrize(
+    ("raw", "cause"),
+    [
+        ('{"f": NaN}', "expected value"),
+        ('{"f": -Infinity}', "invalid number"),
+        ({"f": float("nan")}, "expected value"),
+        ('{"f": 1e999}', "too large"),
+        ('{"anything": [{"a": -1e999}]}', "too large"),
+        ({"f": "1e999"}, "too large"),
+        ('{"s": "\\ud800"}', "escape"),
+        ('{"s": "\ud800"}', "lone surrogate"),
+        ({"s": "\ud800"}, "lone surrogate"),
+        ({"s": object()}, "cannot spell"),
+        (b'{"s": "\xff"}', "unicode"),
+        ('{"s": "half a sent', "cut off"),
+        ('{"n": 12', "cut off"),
+        ('```json\n{"n": 1}', "expected value"),
+        ('```\n{"n": 1}\n```\n```\n{"n": 2}\n```', "trailing"),
+        ('{"n": 1}{"n": 2}', "trailing"),
+        ('{"n": ' + "9" * 5000 + "}", "out of range"),
+    ],
+    ids=lambda value: ascii(value)[:30] if isinstance(value, str) else None,
+)
+def test_broken_json_is_never_completed(raw, cause):
+    error = refusal(raw)
+    assert error.code == "call.invalid_json"
+    assert cause in error.message
+
+
+@pytest.mark.claim(id="ARG-3")
+def test_the_depth_limit():
+    assert GUARD.check(nested(MAX_LEVELS)) == json.loads(nested(MAX_LEVELS))
+    circular = {}
+    circular["anything"] = circular
+    in_a_string = {"point": nested(MAX_LEVELS)}
+    for raw in (nested(MAX_LEVELS + 1), nested(100_000), json.loads(nested(500)), in_a_string):
+        assert refusal(raw).code == "call.too_deep"
+    assert refusal(circular).code == "call.invalid_json"
+
+
+@pytest.mark.claim(id="ARG-3")
+def test_the_size_limit_counts_bytes():
+    room = MAX_BYTES - len('{"s":""}')
+    assert len(GUARD.check({"s": "x" * room})["s"]) == room
+    assert refusal({"s": "x" * (room + 1)}).code == "call.too_large"
+    assert refusal('{"s":"' + "字" * (room // 3 + 1) + '"}').code == "call.too_large"
+
+
+@pytest.mark.parametrize(
+    ("raw", "message"),
+    [
+        ({}, '"n" is a required property'),
+        ({"n": None}, '"n": the value is not of type "integer"'),
+        ({"n": 0}, '"n": the value is less than the minimum of 1'),
+        ({"n": 1, "m": 1}, "Additional properties are not allowed ('m' was unexpected)"),
+        ({"n": 1, "p": {"x": "a"}}, '"p.x": the value is not of type "integer"'),
+        ({"n": 1, "p": 3}, '"p": the value is not of type "object", and the value is not of type "null"'),
+    ],
+)
+def test_an_error_names_the_field_and_what_was_expected(raw, message):
+    fields = schema(["n"], n={"type": "integer", "minimum": 1}, p={"anyOf": [POINT, {"type": "null"}]})
+    assert refusal(raw, ArgumentGuard(fields)).message == f"{message}. The arguments are: n, p (optional)."
+
+
+def test_an_error_is_short_whatever_was_sent():
+    assert len(refusal({"k" * 100_000: 1}).message) < 1000
+    assert refusal({"a": 1}, ArgumentGuard({})).message.endswith("The arguments are: none.")
+
+
+DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+
+
+@pytest.mark.claim(id="ARG-1")
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        POINT,
+        {"allOf": [POINT]},
+        {"anyOf": [POINT, {"properties": {"y": {}}}]},
+        {"$ref": "#/$defs/p", "$defs": {"p": POINT}},
+        {"$schema": DRAFT_7, "$ref": "#/definitions/p", "definitions": {"p": POINT}},
+        {"patternProperties": {"^x": {"type": "integer"}}},
+        {**POINT, "unevaluatedProperties": False},
+    ],
+)
+def test_undeclared_names_are_refused_however_the_schema_is_built(parameters):
+    guard = ArgumentGuard(parameters)
+    assert guard.check('{"x": 1}') == {"x": 1}
+    assert refusal('{"x": 1, "admin": true}', guard).code == "call.invalid_arguments"
+
+
+@pytest.mark.parametrize("keyword", ["additionalProperties", "unevaluatedProperties"])
+@pytest.mark.parametrize("extras", [True, {}, {"type": "boolean"}])
+def test_a_schema_can_allow_extra_names(keyword, extras):
+    assert ArgumentGuard({**POINT, keyword: extras}).check('{"admin": true}') == {"admin": True}
+
+
+def test_a_recursive_schema_and_an_old_draft_are_repaired_too():
+    tree = ArgumentGuard(schema(n="integer", child={"$ref": "#"}))
+    assert tree.check({"child": {"child": {"n": "1"}}}) == {"child": {"child": {"n": 1}}}
+    old = ArgumentGuard({"$schema": DRAFT_7, **schema(p={"type": "array", "items": [{"type": "integer"}]})})
+    assert old.check({"p": ["1", "2"]}) == {"p": [1, "2"]}
+
+
+@pytest.mark.claim(id="ARG-4")
+def test_a_remote_reference_is_never_fetched(canary):
+    with pytest.raises(ConfigError, match="schema is invalid"):
+        ArgumentGuard(schema(a={"$ref": canary.url("/schema.json")}))
+    assert canary.connections == 0
+
+
+@pytest.mark.claim(id="ARG-4")
+def test_patterns_cannot_backtrack():
+    with pytest.raises(ConfigError, match="schema is invalid"):
+        ArgumentGuard(schema(s={"type": "string", "pattern": r"^(a+)\1$"}))
+    guard = ArgumentGuard(schema(s={"type": "string", "pattern": "^(a+)+$"}))
+    assert "does not match" in refusal({"s": "a" * 100_000 + "!"}, guard).message
+
+
+@pytest.mark.parametrize(
+    ("parameters", "problem"),
+    [
+        ({"type": "string"}, '"type": "object"'),
+        (schema(a="int"), "schema is invalid"),
+        (schema(a={"$ref": "#/$defs/missing"}), "schema is invalid"),
+        (schema(["b", "c"], a="string"), "requires b, c but does not declare"),
+        ("{}", "schema is invalid"),
+        (None, "schema is invalid"),
+        (True, "schema is invalid"),
+    ],
+)
+def test_a_bad_schema_is_a_config_error(parameters, problem):
+    with pytest.raises(ConfigError, match=problem):
+        ArgumentGuard(parameters)
+
+
+def _as_json_schema(node):
+    node = dict(node)
+    kind = {"dict": "object", "float": "number", "tuple": "array"}.get(node["type"], node["type"])
+    node["type"] = kind
+    if kind == "any":
+        del node["type"]
+    if "properties" in node:
+        node["properties"] = {name: _as_json_schema(child) for name, child in node["properties"].items()}
+    if "items" in node:
+        node["items"] = _as_json_schema(node["items"])
+    return node
+
+
+def _pick(answer, index):
+    """One of the calls that an answer accepts. Each field is a list of choices, where "" omits it."""
+    if isinstance(answer, list):
+        return [_pick(item, index) for item in answer]
+    if not isinstance(answer, dict):
+        return answer
+    chosen = {k: v[index % len(v)] if isinstance(v, list) and v else v for k, v in answer.items()}
+    return {name: _pick(value, index) for name, value in chosen.items() if value != ""}
+
+
+@pytest.mark.claim(id="ARG-2")
+def test_every_valid_bfcl_call_arrives_unchanged(corpus):
+    def rows(name):
+        return [json.loads(line) for line in (corpus / "bfcl" / name).read_text("utf-8").splitlines()]
+
+    answers = {row["id"]: row["ground_truth"][0] for row in rows("answers.jsonl")}
+    checked = set()
+    for row in rows("functions.jsonl"):
+        (function,) = row["function"]
+        inert = toy(function["name"].replace(".", "_"), _as_json_schema(function["parameters"]))
+        registry = Registry([inert])
+        (answer,) = answers[row["id"]].values()
+        for call in (_pick(answer, index) for index in range(12)):
+            if jsonschema.Draft202012Validator(inert.parameters).is_valid(call):
+                assert registry.call(inert.name, json.dumps(call)) == "done"
+                assert same(inert.func.calls.pop(), call)
+                checked.add(row["id"])
+    assert len(checked) > 390
