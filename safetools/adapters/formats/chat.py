@@ -1,0 +1,156 @@
+"""OpenAI's Chat Completions, which DeepSeek, Qwen, Ollama, vLLM and llama.cpp speak too."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from safetools.adapters.formats.base import (
+    Collector,
+    Format,
+    Json,
+    ProviderError,
+    Reply,
+    Stop,
+    ToolCall,
+    as_dict,
+    count_tokens,
+    parts,
+    text_of,
+    tool_call,
+    without,
+)
+from safetools.adapters.formats.fragments import Fragments, joined, merge
+from safetools.adapters.formats.strict import OPENAI_KEYWORDS
+from safetools.tool import Tool, ToolResult
+
+# Any other reason counts as a normal end. Whether there are calls is read from the message alone.
+_STOPS: dict[Any, Stop] = {"length": "length", "content_filter": "filtered"}
+
+
+class ChatFormat(Format):
+    name = "openai-chat"
+    strict_keywords = OPENAI_KEYWORDS
+    strict_requires_all = True
+
+    def declare(self, tool: Tool, parameters: Json, strict: bool) -> Json:
+        function = {"name": tool.name, "description": tool.description, "parameters": parameters}
+        return {"type": "function", "function": {**function, "strict": strict}}
+
+    def request(self, system: str | None, messages: list[Json], stream: bool) -> Json:
+        first = [{"role": "system", "content": system}] if system else []
+        usage = {"stream_options": {"include_usage": True}} if stream else {}
+        return {"messages": first + messages, **usage}
+
+    def recognises(self, response: Json) -> bool:
+        if "choices" in response or "tool_calls" in response:
+            return True
+        from_anthropic = "stop_reason" in response or any(parts(response.get("content"), "tool_use"))
+        return response.get("role") == "assistant" and not from_anthropic
+
+    def read(self, response: Json) -> Reply:
+        choices = response.get("choices", [{"message": response}])
+        if not choices or response.get("error"):
+            raise ProviderError(f"The server sent no reply: {response.get('error')}")
+        message, usage = choices[0]["message"], response.get("usage")
+        calls = []
+        for call in message.get("tool_calls") or ():
+            function = call.get("function") or {}
+            calls.append(tool_call(call.get("id"), function.get("name"), function.get("arguments")))
+        refusal = message.get("refusal")
+        return Reply(
+            message,
+            text_of(message.get("content") or refusal),
+            calls,
+            "filtered" if refusal else _STOPS.get(choices[0].get("finish_reason"), "answered"),
+            count_tokens(usage, "prompt_tokens"),
+            count_tokens(usage, "completion_tokens"),
+        )
+
+    def replay(self, body: Json, calls: Sequence[ToolCall]) -> list[Json]:
+        # Unknown fields stay: reasoning_content and signatures are among them.
+        message = {"content": "", **without(body, "tool_calls", "annotations", "parsed"), "role": "assistant"}
+        if calls:
+            message["content"] = body.get("content")
+            message["tool_calls"] = [
+                {
+                    **without(sent, "index"),
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": call.arguments},
+                }
+                for sent, call in zip(body["tool_calls"], calls, strict=True)
+            ]
+        return [message]
+
+    def answer(self, results: Sequence[tuple[str, ToolResult]]) -> list[Json]:
+        return [{"role": "tool", "tool_call_id": key, "content": result.text} for key, result in results]
+
+    def call_ids(self, messages: Iterable[Json]) -> set[str]:
+        return {as_dict(call).get("id", "") for each in messages for call in each.get("tool_calls") or ()}
+
+    def collector(self) -> Collector:
+        return _ChatCollector()
+
+
+class _ChatCollector(Collector):
+    def __init__(self) -> None:
+        self._message: Json = {}
+        self._calls: list[Json] = []
+        self._open: dict[Any, Json] = {}
+        self._finish_reason: str | None = None
+        self._usage: Json | None = None
+
+    def add(self, chunk: Json) -> str:
+        self._usage = chunk.get("usage") or self._usage
+        if not chunk.get("choices"):
+            return ""
+        choice = chunk["choices"][0]
+        self._finish_reason = choice.get("finish_reason") or self._finish_reason
+        delta = choice.get("delta") or {}
+        merge(self._message, without(delta, "role", "tool_calls"))
+        for piece in delta.get("tool_calls") or ():
+            self._add_to_call(piece)
+        return text_of(delta.get("content") or delta.get("refusal"))
+
+    def _add_to_call(self, piece: Json) -> None:
+        function = piece.get("function") or {}
+        call_id, name, more = piece.get("id"), function.get("name") or "", function.get("arguments") or ""
+        more = more if isinstance(more, str) else json.dumps(more, ensure_ascii=False)
+        call = self._open.get(piece.get("index"))
+        if call is None or _begins_another(call, call_id, name, more):
+            name = name or (call["function"]["name"] if call else "")
+            call = {"id": call_id, "function": {"name": name, "arguments": Fragments()}}
+            self._calls.append(call)
+            self._open[piece.get("index")] = call
+        elif name != call["function"]["name"]:
+            call["function"]["name"] += name
+        call["id"] = call["id"] or call_id
+        if more:
+            call["function"]["arguments"].append(more)
+        call.update(without(piece, "index", "id", "function"))
+
+    def response(self) -> Json:
+        if not self._finish_reason:
+            raise ProviderError("The stream ended before the reply did")
+        message = joined({**self._message, "tool_calls": self._calls})
+        return {"choices": [{"message": message, "finish_reason": self._finish_reason}], "usage": self._usage}
+
+
+def _begins_another(call: Json, call_id: str | None, name: str, more: str) -> bool:
+    """The index cannot tell: some servers give every call index 0, and the same id or none."""
+    so_far = call["function"]
+    if name and so_far["name"]:
+        if call_id and call["id"] and call_id != call["id"]:
+            return True
+        rest_of_name = call["id"] and not call_id and not so_far["arguments"]
+        if name != so_far["name"] and not rest_of_name:
+            return True
+    if not (more.lstrip().startswith("{") and so_far["arguments"]):
+        return False
+    if not so_far["arguments"][-1].rstrip().endswith("}"):
+        return False
+    try:
+        json.loads("".join(so_far["arguments"]))
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,145 @@
+"""The agent: which conversation a run belongs to, and what it starts from."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from safetools import settings
+from safetools.adapters.formats.base import Json, as_dict, encodable, text_of
+from safetools.agent.budget import Budget, Meter, Recent, Usage
+from safetools.agent.clients import FunctionModel, Model, Prompt
+from safetools.agent.result import History, RunResult
+from safetools.agent.run import Run
+from safetools.errors import ConfigError
+from safetools.registry import Answer, Conversation, Registry
+from safetools.tool import Tool
+
+Content = str | list[Json] | None
+Past = History | RunResult | Iterable[Any] | None
+Saved = RunResult | str | bytes
+
+
+class Agent:
+    """Asks a model and runs its calls, until it answers or a budget ends. It may serve many runs at once.
+
+    model: a client such as `OpenAIChat`, or a function of `(messages, tools)`.
+    tools: a Registry, and each run without a history is a new conversation; or one Conversation for all runs.
+    system: the system prompt. It is no part of the history.
+    pause_for_approval: end the run at a call that needs approval, to `resume` it later, and ask no approver.
+    """
+
+    def __init__(
+        self,
+        model: Model | Callable[[list[Json], list[Json]], Any],
+        tools: Conversation,
+        *,
+        system: str | None = None,
+        budget: Budget | None = None,
+        pause_for_approval: bool = False,
+    ) -> None:
+        if not isinstance(model, Model) and not callable(model):
+            raise settings.wrong("model", 'a client such as OpenAIChat("name"), or a function', model)
+        if not isinstance(tools, Conversation):
+            raise settings.wrong("tools", "a Registry, or one of its conversations", tools)
+        if not isinstance(budget, Budget | None):
+            raise settings.wrong("budget", "a Budget, such as Budget(steps=10)", budget)
+        self._model = model if isinstance(model, Model) else FunctionModel(model)
+        self._source = tools
+        self._system = settings.text("system", system) if system else None
+        self._budget = budget or Budget()
+        self._pause = settings.flag("pause_for_approval", pause_for_approval)
+        self._declared: tuple[list[Tool], list[Json]] = [], []
+
+    def run(self, prompt: Content = None, *, history: Past = None) -> RunResult:
+        """Answer `prompt`, which the user wrote. With a history alone, go on from where it stopped."""
+        return _finish(self._start(prompt, history, stream=False))
+
+    async def arun(self, prompt: Content = None, *, history: Past = None) -> RunResult:
+        return await _afinish(self._start(prompt, history, stream=False))
+
+    def stream(self, prompt: Content = None, *, history: Past = None) -> Run:
+        """`run` as events, for `for` or `async for`."""
+        return self._start(prompt, history, stream=True)
+
+    def resume(self, paused: Saved, answers: Mapping[str, Answer]) -> RunResult:
+        """Go on with a paused run, or its JSON. `answers` maps the `digest` of each request to an answer."""
+        return _finish(self._resume(paused, answers, stream=False))
+
+    async def aresume(self, paused: Saved, answers: Mapping[str, Answer]) -> RunResult:
+        return await _afinish(self._resume(paused, answers, stream=False))
+
+    def stream_resume(self, paused: Saved, answers: Mapping[str, Answer]) -> Run:
+        return self._resume(paused, answers, stream=True)
+
+    def _start(self, content: Content, past: Past, stream: bool) -> Run:
+        history = _as_history(past)
+        messages = [as_dict(message) for message in history.messages]
+        if not isinstance(content, str | list | None) or not (content or messages):
+            raise settings.wrong("prompt", "what the user wrote, unless there is a history", content)
+        if isinstance(content, list) and any("role" in as_dict(part) for part in content):
+            raise ConfigError("prompt is the content of one message. Pass a list of messages as history")
+        chat = self._conversation(history)
+        unread = len(messages) if history.state is not None else 0
+        if content:
+            messages.append({"role": "user", "content": encodable(content)})
+        for message in messages[unread:]:
+            if message.get("role") == "user":  # its text alone: Anthropic puts tool results there too
+                chat.trust_urls(text_of(message.get("content"), "\n"))
+        prompt = Prompt(self._system, messages, self._schemas(), stream)
+        return Run(
+            self._model, self._source, chat, prompt, Meter(self._budget, Usage(), Recent()), self._pause
+        )
+
+    def _resume(self, saved: Saved, answers: Mapping[str, Answer], stream: bool) -> Run:
+        paused = saved if isinstance(saved, RunResult) else RunResult.from_json(saved)
+        held = paused._held
+        if held is None:
+            raise ConfigError(f"This run is not paused: it ended with {paused.reason}. Pass it as history")
+        if not isinstance(answers, Mapping):
+            raise settings.wrong("answers", "a dict such as {request.digest: True}", answers)
+        chat = self._conversation(paused.history)
+        prompt = Prompt(self._system, paused.messages[: held.length], self._schemas(), stream)
+        meter = Meter(held.budget, replace(paused.usage), replace(held.recent))
+        return Run(self._model, self._source, chat, prompt, meter, True, (held.calls, dict(answers)))
+
+    def _conversation(self, history: History) -> Conversation:
+        if history.format not in (None, self._model.format.name):
+            raise ConfigError(
+                f"This history is in the {history.format} format, not {self._model.format.name}"
+            )
+        chat = source = self._source
+        if isinstance(source, Registry):
+            # Taken, not shared: two runs that branch from one history must not see each other's state.
+            chat = history._live.pop(source, None) or source.conversation(state=history.state)
+        if history.state is not None:
+            chat.absorb(history.state)
+        # What the host read through the registry itself may well be in the prompt.
+        if source.private or (history.messages and history.state is None):
+            chat.mark_private()
+        return chat
+
+    def _schemas(self) -> list[Json]:
+        tools, declared = self._source.tools, self._declared
+        if tools != declared[0]:
+            declared = self._declared = tools, self._model.format.schemas(tools, self._model.strict)
+        return declared[1]
+
+
+def _as_history(past: Past) -> History:
+    if isinstance(past, RunResult):
+        return past.history
+    if isinstance(past, str | bytes | Mapping):
+        raise ConfigError("history must be a result, its history, or a list. RunResult.from_json opens JSON")
+    return past if isinstance(past, History) else History(list(past or ()))
+
+
+def _finish(run: Run) -> RunResult:
+    for _ in run:
+        pass
+    return run.stop()
+
+
+async def _afinish(run: Run) -> RunResult:
+    async for _ in run:
+        pass
+    return run.stop()
