@@ -1,24 +1,48 @@
 """The calculator tool."""
 
 from safetools import settings
-from safetools.guards.expression import evaluate
+from safetools.guards.expression import cost, evaluate
+from safetools.guards.expression.formatting import MAX_DIGITS, SIGNIFICANT
 from safetools.tool import Tool
 
+_FUNCTIONS = (
+    "sqrt cbrt abs round floor ceil min max sum mean pow exp ln log10 log2 log(x, base) "
+    "sin cos tan asin acos atan radians degrees factorial comb perm gcd lcm"
+)
+_EXAMPLE = '{"expression": "round(1200 * (1 + 4.5%)^3, 2)"}'
+
 _DESCRIPTION = {
-    "en": "Exact arithmetic. Use it for all arithmetic, however simple. Example: (1+2)*3",
-    "zh": "精确计算。任何算术，无论多简单，都请用它。例如：(1+2)*3",
+    "en": (
+        "Compute one arithmetic expression. Use it for all arithmetic, however simple, and never work "
+        f"a result out yourself. Results are exact up to {MAX_DIGITS:,} digits; one after ≈ is rounded to "
+        f"{SIGNIFICANT} significant digits. It has + - * / // ^ ! and brackets, % (15% is a percentage, "
+        f"17 % 5 a remainder), pi, e, and {_FUNCTIONS}. Angles are in radians unless written like 30°. "
+        f"No variables, units, equations or LaTeX. Example: {_EXAMPLE}"
+    ),
+    "zh": (
+        "计算一个算式。凡是算术，无论多简单，都请使用本工具，不要心算。"
+        f"{MAX_DIGITS} 位以内的结果是精确值；≈ 后面的结果四舍五入到 {SIGNIFICANT} 位有效数字。"
+        "支持 + - * / // ^ ! 和括号、%（15% 是百分数，17 % 5 是取余）、常数 pi 和 e，"
+        f"以及函数 {_FUNCTIONS}。角默认用弧度，角度请写成 30°。"
+        f"不支持变量、单位、方程和 LaTeX。示例：{_EXAMPLE}"
+    ),
+}
+_EXPRESSION = {
+    "en": f"The expression alone, with * for every product. At most {cost.MAX_LENGTH:,} characters.",
+    "zh": f"只写算式本身，乘号 * 不能省略。最多 {cost.MAX_LENGTH} 个字符。",
 }
 
 
 def _calculate(expression: str) -> str:
-    return str(evaluate(expression))
+    return evaluate(expression)
 
 
 def calculator_tool(language: str = "en") -> Tool:
+    """The `calculator` tool, described in English (`"en"`) or Chinese (`"zh"`)."""
     settings.choice("language", language, settings.LANGUAGES)
     parameters = {
         "type": "object",
-        "properties": {"expression": {"type": "string"}},
+        "properties": {"expression": {"type": "string", "description": _EXPRESSION[language]}},
         "required": ["expression"],
         "additionalProperties": False,
     }

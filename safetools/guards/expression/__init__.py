@@ -1,68 +1,47 @@
-"""The expression guard: arithmetic on text that is never run as code."""
+"""The expression guard: arithmetic on text that is never run as code.
 
-import operator
-import re
-from fractions import Fraction
+tokens and commas settle the notation, parser applies the grammar, arithmetic and functions compute at the
+prices in cost, intervals holds what cannot be exact, and formatting shows only digits that are certain.
+"""
 
 from safetools.errors import Refused
-from safetools.guards.text import quote
+from safetools.guards.expression import cost
+from safetools.guards.expression.arithmetic import Arithmetic
+from safetools.guards.expression.formatting import show
+from safetools.guards.expression.parser import Parser
+from safetools.guards.expression.source import Source
+from safetools.guards.expression.tokens import span, tokenize
+from safetools.guards.expression.values import Imprecise
 
-_TOKEN = re.compile(r"([0-9]{1,100}(?:\.[0-9]{1,100})?(?![0-9.])|\*\*|[-+*/%()])|(\S)")
-_LEVELS = (
-    {"+": operator.add, "-": operator.sub},
-    {"*": operator.mul, "/": operator.truediv, "%": operator.mod},
-)
-
-
-def _afford(bits: int) -> None:
-    if bits > 3_000:
-        raise Refused("The numbers are too large. Send smaller ones.", code="expr.too_large")
-
-
-def _bits(value: Fraction) -> int:
-    return value.numerator.bit_length() + value.denominator.bit_length()
-
-
-def _binary(tokens: list[str], level: int = 0) -> Fraction:
-    if level == len(_LEVELS):
-        return _factor(tokens)
-    value = _binary(tokens, level + 1)
-    while tokens[-1] in _LEVELS[level]:
-        apply, right = _LEVELS[level][tokens.pop()], _binary(tokens, level + 1)
-        _afford(_bits(value) + _bits(right))
-        value = apply(value, right)
-    return value
-
-
-def _factor(tokens: list[str]) -> Fraction:
-    token = tokens.pop()
-    if token == "-":
-        return -_factor(tokens)
-    value = _binary(tokens) if token == "(" else Fraction(token) if token[:1].isdigit() else None
-    if value is None or (token == "(" and tokens.pop() != ")"):
-        raise Refused("A number or a bracket is missing.", code="expr.syntax")
-    if tokens[-1] != "**":
-        return value
-    tokens.pop()
-    exponent = _factor(tokens)
-    if exponent.denominator != 1:
-        raise Refused("An exponent must be a whole number.", code="expr.domain")
-    _afford(_bits(value) * abs(exponent.numerator))
-    return value**exponent.numerator
+__all__ = ["evaluate"]
 
 
 def evaluate(text: str) -> str:
-    """The value of `text`. Raises Refused."""
-    if len(text) > 150:
-        raise Refused("The expression is too long. Send it in parts.", code="expr.too_long")
-    for found in _TOKEN.finditer(text):
-        if found[2]:
-            raise Refused(f"Remove {quote(found[2])} at position {found.end()}.", code="expr.character")
-    tokens = ["", *(token for token, _ in reversed(_TOKEN.findall(text)))]
-    try:
-        value = _binary(tokens)
-    except ZeroDivisionError:
-        raise Refused("Division by zero has no value.", code="expr.division_by_zero") from None
-    if tokens != [""]:
-        raise Refused("An operator is missing.", code="expr.syntax")
-    return str(value)
+    """The value of an expression, and on a second line how any doubtful notation was read.
+
+    Raises Refused, whose `details["position"]` counts characters from 1.
+    """
+    source, steps = Source(text), Arithmetic()
+    if len(text) > cost.MAX_LENGTH:
+        message = f"An expression has at most {cost.MAX_LENGTH:,} characters. Send it in parts."
+        raise source.locate(cost.MAX_LENGTH, Refused(message, code="expr.too_long"))
+    tokens = tokenize(source, steps)
+    for precision in cost.PRECISIONS:
+        steps.precision = precision
+        parser = Parser(source, tokens, steps)
+        try:
+            steps.spend(cost.TOKEN * len(tokens))
+            answer = show(steps, parser.whole())
+        except Imprecise:
+            continue
+        except Refused as refusal:
+            raise source.locate(span(source, parser.blame)[0], refusal) from None
+        if not source.notes:
+            return answer
+        return answer + (" " if "\n" in answer else "\n") + f"Read {'; '.join(source.notes.values())}."
+    message = (
+        "The digits of this cannot be made certain. It is at or very near a point where the result jumps or "
+        "is undefined, as in tan(90°), or it needs too many digits. Simplify it, or send round(x, 30) in "
+        "place of an approximate part x."
+    )
+    raise source.locate(span(source, parser.blame)[0], Refused(message, code="expr.precision"))

@@ -1,0 +1,177 @@
+"""The operators. Each pays first, and is exact where that is affordable and an interval where it is not."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from safetools.errors import Refused
+from safetools.guards.expression import cost
+from safetools.guards.expression.values import Exact, Imprecise, Value, bits, simplest
+
+if TYPE_CHECKING:
+    from safetools.guards.expression.intervals import Intervals
+
+# The lowest limit that a host can put on int(text) and str(number). Decimal has none.
+SAFE_DIGITS = 640
+HALF = Fraction(1, 2)
+_DIVISIONS = frozenset({"/", "//", "%"})
+
+
+def _divide(x: Exact, y: Exact) -> Exact:
+    if type(x) is int and type(y) is int:
+        return Fraction(x, y) if x % y else x // y
+    return Fraction(x.numerator * y.denominator, x.denominator * y.numerator)
+
+
+_EXACT: dict[str, Callable[[Exact, Exact], Exact]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": _divide,
+    "//": operator.floordiv,
+    "%": operator.mod,
+}
+
+
+def _division_by_zero() -> Refused:
+    return Refused("Division by zero has no value. Check the divisor.", code="expr.division_by_zero")
+
+
+def _whole_root(n: int, degree: int) -> int | None:
+    """The whole number whose power is n, if there is one. n is at least 1."""
+    if degree >= n.bit_length():
+        return 1 if n == 1 else None
+    # Newton's method needs a start above the root, and is only quick from close by.
+    shift = max(0, n.bit_length() // degree - 40)
+    root: int = (int(2 ** (math.log2(n) / degree - shift) * (1 + 1e-9)) + 1) << shift
+    while (better := ((degree - 1) * root + n // root ** (degree - 1)) // degree) < root:
+        root = better
+    return root if root**degree == n else None
+
+
+class Arithmetic(cost.Budget):
+    """The steps of one expression."""
+
+    precision = cost.PRECISIONS[0]
+    _intervals: Intervals | None = None
+
+    @property
+    def intervals(self) -> Intervals:
+        if self._intervals is None or self._intervals.precision != self.precision:
+            from safetools.guards.expression.intervals import Intervals
+
+            self._intervals = Intervals(self, self.precision)
+        return self._intervals
+
+    def literal(self, text: str) -> Value:
+        """The value of a number token, from its digits and never through a float."""
+        if "e" in text:
+            mantissa, _, exponent = text.partition("e")
+            return self.combine("*", self.literal(mantissa), self.power(10, self._integer(exponent)))
+        whole, _, decimals = text.replace("_", "").partition(".")
+        self.spend(cost.STEP + len(text) * len(decimals) // 40)
+        return _divide(self._integer(whole + decimals), 10 ** len(decimals))
+
+    def _integer(self, digits: str) -> int:
+        if len(digits) <= SAFE_DIGITS:
+            return int(digits)
+        self.spend(cost.quadratic(2 * len(digits), 10 * len(digits)))
+        return int(Decimal(digits))
+
+    def combine(self, symbol: str, x: Value, y: Value) -> Value:
+        """One of + - * / // and %."""
+        if symbol in _DIVISIONS and not y:
+            raise _division_by_zero()
+        if type(x) is int and type(y) is int and x.bit_length() + y.bit_length() <= cost.SMALL_BITS:
+            return _EXACT[symbol](x, y)
+        if not isinstance(x, tuple) and not isinstance(y, tuple):
+            if type(x) is type(y) is int and symbol in ("+", "-"):
+                price = cost.linear(bits(x) + bits(y))
+            else:
+                price = cost.quadratic(bits(x), bits(y))
+            if price <= cost.MAX_EXACT_STEP or symbol in ("//", "%"):
+                self.spend(price)
+                return simplest(_EXACT[symbol](x, y))
+        if symbol == "//":
+            return self.floor(self.combine("/", x, y))
+        if symbol == "%":
+            return self.combine("-", x, self.combine("*", y, self.combine("//", x, y)))
+        result = self.intervals.combine(symbol, x, y)
+        return 0 if self.intervals.is_zero(result) else result
+
+    def negate(self, x: Value) -> Value:
+        return self.combine("-", 0, x)
+
+    def sign(self, x: Value) -> int:
+        if not isinstance(x, tuple):
+            return (x.numerator > 0) - (x.numerator < 0)
+        if side := self.intervals.side(x):
+            return side
+        raise Imprecise
+
+    def absolute(self, x: Value) -> Value:
+        if isinstance(x, tuple):
+            return self.intervals.absolute(x)
+        return self.combine("*", self.sign(x), x)
+
+    def floor(self, x: Value) -> Value:
+        if not isinstance(x, tuple):
+            return self.combine("//", x.numerator, x.denominator)
+        low, high = self.intervals.floors(x)
+        if low != high:
+            raise Imprecise
+        return low
+
+    def power(self, x: Value, y: Value) -> Value:
+        self.spend(cost.STEP)
+        if isinstance(y, int):
+            return self._whole_power(x, y)
+        if x == 0:
+            return self._whole_power(0, self.sign(y))
+        if y == HALF and isinstance(x, tuple) and self.intervals.side(x) >= 0:
+            return self.intervals.sqrt(x)
+        if self.sign(x) < 0:
+            raise Refused(
+                "A negative number has no square root, and only whole powers. "
+                "For a cube root send cbrt(x), as in cbrt(-8).",
+                code="expr.domain",
+            )
+        if not isinstance(x, tuple) and not isinstance(y, tuple) and (root := self._root(x, y.denominator)):
+            return self._whole_power(root, y.numerator)
+        return self.intervals.sqrt(x) if y == HALF else self._real_power(x, y)
+
+    def _root(self, x: Exact, degree: int) -> Exact | None:
+        if bits(x) > cost.MAX_FRACTION_BITS:
+            return None
+        self.spend(4 * cost.quadratic(bits(x), bits(x)))
+        top, bottom = _whole_root(x.numerator, degree), _whole_root(x.denominator, degree)
+        return _divide(top, bottom) if top and bottom else None
+
+    def _whole_power(self, x: Value, n: int) -> Value:
+        if n == 0:
+            return 1
+        if x == 0 and n < 0:
+            raise _division_by_zero()
+        if x in (0, 1, -1):
+            return x if n & 1 else self.absolute(x)
+        if not isinstance(x, tuple):
+            top, bottom = math.log2(abs(x.numerator)), math.log2(x.denominator)
+            times = min(abs(n), 2 * cost.MAX_MAGNITUDE)
+            size = int((top + bottom) * times)
+            if size <= (cost.MAX_WHOLE_BITS if n > 0 and bottom == 0 else cost.MAX_FRACTION_BITS):
+                self.spend(cost.power(size))
+                return x**n if n > 0 else simplest(Fraction(x) ** n)
+            if abs(top - bottom) * times > cost.MAX_MAGNITUDE + 1:
+                raise cost.out_of_range()
+        if n.bit_length() <= 16:
+            return self.intervals.whole_power(x, n)
+        sign = self.sign(x)
+        return self.combine("*", sign if n & 1 else 1, self._real_power(self.absolute(x), n))
+
+    def _real_power(self, x: Value, y: Value) -> Value:
+        return self.intervals.exp(self.intervals.combine("*", y, self.intervals.ln(x)))

@@ -1,0 +1,106 @@
+"""Decides whether each comma groups thousands or separates values. One that groups is respelt as `_`."""
+
+import re
+from dataclasses import dataclass, field
+
+from safetools.errors import Refused
+from safetools.guards.expression.functions import FUNCTIONS, MANY, Function
+from safetools.guards.expression.source import Source
+from safetools.guards.text import quote
+
+_MARK = re.compile(
+    r"""
+      (?P<grouped> (?<![0-9a-z._]) (?<![0-9.]e[-+]) [1-9][0-9]{0,2} (?:,[0-9]{3})+ (?![0-9_]) )
+    | (?P<name> [a-z][a-z0-9]*+ ) (?P<call> \s*+ [(\[] )?
+    | [()\[\],]
+    """,
+    re.VERBOSE,
+)
+_LEADING_ZERO = re.compile(r"(?<=[0-9]),0[0-9]")
+_OPENS = re.compile(r"\s*+[(\[]")
+_CLOSES = re.compile(r"\s*+[)\]]")
+
+
+@dataclass(slots=True)
+class _Bracket:
+    start: int
+    function: Function | None = None
+    list_for: Function | None = None
+    """The function whose values this bracket holds, if it turns out to be the call's only argument."""
+    separators: list[int] = field(default_factory=list)
+    numbers: list[re.Match[str]] = field(default_factory=list)
+
+
+def settle_commas(source: Source) -> None:
+    text = source.text
+    if "," not in text:
+        return
+    characters = list(text)
+    stack = [_Bracket(0)]
+    list_at, list_for = -1, None
+    for found in _MARK.finditer(text):
+        if found["grouped"]:
+            stack[-1].numbers.append(found)
+        elif found[0] == ",":
+            stack[-1].separators.append(found.start())
+        elif found["call"]:
+            function = FUNCTIONS.get(found["name"])
+            stack.append(_Bracket(found.end() - 1, function))
+            if function and function.most == MANY and (opening := _OPENS.match(text, found.end())):
+                list_at, list_for = opening.end() - 1, function
+        elif found[0] in ("(", "["):
+            stack.append(_Bracket(found.start(), list_for=list_for if found.start() == list_at else None))
+        elif not found["name"] and len(stack) > 1:
+            bracket = stack.pop()
+            matched = text[bracket.start] + found[0] in ("()", "[]")
+            if bracket.list_for and matched and _CLOSES.match(text, found.end()):
+                # sum([1, 2]) is sum(1, 2).
+                bracket.function = bracket.list_for
+                characters[bracket.start] = characters[found.start()] = " "
+            elif bracket.list_for and found[0] == "]":
+                continue  # In sum([1,200], 5) the comma is left for the parser to refuse.
+            _settle(source, bracket, characters)
+    for bracket in stack:
+        _settle(source, bracket, characters)
+    source.text = "".join(characters)
+
+
+def _settle(source: Source, bracket: _Bracket, characters: list[str]) -> None:
+    commas = [at for number in bracket.numbers for at in _commas_in(number)]
+    grouping = _grouping_in_call(source, bracket, bracket.function, commas) if bracket.function else commas
+    for at in grouping:
+        characters[at] = "_"
+    if grouping:
+        source.notes["thousands"] = "commas as thousands separators (1,000 is 1000)"
+    if len(grouping) < len(commas):
+        source.notes.setdefault("values", f"{source.excerpt(*bracket.numbers[0].span())} as separate values")
+
+
+def _grouping_in_call(source: Source, bracket: _Bracket, function: Function, commas: list[int]) -> list[int]:
+    """The commas that group, under the only reading that gives the function as many values as it takes."""
+    text = source.text
+    for at in bracket.separators:
+        if _LEADING_ZERO.match(text, at):
+            message = "A value has no leading 0. Send a point for decimals, and a space after each comma."
+            raise source.locate(at, Refused(message, code="expr.ambiguous"))
+    # A value has no leading zero, and round's number of places has no decimals.
+    rounds = function is FUNCTIONS["round"]
+    bound = {at for at in commas if text[at + 1] == "0" or (rounds and text.startswith(".", at + 4))}
+    free = len(commas) - len(bound)
+    fewest = len(bracket.separators) + 1
+    fitting = range(max(function.least - fewest, 0), min(function.most - fewest, free) + 1)
+    if not commas or list(fitting) == [0]:
+        return commas
+    if list(fitting) == [free]:
+        return list(bound)
+    number = next((n for n in bracket.numbers if not bound.issuperset(_commas_in(n))), bracket.numbers[0])
+    one, several = (quote(number[0].replace(",", comma), limit=40) for comma in ("", ", "))
+    message = (
+        f"{source.excerpt(*number.span())} can be one number or several. In a call, leave out "
+        f"thousands commas and put a space after the others: send {one} or {several}."
+    )
+    raise source.locate(number.start(), Refused(message, code="expr.ambiguous"))
+
+
+def _commas_in(number: re.Match[str]) -> range:
+    return range(number.end() - 4, number.start(), -4)

@@ -1,0 +1,95 @@
+"""A value as text: in full when it is exact and fits, and otherwise after ≈, correctly rounded."""
+
+import math
+from decimal import Decimal
+
+from safetools.guards.expression import cost
+from safetools.guards.expression.arithmetic import Arithmetic
+from safetools.guards.expression.values import Exact, Imprecise, Interval, Value, bits
+
+MAX_DIGITS = 1_000
+MAX_FRACTION_DIGITS = 100
+SIGNIFICANT = 15
+
+_TOO_LONG = 10**MAX_DIGITS
+_LOG10_2 = math.log10(2)
+
+
+def show(steps: Arithmetic, x: Value) -> str:
+    if type(x) is int and abs(x) < _TOO_LONG:
+        return _digits(x)
+    if isinstance(x, tuple):
+        return _show_interval(steps, x)
+    top, bottom = x.as_integer_ratio()
+    sign, top = "-" if top < 0 else "", abs(top)
+    if top >= _TOO_LONG or bottom >= _TOO_LONG:
+        return f"≈ {sign}{_rounded_exact(steps, x)}"
+    if decimal := _terminating(top, bottom):
+        return sign + decimal
+    numerator, denominator = _digits(top), _digits(bottom)
+    rounded = f"≈ {sign}{_rounded_exact(steps, x)}"
+    if len(numerator) + len(denominator) > MAX_FRACTION_DIGITS:
+        return rounded
+    return f"{sign}{numerator}/{denominator} {rounded}"
+
+
+def _digits(n: int) -> str:
+    # The host may limit str(n), though never to fewer than 640 digits.
+    return str(n) if n.bit_length() <= 2_000 else str(Decimal(n))
+
+
+def _terminating(top: int, bottom: int) -> str | None:
+    """The whole decimal expansion, if it ends within MAX_DIGITS."""
+    twos = (bottom & -bottom).bit_length() - 1
+    fives = round(math.log(bottom >> twos, 5))
+    if 5**fives << twos != bottom:
+        return None
+    places = max(twos, fives)
+    digits = _digits(top * 10**places // bottom).zfill(places + 1)
+    return f"{digits[:-places]}.{digits[-places:]}" if len(digits) <= MAX_DIGITS else None
+
+
+def _shift_for(magnitude: int) -> int:
+    """The power of ten that gives a value near 2**magnitude a few more whole digits than are shown."""
+    return SIGNIFICANT + 3 - int(magnitude * _LOG10_2)
+
+
+def _rounded(scaled: int, shift: int) -> str:
+    """Rounds a value, given the whole part of value * 10**shift. The rest cannot change the outcome."""
+    dropped = len(str(scaled)) - SIGNIFICANT
+    digits = str((scaled + 5 * 10 ** (dropped - 1)) // 10**dropped)
+    exponent = len(digits) - 1 + dropped - shift
+    # Zeros that only pad a large number would look like digits of it.
+    return format(
+        Decimal(f"{digits[0]}.{digits[1:].rstrip('0')}e{exponent}"),
+        "f" if -7 < exponent < SIGNIFICANT else "e",
+    )
+
+
+def _rounded_exact(steps: Arithmetic, x: Exact) -> str:
+    top, bottom = abs(x.numerator), x.denominator
+    shift = _shift_for(top.bit_length() - bottom.bit_length())
+    steps.spend(cost.power(bits(x)))
+    return _rounded(top * 10**shift // bottom if shift > 0 else top // (bottom * 10**-shift), shift)
+
+
+def _show_interval(steps: Arithmetic, x: Interval) -> str:
+    intervals = steps.intervals
+    magnitude, side = intervals.magnitude(x), intervals.side(x)
+    if not side:
+        # No interval proves that sin(pi) is zero. The reply states its bound, and is given only when that
+        # is far below what values of this scale leave behind when they nearly cancel.
+        if magnitude > -(400 + 8 * intervals.scale):
+            raise Imprecise
+        return (
+            f"≈ 0\nIt is zero to at least {min(int(-magnitude * _LOG10_2) - 1, MAX_DIGITS)} decimal places."
+        )
+    shift = _shift_for(magnitude)
+    # In two halves, because 10**shift alone can be out of range.
+    scaled: Value = intervals.absolute(x)
+    for half in (shift // 2, shift - shift // 2):
+        scaled = steps.combine("*", scaled, steps.power(10, half))
+    low, high = intervals.floors(intervals.enclose(scaled))
+    if low < 10**SIGNIFICANT or (rounded := _rounded(low, shift)) != _rounded(high, shift):
+        raise Imprecise
+    return f"≈ -{rounded}" if side < 0 else f"≈ {rounded}"

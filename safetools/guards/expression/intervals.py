@@ -1,0 +1,143 @@
+"""Approximate values, each held between two bounds. Importing this module imports mpmath.
+
+Only mpmath's low-level functions are used. They take the precision as an argument, whereas `mpmath.iv` keeps
+it in a global that belongs to the host and is shared by its threads.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from mpmath import libmp
+
+from safetools.guards.expression import cost
+from safetools.guards.expression.values import Imprecise, Interval, Value, bits
+
+_GUARD_BITS = 24
+_OPERATORS = {"+": libmp.mpi_add, "-": libmp.mpi_sub, "*": libmp.mpi_mul, "/": libmp.mpi_div}
+
+# mpmath enlarges its stored constants without a lock. Filled now, under the import lock, they need not grow.
+for _constant in (libmp.pi_fixed, libmp.ln2_fixed, libmp.e_fixed):
+    _constant(4 * cost.PRECISIONS[-1])
+
+
+def _magnitude(end: Any) -> int:
+    """The least n with abs(end) < 2**n, or 0 for zero."""
+    _, _, exponent, length = end
+    return int(exponent + length)
+
+
+def _floor(end: Any) -> int:
+    return int(libmp.to_int(end, libmp.round_floor))
+
+
+class Intervals:
+    """Steps at one precision. The true value of each lies within its result."""
+
+    def __init__(self, budget: cost.Budget, precision: int) -> None:
+        self.budget = budget
+        self.precision = precision
+        self.scale = 0
+        """The bits of the longest, largest or smallest value so far."""
+
+    def _pay(
+        self, weight: int, function: Callable[..., Interval], *operands: object, extra: int = 0
+    ) -> Interval:
+        self.budget.spend(cost.interval(weight, self.precision))
+        result = function(*operands, self.precision + extra)
+        nearer, farther = sorted(abs(_magnitude(end)) for end in result)
+        if nearer > cost.MAX_MAGNITUDE:
+            raise cost.out_of_range()
+        if farther > cost.MAX_MAGNITUDE:
+            raise Imprecise
+        if self.side(result):
+            self.scale = max(self.scale, farther)
+        return result
+
+    def _widened(self, weight: int, function: Callable[..., Interval], x: Interval) -> Interval:
+        """mpmath rounds exp, ln and atan outward from an estimate, so a bound can be a last bit too tight."""
+        one = 1 << self.precision
+        slack = tuple(libmp.from_man_exp(one + step, -self.precision) for step in (-1, 1))
+        return self._pay(5, libmp.mpi_mul, self._pay(weight, function, x, extra=_GUARD_BITS), slack)
+
+    def enclose(self, x: Value) -> Interval:
+        if isinstance(x, tuple):
+            return x
+        self.budget.spend(cost.quadratic(bits(x), 200))
+        self.scale = max(self.scale, bits(x))
+        if isinstance(x, int):
+            return (
+                libmp.from_int(x, self.precision, libmp.round_floor),
+                libmp.from_int(x, self.precision, libmp.round_ceiling),
+            )
+        return self.combine("/", x.numerator, x.denominator)
+
+    def pi(self) -> Interval:
+        return self._pay(5, libmp.libmpi.mpi_pi)
+
+    @staticmethod
+    def side(x: Interval) -> int:
+        """1 or -1 if all of x is on that side of zero, and otherwise 0."""
+        low, high = map(libmp.mpf_sign, x)
+        return int(low) if low == high else 0
+
+    @staticmethod
+    def is_zero(x: Interval) -> bool:
+        return bool(x[0] == x[1] == libmp.fzero)
+
+    @staticmethod
+    def magnitude(x: Interval) -> int:
+        """An n with abs(x) < 2**n."""
+        return max((_magnitude(end) for end in x if end != libmp.fzero), default=0)
+
+    def floors(self, x: Interval) -> tuple[int, int]:
+        if self.magnitude(x) > self.precision:
+            raise Imprecise
+        return _floor(x[0]), _floor(x[1])
+
+    def combine(self, symbol: str, x: Value, y: Value) -> Interval:
+        x, y = self.enclose(x), self.enclose(y)
+        if symbol == "/" and not self.side(y):
+            raise Imprecise
+        return self._pay(6, _OPERATORS[symbol], x, y)
+
+    def absolute(self, x: Interval) -> Interval:
+        return self._pay(5, libmp.mpi_abs, x)
+
+    def whole_power(self, x: Value, n: int) -> Interval:
+        if n < 0:
+            return self.combine("/", 1, self.whole_power(x, -n))
+        return self._pay(6 + 2 * n.bit_length(), libmp.mpi_pow_int, self.enclose(x), n)
+
+    def sqrt(self, x: Value) -> Interval:
+        x = self.enclose(x)
+        if libmp.mpf_sign(x[0]) < 0:
+            raise Imprecise
+        return self._pay(10, libmp.mpi_sqrt, x)
+
+    def exp(self, x: Value) -> Interval:
+        x = self.enclose(x)
+        if self.magnitude(x) > cost.MAX_MAGNITUDE.bit_length():
+            if _magnitude(self.absolute(x)[0]) >= cost.MAX_MAGNITUDE.bit_length():
+                raise cost.out_of_range()
+            raise Imprecise
+        return self._widened(45, libmp.mpi_exp, x)
+
+    def ln(self, x: Value) -> Interval:
+        """The caller has checked that x is above zero."""
+        return self._widened(90, libmp.mpi_log, self.enclose(x))
+
+    def atan(self, x: Value) -> Interval:
+        return self._widened(100, libmp.mpi_atan, self.enclose(x))
+
+    def sin(self, x: Value) -> Interval:
+        return self._pay(100, libmp.mpi_sin, self._angle(x))
+
+    def cos(self, x: Value) -> Interval:
+        return self._pay(100, libmp.mpi_cos, self._angle(x))
+
+    def _angle(self, x: Value) -> Interval:
+        # Reducing an angle takes as many digits of pi as the angle has.
+        x = self.enclose(x)
+        if self.magnitude(x) > self.precision:
+            raise Imprecise
+        return x

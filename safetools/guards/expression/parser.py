@@ -1,0 +1,206 @@
+"""The recursive-descent parser. It computes as it reads, so there is no tree and no code.
+
+whole   = sum ["="]
+sum     = product {("+" | "-") product}
+product = factor {("*" | "/" | "//" | "%" | "of") factor | pi}
+factor  = {"+" | "-"} operand ["!" | "°" | percent] [("**" | "^") factor | superscript]
+operand = number | constant | bracketed sum | function and its bracketed sums
+"""
+
+from safetools.errors import Refused
+from safetools.guards.expression import advice, cost
+from safetools.guards.expression.arithmetic import Arithmetic
+from safetools.guards.expression.functions import CONSTANTS, FUNCTIONS
+from safetools.guards.expression.source import Source
+from safetools.guards.expression.tokens import END, LOWERED, PERCENT, RAISED, is_number
+from safetools.guards.expression.values import Value
+
+_SIGNS = frozenset("+-")
+_PRODUCTS = {"*": "*", "×": "*", "/": "/", "÷": "/", "//": "//", "%": "%", "of": "*", "pi": "*", "π": "*"}
+_IMPLIED = frozenset({"of", "pi", "π"})
+_CLOSERS = {"(": ")", "[": "]"}
+_ENDS_FACTOR = frozenset({END, *_SIGNS, *_PRODUCTS, *_CLOSERS.values()})
+
+
+class Parser:
+    __slots__ = ("at", "blame", "depth", "percent", "source", "steps", "tokens")
+
+    def __init__(self, source: Source, tokens: list[str], steps: Arithmetic) -> None:
+        self.source = source
+        self.tokens = tokens
+        self.steps = steps
+        self.at = 0
+        self.blame = 0
+        """The token that a refusal points at."""
+        self.depth = 0
+        self.percent = (-1, -1)
+        """The first and last token of the latest percentage, with its signs."""
+
+    def whole(self) -> Value:
+        value = self._sum()
+        if self.tokens[self.at] != END and self.tokens[self.at : self.at + 2] != ["=", END]:
+            raise self._unexpected(advice.after_operand)
+        self.blame = 0
+        return value
+
+    def _sum(self) -> Value:
+        tokens, start = self.tokens, self.at
+        value = first = self._product()
+        first_has_percent = self.percent[1] >= start
+        while (symbol := tokens[self.at]) in _SIGNS:
+            operator = self.at
+            self.at = operator + 1
+            term = self._product()
+            self.blame = operator
+            if (
+                self.percent[0] > operator
+                and self.percent == (operator + 1, self.at - 1)
+                and not first_has_percent
+            ):
+                self._check_bare_percent(first, start, operator)
+            value = self.steps.combine(symbol, value, term)
+        return value
+
+    def _check_bare_percent(self, first: Value, start: int, operator: int) -> None:
+        """A desk calculator makes 100+10% 110, and a spreadsheet 100.1. Both make 1+10% 1.1."""
+        steps, tokens = self.steps, self.tokens
+        if steps.sign(steps.combine("-", steps.absolute(first), 1)) > 0:
+            raise advice.bare_percent(
+                tokens[start:operator], tokens[operator], tokens[operator + 1 : self.at - 1]
+            )
+
+    def _product(self) -> Value:
+        tokens, symbol = self.tokens, "*"
+        first = start = self.at
+        value = self._factor()
+        while (token := tokens[self.at]) in _PRODUCTS:
+            operator = self.at
+            if token in _IMPLIED:
+                self._check_implied(first, start, symbol)
+            if token == "of" or token not in _IMPLIED:
+                self.at = operator + 1
+            start, symbol = self.at, _PRODUCTS[token]
+            factor = self._factor()
+            self.blame = operator
+            value = self.steps.combine(symbol, value, factor)
+        return value
+
+    def _check_implied(self, first: int, start: int, previous_symbol: str) -> None:
+        """2π and 15% of 240 are products, but they can bind tighter than a division or power before them."""
+        tokens, last = self.tokens, self.at - 1
+        if tokens[self.at] == "of":
+            fits, alone = tokens[last] == PERCENT, self.percent[0] == start
+        else:
+            fits, alone = is_number(tokens[last]), _SIGNS.issuperset(tokens[start:last])
+        if not fits:
+            raise self._unexpected(advice.after_operand)
+        if not alone or previous_symbol != "*":
+            self.blame = self.at
+            raise advice.implied_product(tokens[first : self.at], tokens[self.at])
+
+    def _factor(self) -> Value:
+        tokens = self.tokens
+        start = at = self.at
+        negative = False
+        while (token := tokens[at]) in _SIGNS:
+            negative ^= token == "-"
+            at += 1
+        self.at = at + 1
+        value: Value
+        if token.isdecimal() and token.isascii() and len(token) < 40:
+            value = int(token)
+        else:
+            value = self._operand(at)
+        if tokens[self.at] not in _ENDS_FACTOR:
+            value = self._power(self._postfix(value, start))
+        if negative:
+            self.blame = start
+            return self.steps.negate(value)
+        return value
+
+    def _postfix(self, value: Value, start: int) -> Value:
+        token, self.blame = self.tokens[self.at], self.at
+        if token == PERCENT:
+            self.percent = (start, self.at)
+            value = self.steps.combine("/", value, 100)
+        elif token == "!":
+            value = FUNCTIONS["factorial"].apply(self.steps, value)
+        elif token == "°":
+            self.source.notes["degrees"] = "° as pi/180, so angles are in radians"
+            value = FUNCTIONS["radians"].apply(self.steps, value)
+        else:
+            return value
+        self.at += 1
+        return value
+
+    def _power(self, base: Value) -> Value:
+        operator = self.at
+        token = self.tokens[operator]
+        if token in ("**", "^"):
+            self._descend(operator)
+            exponent = self._factor()
+            self.depth -= 1
+        elif token and token[-1] in RAISED[:10]:
+            self.at, self.blame = operator + 1, operator
+            exponent = self.steps.literal(token.translate(LOWERED))
+        else:
+            return base
+        self.blame = operator
+        return self.steps.power(base, exponent)
+
+    def _operand(self, at: int) -> Value:
+        token, self.blame = self.tokens[at], at
+        if is_number(token):
+            return self.steps.literal(token)
+        if token in _CLOSERS:
+            self._descend(at)
+            value = self._sum()
+            self._ascend(at)
+            return value
+        name = token.removeprefix("math.")
+        if name in CONSTANTS:
+            return CONSTANTS[name](self.steps)
+        if name not in FUNCTIONS:
+            self.at = at
+            raise self._unexpected(advice.before_operand)
+        function = FUNCTIONS[name]
+        if self.tokens[at + 1] not in _CLOSERS:
+            raise Refused(
+                f"{name} needs brackets straight after it. Send it as {function.usage}.", code="expr.syntax"
+            )
+        self._descend(at + 1)
+        values = [self._sum()]
+        while self.tokens[self.at] == ",":
+            self.at += 1
+            values.append(self._sum())
+        self._ascend(at + 1)
+        self.blame = at
+        if not function.least <= len(values) <= function.most:
+            raise advice.wrong_count(name, len(values), self.tokens[at + 2 : self.at - 1])
+        if name in ("sin", "cos", "tan") and isinstance(values[0], int) and abs(values[0]) > 6:
+            self.source.notes["radians"] = "the angle as radians (for degrees, send 30° in place of 30)"
+        self.steps.spend(cost.STEP * len(values))
+        return function.apply(self.steps, *values)
+
+    def _descend(self, opener: int) -> None:
+        self.at, self.blame = opener + 1, opener
+        self.depth += 1
+        if self.depth > cost.MAX_DEPTH:
+            raise Refused(
+                f"Brackets and powers nest more than {cost.MAX_DEPTH} deep. Send the inner part first.",
+                code="expr.too_deep",
+            )
+
+    def _ascend(self, opener: int) -> None:
+        closer = _CLOSERS[self.tokens[opener]]
+        if self.tokens[self.at] in (END, ")", "]") and self.tokens[self.at] != closer:
+            self.blame = opener
+            raise Refused(f'This bracket is not closed. Add its "{closer}".', code="expr.syntax")
+        if self.tokens[self.at] != closer:
+            raise self._unexpected(advice.after_operand)
+        self.at += 1
+        self.depth -= 1
+
+    def _unexpected(self, explain: advice.Explainer) -> Refused:
+        self.blame = self.at
+        return explain(self.source, self.tokens, self.at)
