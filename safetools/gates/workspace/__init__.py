@@ -1,0 +1,11 @@
+"""The workspace gate: the only code that touches files for a model.
+
+`walk` finds a name below the root, `files` reads one, `changes` replaces or renames one, `tree` lists many,
+`host` asks where Python finds code, and `workspace` puts them together.
+"""
+
+from safetools.gates.workspace.files import Deadline, File
+from safetools.gates.workspace.tree import Entry, Tree
+from safetools.gates.workspace.workspace import HostPath, Workspace
+
+__all__ = ["Deadline", "Entry", "File", "HostPath", "Tree", "Workspace"]

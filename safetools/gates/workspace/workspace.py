@@ -1,0 +1,200 @@
+"""One folder, and the operations that a model may ask for in it."""
+
+import contextlib
+import dataclasses
+import errno
+import functools
+import math
+import os
+import stat
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+
+from safetools.errors import ConfigError, Refused
+from safetools.gates.workspace import changes, host
+from safetools.gates.workspace.failures import failure
+from safetools.gates.workspace.files import Deadline, File, check_regular
+from safetools.gates.workspace.tree import Tree, everything_below
+from safetools.gates.workspace.walk import Place
+from safetools.guards.path import names
+from safetools.guards.path.imports import Python
+from safetools.guards.path.rules import MAX_FILE_BYTES, TIMEOUT, FileSettings, Rules
+from safetools.guards.text import quote
+
+HostPath = str | os.PathLike[str]
+
+
+class Workspace:
+    """Holds its root open, and touches nothing outside it. docs/files.md describes the settings.
+
+    Each method takes a path as a model wrote it. It raises `Refused` if a rule says no, and `ToolError` for
+    any other failure. A change returns the resolved path, relative to the root.
+    """
+
+    def __init__(
+        self,
+        root: HostPath,
+        *,
+        write: bool | Sequence[str] = False,
+        deny: Sequence[str] = (),
+        lift: Sequence[str] = (),
+        protect: Sequence[HostPath] = (),
+        max_file_bytes: int = MAX_FILE_BYTES,
+        timeout: float = TIMEOUT,
+    ) -> None:
+        given = FileSettings(root, write, deny, lift, protect, max_file_bytes, timeout)  # type: ignore[arg-type]
+        if not os.supports_dir_fd or not hasattr(os, "O_NOFOLLOW"):
+            raise ConfigError(
+                "The file tools need Linux or macOS: without dir_fd, paths cannot be kept inside a folder "
+                "safely. On Windows, use WSL, or leave [files] out of the policy."
+            )
+        try:
+            roots = host.spellings(given.root)
+            protected = [spelling for path in given.protect for spelling in host.spellings(path)]
+            self._root = os.open(roots[0], os.O_RDONLY | os.O_DIRECTORY)
+        except (OSError, ValueError) as error:
+            raise ConfigError(f"root must be a folder that can be opened: {error}") from None
+        weakref.finalize(self, os.close, self._root).atexit = False
+        self._real_root = roots[0]
+        # Absolute, so that a copy in another process means the same files.
+        self.settings = dataclasses.replace(given, root=roots[-1], protect=protected)
+        self.rules = Rules(self.settings, roots)
+
+    def __reduce__(self) -> tuple[Callable[[], "Workspace"], tuple[()]]:
+        return functools.partial(Workspace, **vars(self.settings)), ()
+
+    def check(self, path: str, *, write: bool = False) -> None:
+        """Raise what the rules say of this spelling. It opens nothing, so it explains and does not permit."""
+        self.rules.check(path, write=write, python=host.find_python(self._real_root))
+
+    def open(self, path: str) -> File:
+        """Open a regular file of any size for reading."""
+        with Place(self._root, self.rules, path) as place:
+            return self._open(place)
+
+    def read(self, path: str) -> bytes:
+        with self.open(path) as file:
+            self.rules.check_size(path, file.size)
+            return file.read(0, file.size)
+
+    def tree(self, path: str = ".", *, levels: float = math.inf) -> Tree:
+        """What is in a folder, down to `levels` below it, or else the one file that is named."""
+        return Tree(Place(self._root, self.rules, path), self.rules, self._deadline(), levels)
+
+    def write(self, path: str, data: bytes, *, overwrite: bool = False) -> str:
+        self.rules.check_size(path, len(data))
+        with self._changing(path) as (place, _):
+            if place.is_folder:
+                raise failure(errno.EISDIR, path)
+            if place.status is None:
+                with changes.new_parents(place):
+                    changes.put(place, data, None)
+                return place.path
+            check_regular(place.status.st_mode, path)
+            if not overwrite:
+                raise failure(errno.EEXIST, path, " To replace it, set overwrite to true.")
+            with self._open(place) as old:
+                changes.put(place, data, old)
+            return place.path
+
+    def edit(self, path: str, change: Callable[[File], bytes]) -> str:
+        """Replace a file with what `change` makes of it. No other change to the workspace comes between."""
+        with self._changing(path) as (place, _), self._open(place) as old:
+            self.rules.check_size(path, old.size)
+            data = change(old)
+            self.rules.check_size(path, len(data))
+            changes.put(place, data, old)
+            return place.path
+
+    def delete(self, path: str) -> str:
+        """Delete a file, a link or an empty folder."""
+        with self._changing(path, follow=False) as (place, _):
+            self._check_entry(place)
+            (os.rmdir if place.is_folder else os.unlink)(place.name, dir_fd=place.parent)
+            changes.sync_folder(place.parent, path)
+            return place.path
+
+    def move(self, source: str, destination: str) -> tuple[str, str]:
+        """Give a file, a link or a folder a name that is not taken."""
+        with (
+            self._changing(source, follow=False) as (old, python),
+            Place(self._root, self.rules, destination, follow=False) as new,
+        ):
+            mode = self._check_entry(old)
+            self._check_move(old, new, python, stat.S_ISLNK(mode))
+            try:
+                if new_name := self._respelling(old, new):
+                    changes.respell(old.parent, old.name, new_name, old.is_folder)
+                    new.parts = (*new.parts[:-1], new_name)
+                else:
+                    with changes.new_parents(new):
+                        changes.rename_new(old.parent, old.name, new.parent, new.name, old.is_folder)
+            except OSError as error:
+                raise failure(error.errno, destination if error.errno == errno.EEXIST else source) from None
+            for place in (new, old):
+                changes.sync_folder(place.parent, source)
+            return old.path, new.path
+
+    def _deadline(self) -> Deadline:
+        return Deadline(self.settings.timeout)
+
+    def _open(self, place: Place) -> File:
+        check_regular(place.existing().st_mode, place.asked)
+        return File(place.parent, place.name, place.path, self._deadline())
+
+    @contextlib.contextmanager
+    def _changing(self, path: str, *, follow: bool = True) -> Iterator[tuple[Place, Python]]:
+        python = host.find_python(self._real_root)
+        with (
+            changes.locked(self._root, self._deadline(), path),
+            Place(self._root, self.rules, path, follow=follow) as place,
+        ):
+            for parts in (place.parts, *place.aliases):
+                self.rules.check_write(path, parts, python, place.is_folder)
+            yield place, python
+
+    def _check_entry(self, place: Place) -> int:
+        """The mode of something that can be moved or deleted."""
+        mode = place.existing().st_mode
+        if not stat.S_ISDIR(mode) and not stat.S_ISLNK(mode):
+            check_regular(mode, place.asked)
+            if place.wants_folder:
+                raise failure(errno.ENOTDIR, place.asked)
+        return mode
+
+    def _check_move(self, old: Place, new: Place, python: Python, is_link: bool) -> None:
+        if new.wants_folder and not old.is_folder:
+            raise names.invalid(new.asked, "a destination must end with the file's own new name")
+        if old.is_folder and new.parts[:-1][: len(old.parts)] == old.parts:
+            raise names.invalid(new.asked, "a folder cannot move into itself")
+
+        def check(below: names.Parts, kind: str) -> None:
+            for place in (old, new):
+                for parts in (place.parts, *place.aliases):
+                    self.rules.check_write(place.asked, parts + below, python, kind == "folder")
+                    if kind == "link" and place is new:
+                        self.rules.check_new_link(place.asked, parts + below, python)
+
+        check((), "folder" if old.is_folder else "link" if is_link else "file")
+        if not old.is_folder:
+            return
+        with contextlib.closing(everything_below(old.parent, old.name, self._deadline())) as entries:
+            for below, kind in entries:
+                try:
+                    check(below, kind)
+                except Refused as refusal:
+                    # The entry is not named: it may be one that listings hide.
+                    message = (
+                        f"{quote(old.asked)} holds something that may not be moved, or not to "
+                        f"{quote(new.asked)}. Move the files that you need one by one."
+                    )
+                    raise Refused(message, refusal.code, refusal.details) from None
+
+    def _respelling(self, old: Place, new: Place) -> str | None:
+        """The new name, if the destination led back to the source by another case or Unicode form of it."""
+        if new.status is None or old.parts[:-1] != new.parts[:-1]:
+            return None
+        typed = names.parse_path(new.asked, self.rules.roots)
+        name = typed[-2] if typed[-1] == "." else typed[-1]
+        is_same = names.fold(names.as_typed(name)) == names.fold(names.as_typed(old.name))
+        return name if is_same and name != old.name and os.path.samestat(new.status, old.existing()) else None

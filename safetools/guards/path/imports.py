@@ -1,0 +1,57 @@
+"""Which files the host's Python could import. Without this, a model writes `re2.py` and calls a search."""
+
+from typing import NamedTuple
+
+from safetools.guards.path.names import Parts
+
+_MODULES = (".py", ".pyc", ".so", ".pyd", ".pth")
+# Their entry points name modules that libraries such as pydantic import unasked.
+_METADATA = (".dist-info", ".egg-info", ".egg", ".egg-link")
+
+
+class Python(NamedTuple):
+    """Where the host's Python finds code. Each place is an absolute path, folded and split."""
+
+    environment: tuple[Parts, ...] = ()
+    """Files and folders that are the interpreter's own."""
+
+    entries: tuple[Parts, ...] = ()
+    """`sys.path`."""
+
+    packages: tuple[Parts, ...] = ()
+    """Folders of packages that hold the root, or that are imported from somewhere off `sys.path`."""
+
+
+def is_under(path: Parts, folder: Parts) -> bool:
+    return path[: len(folder)] == folder
+
+
+def _is_importable(names: Parts, model_picks_top_name: bool) -> bool:
+    """`names` lead from an entry of `sys.path` to a file."""
+    top = names[0]
+    if top.endswith(_METADATA):
+        return True
+    if not names[-1].endswith(_MODULES):
+        return False
+    if len(names) == 1 or (len(names) == 2 and names[1].startswith("__init__.")):
+        return True
+    # A folder without __init__.py is a namespace package: urllib3 would import backports/zstd.py. But no
+    # import statement can name "my-scripts", and no library looks for the operator's "work".
+    return model_picks_top_name and top.isidentifier()
+
+
+def python_rules(path: Parts, root: Parts, python: Python, folder: bool) -> list[str]:
+    """The names of the rules that keep this absolute path from being written."""
+    rules = []
+    if any(is_under(path, place) for place in python.environment):
+        rules.append("python-environment")
+    in_package = path[-1].endswith(_MODULES) and any(is_under(path, place) for place in python.packages)
+    # An entry that is not a folder is a zip file of modules.
+    on_path = any(
+        not folder if path == entry else _is_importable(path[len(entry) :], len(entry) >= len(root))
+        for entry in python.entries
+        if is_under(path, entry)
+    )
+    if in_package or on_path:
+        rules.append("python-modules")
+    return rules

@@ -1,0 +1,114 @@
+"""A path as a model writes it, split into bare names, and the ways in which two names can be the same."""
+
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable
+
+from safetools.errors import Refused
+from safetools.guards.text import quote
+
+Parts = tuple[str, ...]
+
+MAX_PATH_CHARS = 4_096
+MAX_DEPTH = 100  # A walk holds one descriptor a level, and macOS gives a process 256.
+MAX_LINKS = 40  # As in Linux.
+
+# HFS+ leaves these out when it compares names, so there ".g\u200cit" is ".git" (Apple TN1150).
+_IGNORABLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
+
+
+def fold(text: str) -> str:
+    """One spelling for all that a file system may take for the same name (Unicode's canonical caseless)."""
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", _IGNORABLE.sub("", text)).casefold())
+
+
+def as_typed(name: str) -> str:
+    """The name as someone who saw it would type it. macOS writes accents apart, and U+202F before "PM"."""
+    return _SPACES.sub(" ", unicodedata.normalize("NFC", name))
+
+
+def has_lookalikes(name: str) -> bool:
+    return " " in name or as_typed(name) != unicodedata.normalize("NFD", name)
+
+
+def outside(path: str) -> Refused:
+    return Refused(
+        f'{quote(path)} leads outside the workspace. Use a path inside it, such as "notes/todo.txt".',
+        code="path.outside",
+        details={"setting": "root"},
+    )
+
+
+def invalid(path: str, reason: str) -> Refused:
+    return Refused(f"{quote(path)} is not a usable path: {reason}.", code="path.invalid")
+
+
+def split(path: str) -> Parts:
+    return tuple([name for name in path.split("/") if name and name != "."])
+
+
+def beneath(path: str, roots: Iterable[Parts], asked: str) -> Parts:
+    """The steps of a path or a link's target. They start at the root if it is absolute.
+
+    ".." is kept, since only a walk knows where it leads. A last step "." says that a folder is meant.
+    """
+    steps = split(path)
+    if path.startswith("/"):
+        root = next((root for root in roots if steps[: len(root)] == root), None)
+        if root is None:
+            raise outside(asked)
+        steps = steps[len(root) :]
+    return (*steps, ".") if path.endswith(("/", "/.")) else steps
+
+
+def parse_path(path: str, roots: Iterable[Parts] = ()) -> Parts:
+    """The steps of a path from a model. An absolute one must start with one of `roots`."""
+    if len(path) > MAX_PATH_CHARS:
+        raise invalid(path, f"it is longer than {MAX_PATH_CHARS} characters")
+    if "\0" in path:
+        raise invalid(path, "it holds a NUL character")
+    if path == "~" or path.startswith("~/"):
+        raise outside(path)
+    encoding = sys.getfilesystemencoding()
+    try:
+        # Escaped bytes could spell a denied name without looking like it. Rules see what the kernel will.
+        spelt = path.encode(encoding, "surrogateescape").decode(encoding, "surrogateescape")
+    except UnicodeError:
+        raise invalid(path, "it holds a character that no file name can") from None
+    return beneath(spelt, roots, path)
+
+
+def collapse(steps: Parts) -> Parts | None:
+    """The name that these steps spell, if none is a link. None if it is above the root."""
+    if ".." not in steps and "." not in steps:
+        return steps
+    parts: list[str] = []
+    for step in steps:
+        if step == "..":
+            if not parts:
+                return None
+            parts.pop()
+        elif step != ".":
+            parts.append(step)
+    return tuple(parts)
+
+
+def check_walk(path: str, depth: int, links: int) -> None:
+    """Bound a walk that is `depth` names below the root, and has followed `links` links."""
+    if depth > MAX_DEPTH:
+        raise invalid(path, f"it is more than {MAX_DEPTH} levels deep")
+    if links > MAX_LINKS:
+        raise Refused(
+            f"{quote(path)} goes through more than {MAX_LINKS} links, probably in a loop. Use another path.",
+            code="path.link_loop",
+        )
+
+
+def check_new_name(path: str, name: str) -> None:
+    """A line break or an escape sequence in a name would attack whatever lists the folder later."""
+    if re.search("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", name):
+        raise invalid(path, "a new name may not hold control characters")

@@ -1,0 +1,219 @@
+"""The settings of a workspace, and what they let a model read and write. Names alone decide."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from safetools import settings
+from safetools.errors import ConfigError, Refused
+from safetools.guards.path import builtin
+from safetools.guards.path.imports import Python, is_under, python_rules
+from safetools.guards.path.names import Parts, collapse, fold, outside, parse_path, split
+from safetools.guards.path.patterns import Pattern, Patterns
+from safetools.guards.text import quote
+
+MAX_FILE_BYTES = 10_000_000
+TIMEOUT = 10
+
+# The folders that a built-in pattern looks into, such as .github.
+_WATCHED = {
+    pattern.split("/")[1]
+    for patterns in (*builtin.SECRETS.values(), *builtin.READ_ONLY.values())
+    for pattern in patterns.split()
+    if pattern.startswith("**/")
+}
+
+
+def _patterns(key: str, value: object) -> tuple[str, ...]:
+    lines = settings.texts(key, value)
+    for line in lines:
+        # Git matches nothing with these, and a deny rule that matches nothing is a leak.
+        if {".", "..", ""} & set(line.lstrip("!").strip("/").split("/")) or line != line.lstrip():
+            raise settings.wrong(f"each entry of {key}", 'a pattern from the root, such as "out/**"', line)
+    try:
+        if lines:
+            Patterns((key, fold(line)) for line in lines)
+    except ValueError as error:
+        raise ConfigError(f"In {key}, {error}") from None
+    return lines
+
+
+@dataclass(frozen=True)
+class FileSettings:
+    """The keys of `[files]`. docs/files.md describes them."""
+
+    root: str
+    write: bool | Sequence[str] = False
+    deny: Sequence[str] = ()
+    lift: Sequence[str] = ()
+    protect: Sequence[str] = ()
+    max_file_bytes: int = MAX_FILE_BYTES
+    timeout: float = TIMEOUT
+
+    def __post_init__(self) -> None:
+        lift, protect = settings.items("lift", self.lift), settings.items("protect", self.protect)
+        checked = {
+            "root": settings.path("root", self.root),
+            "write": self.write if isinstance(self.write, bool) else _patterns("write", self.write),
+            "deny": _patterns("deny", self.deny),
+            "lift": tuple(settings.choice("each entry of lift", name, builtin.NAMES) for name in lift),
+            "protect": tuple(settings.path("each entry of protect", path) for path in protect),
+            "max_file_bytes": settings.integer("max_file_bytes", self.max_file_bytes),
+            "timeout": settings.seconds("timeout", self.timeout),
+        }
+        for key, value in checked.items():
+            object.__setattr__(self, key, value)
+
+
+def _levels(parts: Parts, folder: bool) -> Iterator[tuple[str, bool]]:
+    """Each folder on the way to an entry, and then the entry."""
+    for depth in range(1, len(parts) + 1):
+        yield "/".join(parts[:depth]), folder or depth < len(parts)
+
+
+def _deciding(matches: list[Pattern]) -> Pattern | None:
+    last_of_each_rule = {pattern.rule: pattern for pattern in matches}
+    return next((pattern for pattern in last_of_each_rule.values() if not pattern.negated), None)
+
+
+def _details(parts: Parts, rule: str, setting: str, pattern: str | None = None) -> dict[str, str]:
+    details = {"path": "/".join(parts), "rule": rule, "setting": setting}
+    return {**details, "pattern": pattern} if pattern else details
+
+
+class Rules:
+    """Judges names below the root, given as tuples. `asked` is the model's own text, for the message.
+
+    `roots` are the absolute spellings of the root, the real one first, and `protected` are further
+    spellings of `protect`. The gate finds both; without them, the settings are taken as they are spelt.
+    """
+
+    def __init__(
+        self, settings: FileSettings, roots: Sequence[str] = (), protected: Iterable[str] = ()
+    ) -> None:
+        self.settings = settings
+        self.roots = tuple(split(root) for root in roots or [settings.root])
+        folded_roots = [split(fold("/".join(root))) for root in self.roots]
+        self._root = folded_roots[0]
+        self._protected = {
+            "/".join(path[len(root) :])
+            for path in (split(fold(path)) for path in (*settings.protect, *protected))
+            for root in folded_roots
+            if is_under(path, root)
+        }
+
+    def _builtin(self, table: dict[str, str]) -> list[tuple[str, str]]:
+        kept = [rule for rule in table if rule not in self.settings.lift]
+        return [(rule, line) for rule in kept for line in table[rule].split()]
+
+    @cached_property
+    def _secrets(self) -> Patterns:
+        return Patterns(self._builtin(builtin.SECRETS) + [("deny", fold(x)) for x in self.settings.deny])
+
+    @cached_property
+    def _read_only(self) -> Patterns:
+        return Patterns(self._builtin(builtin.READ_ONLY))
+
+    @cached_property
+    def _granted(self) -> Patterns:
+        write = self.settings.write
+        lines = (["**"] if write else []) if isinstance(write, bool) else write
+        return Patterns(("write", fold(line)) for line in lines)
+
+    def hiding(self, path: str, folder: bool) -> Pattern | None:
+        """What hides this entry, given that the folders above it are not hidden."""
+        path = fold(path)
+        if path in self._protected:
+            return Pattern(0, "protect", "", False)
+        matches = self._secrets.matching(path, folder)
+        return _deciding(matches) if matches else None
+
+    def check_entry(self, asked: str, path: str, folder: bool) -> None:
+        """One level of `check_read`, for a walk that has passed the levels above."""
+        found = self.hiding(path, folder)
+        if found is None:
+            return
+        setting = "lift" if found.rule in builtin.SECRETS else found.rule
+        details = _details(split(path), found.rule, setting, found.text)
+        advice = "so it cannot be read or changed. Carry on without it, or ask the user."
+        if found.rule == "deny":
+            raise Refused(f"{quote(asked)} is off limits, {advice}", code="path.denied", details=details)
+        raise Refused(f"{quote(asked)} may hold secrets, {advice}", code="path.secret", details=details)
+
+    def check_read(self, asked: str, parts: Parts, folder: bool = False) -> None:
+        for path, is_folder in _levels(parts, folder):
+            self.check_entry(asked, path, is_folder)
+
+    def check_write(self, asked: str, parts: Parts, python: Python, folder: bool = False) -> None:
+        """Refuse unless this entry may be created, changed, moved or deleted."""
+        self.check_read(asked, parts, folder)
+        folded = tuple(fold(name) for name in parts)
+        levels = list(_levels(folded, folder))
+        grants = [pattern for level in levels for pattern in self._granted.matching(*level)]
+        if not grants or max(grants).negated:
+            raise self._not_granted(asked, parts)
+        for path, is_folder in levels:
+            if found := _deciding(self._read_only.matching(path, is_folder)):
+                raise _read_only(asked, _details(parts, found.rule, "lift", found.text))
+        # Whoever can replace a folder or a link on the way to a file can replace the file.
+        if any(path.startswith("/".join(folded) + "/") for path in self._protected):
+            raise _read_only(asked, _details(parts, "protect", "protect"))
+        self._check_python(asked, parts, (*self._root, *folded), python, folder)
+
+    def check_new_link(self, asked: str, parts: Parts, python: Python) -> None:
+        """A link that moves here lends this name to a folder whose files are written under another name."""
+        self.check_read(asked, parts, folder=True)
+        path = (*self._root, *(fold(name) for name in parts))
+        if path[-1] in _WATCHED:
+            raise _read_only(asked, {"path": "/".join(parts), "rule": "links"})
+        places_below = [place for place in (*python.environment, *python.entries) if is_under(place, path)]
+        for place in (path, *places_below):
+            self._check_python(asked, parts, (*place, "__init__.py"), python, False)
+
+    def check(self, path: str, *, write: bool = False, python: Python | None = None) -> Parts:
+        """Judge a path by its spelling alone, as if it held no link. This is for explaining a policy."""
+        steps = parse_path(path, self.roots)
+        parts, folder = collapse(steps), steps[-1:] == (".",)
+        if parts is None:
+            raise outside(path)
+        if write:
+            self.check_write(path, parts, python or Python(), folder)
+        else:
+            self.check_read(path, parts, folder)
+        return parts
+
+    def check_size(self, asked: str, size: int) -> None:
+        if size > self.settings.max_file_bytes:
+            raise Refused(
+                f"{quote(asked)} comes to {size:,} bytes, and a file that is written, edited or read whole "
+                f"may have at most {self.settings.max_file_bytes:,}. Nothing was changed. Use smaller files.",
+                code="file.too_large",
+                details={"setting": "max_file_bytes"},
+            )
+
+    def _check_python(self, asked: str, parts: Parts, path: Parts, python: Python, folder: bool) -> None:
+        for rule in python_rules(path, self._root, python, folder):
+            if rule not in self.settings.lift:
+                raise _read_only(asked, _details(parts, rule, "lift"))
+
+    def _not_granted(self, asked: str, parts: Parts) -> Refused:
+        write = self.settings.write
+        if not write:
+            advice = "This workspace is read-only."
+        elif write is True or not parts:
+            advice = "Name something inside the workspace."
+        else:
+            advice = f"Use a path that matches: {', '.join(write)}"
+        details = _details(parts, "write", "write")
+        return Refused(
+            f"{quote(asked)} may not be changed. {advice}", code="path.not_writable", details=details
+        )
+
+
+def _read_only(asked: str, details: dict[str, str]) -> Refused:
+    if details["rule"] == "python-modules":
+        why = 'the program that runs you could import it. Put a new script in a folder such as "my-scripts/"'
+    else:
+        why = "other programs run or obey it. Write somewhere else"
+    message = f"{quote(asked)} is read-only, because {why}, or show the user the change to make."
+    return Refused(message, code="path.read_only", details=details)

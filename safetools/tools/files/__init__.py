@@ -1,0 +1,74 @@
+"""The seven file tools. They decode, match and page; the workspace gate does every access."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+from safetools import settings
+from safetools.gates.workspace import HostPath, Workspace
+from safetools.guards.path.rules import MAX_FILE_BYTES, TIMEOUT
+from safetools.tool import MAX_CHARS, Tool, ToolResult
+from safetools.tools.files import changing, finding, reading
+from safetools.tools.files.manual import describe
+from safetools.tools.files.presenting import PAGE_CHARS
+
+__all__ = ["file_tools"]
+
+_CONTENT = {"write_file": ("content",), "edit_file": ("old", "new")}
+
+
+def file_tools(
+    root: HostPath,
+    *,
+    write: bool | Sequence[str] = False,
+    deny: Sequence[str] = (),
+    lift: Sequence[str] = (),
+    private: bool = True,
+    max_file_bytes: int = MAX_FILE_BYTES,
+    timeout: float = TIMEOUT,
+    protect: Sequence[HostPath] = (),
+    language: str = "en",
+) -> list[Tool]:
+    """The three reading tools for one folder, and the four writing tools if `write` allows anything.
+
+    write: True, or gitignore patterns of what may be changed.
+    deny: gitignore patterns of what may be neither read nor changed, on top of the built-in secrets.
+    lift: names of built-in rules to switch off.
+    private: whether reading these files arms the flow guard.
+    max_file_bytes: the largest file that may be written or edited.
+    timeout: seconds for one call.
+    protect: paths on the host to treat as secrets, whether or not they exist yet.
+    """
+    settings.choice("language", language, settings.LANGUAGES)
+    reads = {"private"} if settings.flag("private", private) else set()
+    workspace = Workspace(
+        root,
+        write=write,
+        deny=deny,
+        lift=lift,
+        protect=protect,
+        max_file_bytes=max_file_bytes,
+        timeout=timeout,
+    )
+    offered: list[tuple[Callable[..., ToolResult], set[str], int]] = [
+        (reading.read_file, reads, PAGE_CHARS),
+        (finding.list_files, reads, PAGE_CHARS),
+        (finding.search_files, reads, PAGE_CHARS),
+    ]
+    if workspace.settings.write:
+        offered += [
+            (changing.write_file, {"writes"}, MAX_CHARS),
+            (changing.edit_file, {"writes"} | reads, MAX_CHARS),
+            (changing.move_file, {"writes"}, MAX_CHARS),
+            (changing.delete_file, {"writes"}, MAX_CHARS),
+        ]
+    return [
+        Tool(
+            func.__name__,
+            *describe(func.__name__, workspace.settings, language),
+            functools.partial(func, workspace),
+            effects=effects,
+            max_chars=max_chars,
+            unlogged=_CONTENT.get(func.__name__, ()),
+        )
+        for func, effects, max_chars in offered
+    ]

@@ -1,0 +1,202 @@
+"""Replacing text in a file's bytes, so that every byte outside the change stays as it was."""
+
+import array
+import bisect
+import functools
+import io
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from safetools.errors import Refused, ToolError
+from safetools.gates.workspace import File
+from safetools.guards.text import make_visible, quote, restore_hidden
+from safetools.tools.files.decoding import Text
+
+_MAX_NAMED_LINES = 10
+_MAX_COMPARED_LINES = 20_000
+
+
+class Edit(NamedTuple):
+    data: bytes
+    replaced: int
+    first_line: int
+    guess: str | None
+
+
+class _Document:
+    """A file's text as it is stored, and `plain`, as read_file shows it: with LF for each line ending."""
+
+    def __init__(self, file: File, encoding: str | None) -> None:
+        text = Text(file, encoding)
+        if text.is_binary:
+            raise ToolError(f"{text.describe_binary()} Only text can be edited.", code="file.binary")
+        self.path, self.mark = file.path, text.mark
+        self.data = b"".join(text.raw_chunks())
+        self.encoding = text.encoding
+        self._errors = "surrogatepass" if text.encoding.is_wide else "surrogateescape"
+        self.stored = self.decode(self.data)
+        pieces = self.stored.split("\r\n")
+        self._crlfs = array.array("q", itertools.accumulate(len(piece) + 1 for piece in pieces[:-1]))
+        self.plain = "\n".join(pieces)
+        if text.cr_ends_lines:
+            self.plain = self.plain.replace("\r", "\n")
+
+    def decode(self, data: bytes) -> str:
+        try:
+            return data.decode(self.encoding.codec, self._errors)
+        except UnicodeError:
+            raise self.unfaithful() from None
+
+    def encode(self, text: str) -> bytes:
+        try:
+            return text.encode(self.encoding.codec, self._errors)
+        except UnicodeEncodeError as error:
+            raise Refused(
+                f"{quote(self.path)} is in {self.encoding.codec}, which has no {quote(text[error.start])}. "
+                "Nothing was changed. Use other characters, or write the whole file anew as UTF-8.",
+                code="file.encoding",
+            ) from None
+
+    def unfaithful(self) -> Refused:
+        return Refused(
+            f"{quote(self.path)} cannot be edited as {self.encoding.codec} without changing other text. "
+            "Nothing was changed. If it is in another encoding, pass encoding.",
+            code="file.encoding",
+        )
+
+    def stored_at(self, position: int) -> int:
+        """Where a position in `plain` is in `stored`."""
+        return position + bisect.bisect_right(self._crlfs, position)
+
+    def endings_from(self, start: int, end: int) -> Iterator[str]:
+        """Line endings for what replaces this span: its own in turn, then that of the line it ends in."""
+        if not self._breaks:
+            return itertools.repeat("\n")
+        first, last = (bisect.bisect_left(self._breaks, position) for position in (start, end))
+        own = self._breaks[first:last]
+        following = self._breaks[min(last, len(self._breaks) - 1)]
+        return itertools.chain(map(self._ending_at, own), itertools.repeat(self._ending_at(following)))
+
+    @functools.cached_property
+    def _breaks(self) -> Sequence[int]:
+        return array.array("q", _occurrences(self.plain, "\n", 1))
+
+    def _ending_at(self, position: int) -> str:
+        return self.stored[self.stored_at(position) : self.stored_at(position + 1)]
+
+    def line_of(self, position: int) -> int:
+        return self.plain.count("\n", 0, position) + 1
+
+
+def _as_stored(plain: str, old: str, new: str) -> tuple[str, str]:
+    """Turn the markers that read_file showed back into their characters, unless the file holds markers."""
+    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    if old not in plain or ("⟦U+" in new and "⟦U+" not in plain and make_visible(plain) != plain):
+        return restore_hidden(old), restore_hidden(new)
+    return old, new
+
+
+def _occurrences(plain: str, old: str, step: int) -> Iterator[int]:
+    position = plain.find(old)
+    while position >= 0:
+        yield position
+        position = plain.find(old, position + step)
+
+
+def _no_match(document: _Document, old: str) -> ToolError:
+    import difflib
+
+    message = f"old was not found in {quote(document.path)}, and nothing was changed."
+    if re.match(r"\d+\t", old):
+        message += " Leave out the line numbers that read_file adds."
+    lines = document.plain.split("\n")
+    wanted = [line for line in old.split("\n") if line.strip()] or [old]
+    present = set(lines)
+    # The first line that the file lacks is where the quotation went wrong.
+    line = next((line for line in wanted if line not in present), wanted[0]).strip()[:200]
+    # Comparing is slow, so only the lines that share the most words with it are compared.
+    words = set(re.findall(r"\w+", line))
+    numbers = {text.strip()[:200]: n for n, text in reversed(list(enumerate(lines, 1))) if text.strip()}
+    candidates = sorted(
+        itertools.islice(reversed(numbers), _MAX_COMPARED_LINES),
+        key=lambda text: -len(words.intersection(re.findall(r"\w+", text))),
+    )
+    for nearest in [line] if line in numbers else difflib.get_close_matches(line, candidates[:200], 1, 0.3):
+        message += f" The nearest is line {numbers[nearest]}: {quote(lines[numbers[nearest] - 1])}."
+    return ToolError(f"{message} Copy the text exactly, with its indentation.", code="file.no_match")
+
+
+def _check_matches(document: _Document, old: str, replace_all: bool) -> None:
+    found = list(itertools.islice(_occurrences(document.plain, old, 1), _MAX_NAMED_LINES + 1))
+    if not found:
+        raise _no_match(document, old)
+    if len(found) > 1 and not replace_all:
+        lines = ", ".join(str(document.line_of(position)) for position in found[:_MAX_NAMED_LINES])
+        times = f"more than {_MAX_NAMED_LINES}" if len(found) > _MAX_NAMED_LINES else len(found)
+        raise ToolError(
+            f"old occurs {times} times in {quote(document.path)}, at lines {lines}. Nothing was changed. "
+            "Add nearby text to make it unique, or set replace_all to true.",
+            code="file.ambiguous",
+        )
+
+
+def _check_guess(document: _Document, new: str) -> None:
+    """Only a character that the file holds is sure to go back as the right bytes if the guess is wrong."""
+    if document.encoding.guess and not new.isascii():
+        unseen = sorted(x for x in set(new) - set(document.stored) if not x.isascii())
+        if unseen:
+            raise Refused(
+                f"The encoding of {quote(document.path)} is only a guess, so adding {quote(unseen[0])} could "
+                "damage it. Nothing was changed. If the file reads correctly, send this again with "
+                f'encoding "{document.encoding.guess}".',
+                code="file.encoding_guessed",
+            )
+
+
+def _shared(first: Iterable[str], second: Iterable[str]) -> int:
+    return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, first, second)))
+
+
+def replace(
+    file: File, old: str, new: str, replace_all: bool, encoding: str | None, check_size: Callable[[int], None]
+) -> Edit:
+    document = _Document(file, encoding)
+    old, new = _as_stored(document.plain, old, new)
+    _check_matches(document, old, replace_all)
+    # What was quoted only to find the place keeps its own bytes.
+    before = _shared(old, new)
+    after = _shared(reversed(old[before:]), reversed(new[before:]))
+    first, *further = new[before : len(new) - after].split("\n")
+    _check_guess(document, new)
+
+    data, expected = bytearray(), io.StringIO(newline="")
+    chars_done = bytes_done = replaced = 0
+    for position in _occurrences(document.plain, old, len(old)):
+        file.deadline.check()
+        start, end = position + before, position + len(old) - after
+        added = (
+            first + "".join(map(str.__add__, document.endings_from(start, end), further))
+            if further
+            else first
+        )
+        start, end = document.stored_at(start), document.stored_at(end)
+        kept = document.stored[chars_done:start]
+        # Copied and not encoded anew: Shift-JIS has two spellings for some characters.
+        kept_end = bytes_done + len(document.encode(kept))
+        data += document.data[bytes_done:kept_end] + document.encode(added)
+        expected.write(kept + added)
+        chars_done, bytes_done = end, kept_end + len(document.encode(document.stored[start:end]))
+        replaced += 1
+        check_size(len(data))
+    data += document.data[bytes_done:]
+    if document.decode(bytes(data)) != expected.getvalue() + document.stored[chars_done:]:
+        raise document.unfaithful()
+    if data == document.data:
+        message = (
+            "new is the same as old, so nothing was changed. Line endings always stay as the file has them."
+        )
+        raise ToolError(message, code="file.no_change")
+    first_line = document.line_of(document.plain.find(old) + before)
+    return Edit(document.mark + data, replaced, first_line, document.encoding.guess)

@@ -1,0 +1,149 @@
+"""list_files and search_files: one page of what is below a folder."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Generator, Iterator
+
+from safetools.errors import ToolError
+from safetools.gates.workspace import Entry, File, Tree, Workspace
+from safetools.guards.text import make_visible, quote
+from safetools.tool import ToolResult
+from safetools.tools.files.decoding import Text
+from safetools.tools.files.matching import Glob, LineMatcher
+from safetools.tools.files.presenting import BODY_CHARS, count, real_path, show_path
+
+MAX_ROWS = 500
+MAX_SHOWN_CHARS = 300
+MAX_LINE_BYTES = 10_000_000
+
+_SUFFIXES = {"file": "", "folder": "/", "link": " (link)", "special": " (special file)"}
+
+
+def _names(paths: list[str]) -> str:
+    shown = ", ".join(quote(make_visible(path), 60) for path in paths[:3])
+    return shown + (f" and {len(paths) - 3:,} more" if len(paths) > 3 else "")
+
+
+def _present(tree: Tree, rows: Iterator[str], offset: int, nothing: str, guessed: list[str]) -> ToolResult:
+    page: list[str] = []
+    notes, room, has_more, is_late = [], BODY_CHARS, False, False
+    try:
+        for row in itertools.islice(rows, offset, None):
+            room -= len(row) + 1
+            if page and (room < 0 or len(page) == MAX_ROWS):
+                has_more = True
+                break
+            page.append(row[:BODY_CHARS])
+    except ToolError as error:
+        if error.code != "file.timeout":
+            raise
+        is_late = True
+        notes.append("[Partial result: time ran out. Name a smaller folder, or use a narrower pattern.]")
+    if not page and not is_late:
+        notes.append(f"[Nothing after the first {offset}.]" if offset else f"[{nothing}]")
+        if tree.ignored:
+            notes.append(
+                f"[.gitignore left out {count(tree.ignored, 'name')}. Give one as path to look in it.]"
+            )
+    if guessed:
+        notes.append(f"[The encoding is a guess for {_names(guessed)}.]")
+    if tree.unread:
+        notes.append(f"[Partial result: could not read all of {_names(tree.unread)}.]")
+    if has_more:
+        notes.append(f"Partial result: there is more. Continue with offset={offset + len(page)}")
+    text = "\n\n".join("\n".join(lines) for lines in (page, notes) if lines)
+    return ToolResult(text, details={"path": tree.path})
+
+
+def _selected(tree: Tree, glob: Glob | None) -> Iterator[Entry]:
+    return (x for x in tree if glob is None or glob.matches(x.path, tree.path, x.kind == "folder"))
+
+
+def list_files(workspace: Workspace, path: str = ".", pattern: str = "", offset: int = 0) -> ToolResult:
+    glob = Glob(pattern) if pattern else None
+    with workspace.tree(real_path(path), levels=glob.levels if glob else math.inf) as tree:
+        rows = (show_path(entry.path) + _SUFFIXES[entry.kind] for entry in _selected(tree, glob))
+        return _present(tree, rows, offset, "No names match." if glob else "Nothing to list.", [])
+
+
+def _excerpt(lines: bytes, start: int, at: int, end: int) -> str:
+    """The line, or the part around its match, with the column from which read_file shows the rest."""
+    line = lines[start:end].decode("utf-8", "surrogateescape")
+    if len(line) <= MAX_SHOWN_CHARS:
+        return make_visible(line)
+    first = max(len(lines[start:at].decode("utf-8", "surrogateescape")) - MAX_SHOWN_CHARS // 3, 0)
+    last = first + MAX_SHOWN_CHARS
+    before = f"[from column {first + 1}] …" if first else ""
+    return before + make_visible(line[first:last]) + ("…" if last < len(line) else "")
+
+
+class _Search:
+    def __init__(self, tree: Tree, matcher: LineMatcher) -> None:
+        self._tree, self._matcher = tree, matcher
+        self.guessed: list[str] = []
+
+    def rows(self, glob: Glob | None) -> Generator[str, None, None]:
+        for entry in _selected(self._tree, glob):
+            if entry.kind != "file":
+                continue
+            try:
+                with self._tree.open() as file:
+                    yield from self._in_file(file)
+            except ToolError as error:
+                if error.code in ("file.timeout", "file.bad_pattern") or entry.path == self._tree.path:
+                    raise
+                self._tree.unread.append(entry.path)
+
+    def _in_file(self, file: File) -> Iterator[str]:
+        text = Text(file)
+        if text.is_binary:
+            if file.path == self._tree.path:
+                raise ToolError(f"{text.describe_binary()} Only text is searched.", code="file.binary")
+            return
+        # Counting lines costs as much as searching them, so the last block is counted only up to a match.
+        number, uncounted = 1, b""
+        for lines in self._whole_lines(text, file.path):
+            number, counted = number + uncounted.count(b"\n"), 0
+            for start, at, end in self._matcher.find(lines):
+                file.deadline.check()
+                number, counted = number + lines.count(b"\n", counted, start), start
+                if text.encoding.guess and file.path not in self.guessed[-1:]:
+                    self.guessed.append(file.path)
+                yield f"{show_path(file.path)}:{number}:{_excerpt(lines, start, at, end)}"
+            uncounted = lines[counted:]
+
+    def _whole_lines(self, text: Text, path: str) -> Iterator[bytes]:
+        held: list[bytes] = []
+        for chunk in text.chunks():
+            end = chunk.rfind(b"\n") + 1
+            if end:
+                yield b"".join([*held, chunk[:end]])
+                held = [chunk[end:]] if end < len(chunk) else []
+                continue
+            held.append(chunk)
+            if sum(map(len, held)) > MAX_LINE_BYTES:
+                # A match that straddles this cut is missed, so the result must not pass for whole.
+                if path not in self._tree.unread[-1:]:
+                    self._tree.unread.append(path)
+                yield b"".join(held)
+                held = []
+        if held:
+            yield b"".join(held)
+
+
+def search_files(
+    workspace: Workspace,
+    pattern: str,
+    path: str = ".",
+    glob: str = "",
+    literal: bool = False,
+    ignore_case: bool = False,
+    offset: int = 0,
+) -> ToolResult:
+    matcher = LineMatcher(pattern, literal, ignore_case)
+    only = Glob(glob + "**" if glob.endswith("/") else glob) if glob else None
+    with workspace.tree(real_path(path), levels=only.levels if only else math.inf) as tree:
+        search = _Search(tree, matcher)
+        with contextlib.closing(search.rows(only)) as rows:
+            return _present(tree, rows, offset, "No matches.", search.guessed)

@@ -1,0 +1,23 @@
+"""What the file tools share in how they show names and pages."""
+
+from safetools.guards.text import make_visible, restore_hidden
+
+PAGE_CHARS = 20_000
+# The rest of a page is for its notes.
+BODY_CHARS = PAGE_CHARS - 1_000
+
+_LINE_BREAK = "⟦U+000A⟧"
+
+
+def show_path(path: str) -> str:
+    """On one line, so that a name cannot pose as further results."""
+    return make_visible(path.replace("\n", _LINE_BREAK))
+
+
+def real_path(shown: str) -> str:
+    """Undo `show_path`, so that whatever a listing shows can be opened, even if it is not UTF-8."""
+    return restore_hidden(shown).replace(_LINE_BREAK, "\n") if "⟦" in shown else shown
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,98 @@
+"""read_file: one page of numbered lines, from a file of any size."""
+
+import codecs
+import itertools
+from collections.abc import Iterator
+
+from safetools.errors import ToolError
+from safetools.gates.workspace import Workspace
+from safetools.guards.text import make_visible, quote
+from safetools.tool import ToolResult
+from safetools.tools.files.decoding import Text
+from safetools.tools.files.presenting import BODY_CHARS, count, real_path
+
+_Decoder = codecs.getincrementaldecoder("utf-8")
+
+
+def _from_line(chunks: Iterator[bytes], line: int, path: str) -> Iterator[bytes]:
+    passed, ends_open = 0, False
+    for chunk in chunks:
+        breaks = chunk.count(b"\n")
+        if passed + breaks >= line - 1 and (rest := chunk.split(b"\n", line - 1 - passed)[-1]):
+            return itertools.chain([rest], chunks)
+        passed += breaks
+        ends_open = not chunk.endswith(b"\n") if chunk else ends_open
+    message = f"{quote(path)} has only {count(passed + ends_open, 'line')}. Use a smaller offset."
+    raise ToolError(message, code="file.past_end")
+
+
+def _window(chunks: Iterator[bytes], column: int, offset: int) -> str:
+    """The text from this column of the first line on: all of it, or more than fits on a page."""
+    decoder, skip, text = _Decoder("surrogateescape"), column - 1, ""
+    for chunk in itertools.chain(chunks, [None]):
+        more = decoder.decode(chunk or b"", chunk is None)
+        if skip:
+            if "\n" in more[:skip]:
+                break
+            more, skip = more[skip:], max(skip - len(more), 0)
+        text += more
+        if len(text) > BODY_CHARS:
+            break
+    if skip:
+        raise ToolError(
+            f"Line {offset} ends before column {column}. Use a smaller one.", code="file.past_end"
+        )
+    return text[: BODY_CHARS + 1]
+
+
+def _fitting(line: str, room: int) -> int:
+    """How many characters of the line fit, once each hidden one has become a marker."""
+    end = room
+    while (shown := len(make_visible(line[:end]))) > room:
+        end = end * room // shown
+    return end
+
+
+def _page(text: str, offset: int, limit: int | None, column: int) -> tuple[str, str | None]:
+    """The numbered lines, and the arguments that get the next page if there is one."""
+    lines = text.removesuffix("\n").split("\n")
+    # A CR that is left belongs to its line, so it must not pass for half of the line ending that we add.
+    body = make_visible("\n".join([f"{n}\t{line}" for n, line in enumerate(lines[:limit], offset)]))
+    body = body.replace("\r", make_visible("\r"))
+    if len(body) <= BODY_CHARS:
+        return body, f"offset={offset + limit}" if limit and limit < len(lines) else None
+    end = body.rfind("\n", 0, BODY_CHARS + 1)
+    if end >= 0:
+        whole_lines = body.count("\n", 0, end) + 1
+        return body[:end], f"offset={offset + whole_lines}"
+    number = f"{offset}\t"
+    taken = _fitting(lines[0], BODY_CHARS - len(number))
+    return number + make_visible(lines[0][:taken]), f"offset={offset} column={column + taken}"
+
+
+def read_file(
+    workspace: Workspace,
+    path: str,
+    offset: int = 1,
+    limit: int | None = None,
+    column: int = 1,
+    encoding: str | None = None,
+) -> ToolResult:
+    offset = max(offset, 1)
+    with workspace.open(real_path(path)) as file:
+        details = {"path": file.path}
+        text = Text(file, encoding)
+        if text.is_binary:
+            return ToolResult(text.describe_binary(), details=details)
+        chunks = text.chunks() if offset == 1 else _from_line(text.chunks(), offset, path)
+        window = _window(chunks, column, offset)
+    if not window and column == 1:
+        return ToolResult("[The file is empty.]", details=details)
+    page, following = _page(window, offset, limit, column)
+    if text.encoding.guess:
+        page = (
+            f"[The encoding is a guess: {text.encoding.guess}. If this looks wrong, pass encoding.]\n{page}"
+        )
+    if following:
+        page += f"\n\nThe file has {file.size:,} bytes, and there is more. Continue with {following}"
+    return ToolResult(page, details=details)
