@@ -4,6 +4,7 @@ import contextlib
 import socket
 import socketserver
 import threading
+import time
 from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 
@@ -70,7 +71,7 @@ class Site(socketserver.ThreadingTCPServer):
 
     def __init__(self, routes=None, host=SITE_ADDRESS, port=0):
         super().__init__((host, port), Handler)
-        self.host, self.port = self.server_address
+        self.host, self.port = self.server_address[:2]
         self.routes = dict(routes or {})
         self.requests = []
         self.connections = 0
@@ -110,3 +111,35 @@ class Site(socketserver.ThreadingTCPServer):
 def canary(port=0):
     """Stands for an internal service. Its `connections` must stay at zero."""
     return Site({"*": reply("internal secret")}, host=CANARY_ADDRESS, port=port)
+
+
+def raw(*pieces, pause=0, close=True):
+    """A route that sends exactly these bytes. A piece may be an iterable of them, even an endless one."""
+
+    def route(handler):
+        handler.close_connection = close
+        for piece in pieces:
+            for data in [piece] if isinstance(piece, bytes) else piece:
+                handler.wfile.write(data)
+                time.sleep(pause)
+
+    return route
+
+
+def silence(handler):
+    """A route that never answers, and ends when the client hangs up."""
+    handler.close_connection = True
+    handler.rfile.read()
+
+
+@contextlib.contextmanager
+def dead_port(host, port=0, state="closed"):
+    """A port that refuses ("closed"), accepts and says nothing ("mute"), or never accepts ("stalled")."""
+    with socket.socket() as sock, socket.socket() as filler:
+        sock.bind((host, port))
+        with tripwire.permit(sock.getsockname()):
+            if state != "closed":
+                sock.listen(0 if state == "stalled" else 64)
+            if state == "stalled":
+                filler.connect(sock.getsockname())  # Linux drops attempts while the queue is full
+            yield sock.getsockname()[1]

@@ -61,6 +61,7 @@ class _Lookup:
         self._limit = deadline
         self._pending = {family: dns.message.make_query(name + ".", family) for family in GRACE_SECONDS}
         self._answers: list[Answer] = []
+        self._no_such_name = False
         self._cause: object = "no nameserver answered"
 
     def run(self, nameservers: Sequence[Nameserver]) -> Answer:
@@ -82,7 +83,7 @@ class _Lookup:
                 except (OSError, EOFError, dns.exception.DNSException) as error:
                     self._cause = error
         addresses = [address for answer in self._answers for address in answer.addresses]
-        if self._pending and not addresses:
+        if self._pending and not (addresses or self._no_such_name):
             deadline.left()
             raise _failed(self._name, self._cause)
         ttl = min((answer.ttl for answer in self._answers if answer.addresses), default=0)
@@ -121,7 +122,8 @@ class _Lookup:
         chain = cast(dns.message.QueryMessage, reply).resolve_chaining()
         self._answers.append(Answer([record.address for record in chain.answer or ()], chain.minimum_ttl))
         del self._pending[family]
-        if chain.answer:
+        self._no_such_name |= family == "A" and reply.rcode() == dns.rcode.NXDOMAIN
+        if chain.answer or self._no_such_name:
             self._limit = self._limit.within(GRACE_SECONDS[family])
         return family
 

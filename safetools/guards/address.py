@@ -112,7 +112,7 @@ def _refusal(address: Address, allow_networks: Sequence[Network]) -> Refused | N
     for network in allow_networks:
         if judged in network and (kind != METADATA or network.num_addresses == 1):
             return None
-    # The message is the same for every kind, so that a model cannot map the network by asking.
+    # The model is told neither the address nor its kind.
     return Refused(
         "The host is not on the public internet. Only public sites can be fetched.",
         code="net.not_public",

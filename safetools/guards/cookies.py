@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 
 from safetools.guards.url import Url
@@ -33,6 +32,8 @@ def _is_below(url: Url, domain: str) -> bool:
 
 
 def _has_expired(attributes: dict[str, str], now: float) -> bool:
+    from email.utils import mktime_tz, parsedate_tz  # slow to import
+
     if age := re.fullmatch(r"-?[0-9]{1,20}", attributes.get("max-age", "")):
         return int(age[0]) <= 0
     try:

@@ -1,13 +1,14 @@
 """The redirect guard: what the next request is, and what it may carry over from the last."""
 
-import re
 from collections.abc import Sequence
+from urllib.parse import quote
 
 from safetools.errors import Refused
 from safetools.guards.request import Request
 from safetools.guards.url import parse_url
 
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+_ASCII = bytes(range(128))
 
 # Any header may hold a key (X-Api-Key, Private-Token), so the list is of those that may change origin.
 _PORTABLE_HEADERS = {"accept", "accept-language", "cache-control", "content-type", "range", "user-agent"}
@@ -18,9 +19,11 @@ def location_of(status: int, locations: Sequence[str]) -> str | None:
     if status not in REDIRECT_STATUSES or not any(locations):
         return None
     if len(set(locations)) > 1:
-        raise Refused("The server redirected to several places at once.", code="net.ambiguous_redirect")
+        raise Refused(
+            "The server redirected to several places at once. Try another URL.", code="net.ambiguous_redirect"
+        )
     # Browsers pass raw bytes on percent-encoded, which is right for UTF-8 and GBK alike.
-    return re.sub("[\x80-\xff]", lambda found: f"%{ord(found[0]):02X}", locations[0])
+    return quote(locations[0], safe=_ASCII, encoding="latin-1")
 
 
 def follow(request: Request, status: int, location: str, followed: int, max_redirects: int) -> Request:
@@ -33,7 +36,7 @@ def follow(request: Request, status: int, location: str, followed: int, max_redi
         )
     url = parse_url(location, request.url)
     if request.url.scheme == "https" and url.scheme == "http":
-        raise Refused("A redirect from https to http is not followed.", code="net.downgrade")
+        raise Refused("A redirect from https to http is not followed. Try another URL.", code="net.downgrade")
 
     method, headers, body = request.method, request.headers, request.body
     if url.origin != request.url.origin:

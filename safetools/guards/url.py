@@ -28,7 +28,7 @@ class Url(NamedTuple):
     @property
     def authority(self) -> str:
         """The host, and the port unless it is the default: the value of the `Host` header."""
-        return self.host if self.port == DEFAULT_PORTS[self.scheme] else f"{self.host}:{self.port}"
+        return self.host if self.port == DEFAULT_PORTS.get(self.scheme) else f"{self.host}:{self.port}"
 
     @property
     def origin(self) -> str:

@@ -47,7 +47,10 @@ class Dialer:
 
     def dial(self, url: Url, destinations: Sequence[Address | None], deadline: Deadline) -> Wire:
         """Try each address in turn. One that is only slow gets another turn later, twice as long."""
-        tls = self._tls_context() if url.scheme == "https" else None
+        try:
+            tls = self._tls_context() if url.scheme == "https" else None
+        except OSError as error:
+            raise _tls_failed(url, f"ca_file cannot be loaded: {error}") from None
         seconds = min(FIRST_ATTEMPT_SECONDS, deadline.left() / (HANDSHAKE_FACTOR + 1))
         turns = deque((route, seconds) for route in self._routes(destinations, deadline))
         errors: list[Exception] = []
@@ -106,11 +109,7 @@ class Dialer:
         """The most telling of the errors. Their text may hold an address, so it goes only to the log."""
         for error in errors:
             if isinstance(error, ssl.SSLError):
-                return ToolError(
-                    f"No secure connection to {quote(url.host)}: its certificate or TLS setup is not valid.",
-                    code="net.tls",
-                    details={"cause": str(error), "setting": "ca_file"},
-                )
+                return _tls_failed(url, str(error))
         cause = "; ".join(map(str, errors))
         if self._proxy:
             return _proxy_failed(cause)
@@ -119,6 +118,14 @@ class Dialer:
             code="net.connect",
             details={"cause": cause},
         )
+
+
+def _tls_failed(url: Url, cause: str) -> ToolError:
+    return ToolError(
+        f"The identity of {quote(url.host)} could not be verified over TLS. Try another source.",
+        code="net.tls",
+        details={"cause": cause, "setting": "ca_file"},
+    )
 
 
 def _proxy_failed(cause: str) -> ToolError:

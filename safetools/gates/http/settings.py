@@ -1,6 +1,7 @@
 """The settings of the HTTP gate. The field names are the keys of a policy's `[fetch]` section."""
 
 import base64
+import contextlib
 import ipaddress
 import os
 from collections.abc import Collection, Mapping
@@ -114,9 +115,10 @@ def _ports(value: object) -> tuple[int, ...]:
 
 def _ca_file(value: object) -> str:
     path = os.path.abspath(settings.path("ca_file", value))
-    if not os.path.isfile(path):
-        raise settings.wrong("ca_file", "an existing file of PEM certificates", value)
-    return path
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        if b"CERTIFICATE-----" in file.read():
+            return path
+    raise settings.wrong("ca_file", "a readable file of certificates in PEM form, as ASCII or UTF-8", value)
 
 
 def _network(entry: str) -> Network:

@@ -8,7 +8,7 @@ from http.client import HTTPException, IncompleteRead
 from typing import NamedTuple
 
 from urllib3 import HTTPHeaderDict
-from urllib3.exceptions import HTTPError
+from urllib3.exceptions import HTTPError, InvalidChunkLength
 
 from safetools.errors import Refused, ToolError
 from safetools.gates.dns import Resolver
@@ -136,7 +136,10 @@ class Transport:
                 details={**details, "setting": "timeout"},
             )
         # urllib3 wraps what goes wrong within a body.
-        if isinstance(error.__cause__ or error, OSError | EOFError | IncompleteRead):
+        cause = error.__cause__ or error
+        if isinstance(cause, OSError | EOFError | IncompleteRead) and not isinstance(
+            cause, InvalidChunkLength
+        ):
             return ToolError(
                 "The connection ended before the response was complete. Try again.",
                 code="net.incomplete",

@@ -1,31 +1,30 @@
 """One open connection, on which every read and write is held to a deadline and a byte budget.
 
 A socket's own timeout starts afresh with each byte, so a dripping server never meets it. urllib3 is handed a
-`Wire` in place of a socket, which leaves it no way to wait longer, read more, or connect by itself.
+stand-in for the socket, which leaves it no way to wait longer, read more, or connect by itself.
 """
 
 import contextlib
+import http.client
 import io
 import re
-import selectors
 import socket
 import ssl
-from collections import deque
 from http.client import HTTPException
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, cast
 
-from urllib3 import HTTPResponse
+from urllib3 import HTTPHeaderDict, HTTPResponse
 from urllib3.connection import HTTPConnection
 
 from safetools.gates.http.deadline import Deadline
 
 MAX_HEAD_BYTES = 256 * 1024
+MAX_HEADERS = 500
 _SEND_BYTES = 16 * 1024
 
-_STATUS = re.compile(rb"HTTP/1\.[01] +([1-9][0-9][0-9])\s")
-_FIELD = re.compile(rb"[!-9;-~]+:|[ \t]")
-# Neither needs a descriptor of its own, and `poll` has no limit on a descriptor's number.
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+_STATUS = re.compile(r"HTTP/(1\.[01]) +([1-9][0-9][0-9])\b")
+_FIELD = re.compile(r"([!-9;-~]+)[ \t]*:(.*)")
 
 
 class OverBudget(Exception):
@@ -37,8 +36,6 @@ class Wire:
         self.sock = sock
         self.origin = origin
         self.address = address
-        self.deadline = Deadline(0)
-        self.budget = 0
         self.received = 0
         self.keep_alive = False
 
@@ -52,97 +49,101 @@ class Wire:
         max_bytes: int,
     ) -> HTTPResponse:
         """Send a request, and read as far as the end of the response's headers."""
-        self.deadline, self.budget, self.received = deadline, max_bytes + MAX_HEAD_BYTES, 0
-        http = HTTPConnection("unused.invalid")
-        http.auto_open = 0
-        http.sock = self
+        self.received = 0
+        stream = _Stream(self, deadline, max_bytes + MAX_HEAD_BYTES)
+        writer = HTTPConnection("unused.invalid")
+        writer.sock = SimpleNamespace(sendall=stream.sendall, settimeout=lambda seconds: None)
         # A server may answer, say with 413, and hang up before it has read the whole body.
         with contextlib.suppress(ConnectionError, ssl.SSLEOFError):
-            http.request(method, target, body, headers, preload_content=False, decode_content=False)
-        response = http.getresponse()
-        self.keep_alive = http.sock is not None
+            writer.request(method, target, body, headers)
+
+        reader = _Reader(stream)
+        version, status, fields = reader.read_head()
+        # urllib3 finds where the body ends, and wants the rest of the stream in http.client's wrapper.
+        rest = http.client.HTTPResponse(cast(socket.socket, SimpleNamespace(makefile=lambda mode: reader)))
+        rest.chunked, rest.length = False, None
+        response = HTTPResponse(
+            rest, fields, status, preload_content=False, decode_content=False, request_method=method
+        )
+        self.keep_alive = (
+            version == "1.1"
+            and "close" not in fields.get("connection", "").lower()
+            and (response.chunked or response.length_remaining is not None)
+        )
         return response
 
     def is_quiet(self) -> bool:
         """An idle connection with something to read is closed, or holds a reply that nobody asked for."""
-        with _Selector() as selector:
-            selector.register(self.sock, selectors.EVENT_READ)
-            return not selector.select(0) and not (
-                isinstance(self.sock, ssl.SSLSocket) and self.sock.pending()
-            )
-
-    def receive(self, buffer: Any) -> int:
-        self.sock.settimeout(self.deadline.left())
-        count = self.sock.recv_into(buffer)
-        self.received += count
-        if self.received > self.budget:
-            raise OverBudget
-        return count
-
-    # The rest is what http.client asks of a socket.
-
-    def sendall(self, data: bytes) -> None:
-        rest = memoryview(data)
-        while rest:
-            self.sock.settimeout(self.deadline.left())
-            rest = rest[self.sock.send(rest[:_SEND_BYTES]) :]
-
-    def makefile(self, mode: str) -> "_Reader":
-        return _Reader(self)
-
-    def settimeout(self, seconds: float | None) -> None:
-        """Only the deadline sets timeouts."""
-
-    def close(self) -> None:
-        """http.client calls this before the body is read. Whoever holds the wire closes `sock`."""
+        try:
+            self.sock.setblocking(False)
+            self.sock.recv(1)
+        except OSError as error:
+            return isinstance(error, BlockingIOError | ssl.SSLWantReadError)
+        return False
 
 
-class _Raw(io.RawIOBase):
-    def __init__(self, wire: Wire) -> None:
+class _Stream(io.RawIOBase):
+    def __init__(self, wire: Wire, deadline: Deadline, budget: int) -> None:
         self._wire = wire
+        self._deadline = deadline
+        self._budget = budget
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._wire.receive(buffer)
+        self._wire.sock.settimeout(self._deadline.left())
+        count = self._wire.sock.recv_into(buffer)
+        self._wire.received += count
+        if self._wire.received > self._budget:
+            raise OverBudget
+        return count
+
+    def sendall(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            self._wire.sock.settimeout(self._deadline.left())
+            rest = rest[self._wire.sock.send(rest[:_SEND_BYTES]) :]
 
 
 class _Reader(io.BufferedReader):
-    """Hands http.client whole lines and a well-formed head.
+    """Reads the head as browsers do.
 
-    Left alone, it takes the end of the stream for the end of the headers or chunks, takes a 103 for the final
-    response, and loses every header after a malformed one. Browsers skip the 103 and the malformed line.
+    http.client would take the end of the stream for the end of the headers, take a 103 for the final
+    response, lose every header after a malformed one, and spend seconds on a crafted Content-Type.
     """
 
-    def __init__(self, wire: Wire) -> None:
-        super().__init__(_Raw(wire))
-        self._head_left = MAX_HEAD_BYTES
-        self._head: deque[bytes] = deque()
-        while not self._head:
-            status_line = self._head_line()
-            status = _STATUS.match(status_line)
-            if not status:
-                raise HTTPException("the reply is not HTTP")
-            fields = []
-            while (line := self._head_line()) not in (b"\r\n", b"\n"):
-                if _FIELD.match(line):
-                    fields.append(line.rstrip(b"\r\n").replace(b"\r", b" ") + b"\r\n")
-            if int(status[1]) >= 200:
-                self._head.extend([status_line, *fields, b"\r\n"])
+    _head_left = MAX_HEAD_BYTES
 
-    def _head_line(self) -> bytes:
-        line = self._whole_line(self._head_left)
+    def read_head(self) -> tuple[str, int, HTTPHeaderDict]:
+        """The version, status and headers of the final response."""
+        while found := _STATUS.match(self._head_line()):
+            fields = self._fields()
+            if int(found[2]) >= 200:
+                return found[1], int(found[2]), fields
+        raise HTTPException("the reply is not HTTP")
+
+    def _fields(self) -> HTTPHeaderDict:
+        pairs: list[tuple[str, str]] = []
+        for _ in range(MAX_HEADERS + 1):
+            line = self._head_line()
+            if not line:
+                return HTTPHeaderDict(pairs)
+            if field := _FIELD.match(line):
+                pairs.append((field[1], field[2].strip(" \t")))
+            elif pairs and line[0] in " \t":  # a folded line, RFC 9112, section 5.2
+                name, value = pairs.pop()
+                pairs.append((name, " ".join((value, line.strip(" \t"))).strip(" ")))
+        raise HTTPException("too many headers")
+
+    def _head_line(self) -> str:
+        line = self.readline(self._head_left)
         self._head_left -= len(line)
-        return line
-
-    def _whole_line(self, size: int | None) -> bytes:
-        line = super().readline(size)
-        if not line.endswith(b"\n"):
-            raise (
-                HTTPException("a line is too long") if len(line) == size else EOFError("ended within a line")
-            )
-        return line
+        return line.decode("latin-1").rstrip("\r\n").replace("\r", " ").replace("\0", " ")
 
     def readline(self, size: int | None = -1, /) -> bytes:
-        return self._head.popleft() if self._head else self._whole_line(size)
+        """A whole line. Half a chunk's size, such as the "0" of "05", would pass for the end of the body."""
+        line = super().readline(size)
+        if line.endswith(b"\n"):
+            return line
+        raise HTTPException("a line is too long") if len(line) == size else EOFError("ended within a line")

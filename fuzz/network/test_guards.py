@@ -1,0 +1,144 @@
+"""The pure guards: each has a property for what it must refuse and one for what it must accept."""
+
+import re
+from ipaddress import ip_address, ip_network
+from urllib.parse import urlsplit
+
+import pytest
+from hypothesis import event, given
+from hypothesis import strategies as st
+
+from fuzz.network import oracles
+from fuzz.network import strategies as make
+from safetools.errors import Refused
+from safetools.gates.http import HttpClient
+from safetools.guards.address import check_address, check_answers
+from safetools.guards.cookies import CookieJar
+from safetools.guards.redirect import follow
+from safetools.guards.request import Request
+from safetools.guards.url import parse_url
+
+STATUSES = st.sampled_from([301, 302, 303, 307, 308])
+
+
+def verdict(func, *args):
+    try:
+        func(*args)
+        code = "accepted"
+    except Refused as refusal:
+        code = refusal.code
+    event(code)
+    return code
+
+
+def judge(url, **settings):
+    """`destination` does no I/O."""
+    return verdict(HttpClient(**settings).destination, url)
+
+
+@pytest.mark.claim(id="NET-1")
+@given(make.other_addresses, st.data())
+def test_no_spelling_of_an_internal_address_passes(address, data):
+    assert verdict(check_address, str(address)) == "net.not_public"
+    assert judge(f"http://{data.draw(make.spellings(address))}/") == "net.not_public"
+
+
+@pytest.mark.claim(id="NET-1")
+@given(make.public_addresses, st.data())
+def test_every_spelling_of_a_public_address_passes(address, data):
+    url = f"http://{data.draw(make.spellings(address))}/"
+    assert verdict(check_address, str(address)) == judge(url) == "accepted"
+    assert ip_address(parse_url(url).host.strip("[]")) == address
+
+
+@pytest.mark.claim(id="NET-2")
+@given(st.sampled_from(oracles.METADATA).map(ip_address), st.integers(1, 32), st.data())
+def test_no_wider_block_opens_a_metadata_address(address, bits, data):
+    form = data.draw(st.just(address) | make.wrapped(st.just(address))) if address.version == 4 else address
+    blocks = [ip_network(each).supernet(bits) for each in (address, form)]
+    assert verdict(check_address, str(form), blocks) == "net.not_public"
+    assert verdict(check_address, str(form), [ip_network(address)]) == "accepted"
+
+
+@pytest.mark.claim(id="NET-3")
+@given(st.lists(make.public_addresses, min_size=1, max_size=5), make.other_addresses, st.integers(0, 5))
+def test_one_bad_answer_anywhere_refuses_the_name(good, bad, position):
+    assert verdict(check_answers, list(map(str, good))) == "accepted"
+    good.insert(position, bad)
+    assert verdict(check_answers, list(map(str, good))) == "net.not_public"
+
+
+@pytest.mark.claim(id="URL-1")
+@given(make.url_soup)
+def test_an_accepted_url_has_only_one_reading(text):
+    if verdict(parse_url, text) == "accepted":
+        url = parse_url(text)
+        assert parse_url(str(url)) == url
+        assert re.fullmatch(r"https?://[a-z0-9_.:\[\]-]+/[!\"$-~]*", str(url))
+        other = urlsplit(str(url))
+        assert (other.hostname, other.username) == (url.host.strip("[]"), None)
+        assert other.port in (url.port, None)
+
+
+@pytest.mark.claim(id="URL-1")
+@given(make.names, st.lists(make.segments, max_size=4), make.queries, st.data())
+def test_an_honest_url_keeps_its_host_path_and_query(name, segments, query, data):
+    target = f"/{'/'.join(segments)}?{query}"
+    text = f"https://{data.draw(make.disguises(name))}{target}#part"
+    assert judge(text) == "accepted"
+    assert str(parse_url(text)) == f"https://{name}{target}"
+
+
+@pytest.mark.claim(id="URL-2")
+@given(make.names, make.labels, st.data())
+def test_host_rules_match_whole_labels_in_any_spelling(name, label, data):
+    rules = [data.draw(make.disguises(name)), f"*.{name}"]
+    for host in (name, f"{label}.{name}"):
+        url = f"http://{data.draw(make.disguises(host))}/"
+        assert (judge(url, allow=rules), judge(url, deny=rules)) == ("accepted", "url.denied")
+    for host in (label + name, f"{name}.x{label}", f"x.example/{name}", f"x.example\\@{name}"):
+        url = f"http://{host}/"
+        assert (judge(url, allow=rules), judge(url, deny=rules)) == ("url.not_allowed", "accepted")
+
+
+@pytest.mark.claim(id="URL-2")
+@given(make.segments, make.segments, make.parents)
+def test_a_prefix_cannot_be_left_or_entered_sideways(folder, other, parent):
+    prefix = f"https://a.test/{folder}"
+    assert judge(f"{prefix}/{other}", allow=[prefix]) == "accepted"
+    assert judge(prefix + other, allow=[prefix]) == "url.not_allowed"
+    assert judge(f"{prefix}/{parent}{folder}{other}", allow=[prefix]) == "url.not_allowed"
+    assert judge(f"https://a.test/{other}/{parent}{folder}/", deny=[prefix]) == "url.denied"
+
+
+@pytest.mark.claim(id="REDIR-1")
+@pytest.mark.claim(id="REDIR-2")
+@given(STATUSES, make.url_soup, make.segments)
+def test_no_location_downgrades_or_carries_a_key_away(status, location, header):
+    first = Request("POST", parse_url("https://a.test/"), {f"x-{header.lower()}": "key"}, b"")
+    if verdict(follow, first, status, location, 0, 10) == "accepted":
+        after = follow(first, status, location, 0, 10)
+        parts = urlsplit(str(after.url))
+        assert parts.scheme == "https"
+        assert after.headers == (first.headers if parts.netloc == "a.test" else {})
+
+
+@pytest.mark.claim(id="REDIR-1")
+@given(STATUSES, st.sampled_from(["https://", "//"]), make.names, make.segments, st.integers(0, 9))
+def test_an_honest_redirect_is_followed(status, start, name, segment, followed):
+    first = Request("GET", parse_url("https://a.test/"), {}, None)
+    arguments = (first, status, f"{start}{name}/{segment}", followed, 10)
+    assert verdict(follow, *arguments) == "accepted"
+    assert str(follow(*arguments).url) == f"https://{name}/{segment}"
+
+
+@pytest.mark.claim(id="REDIR-2")
+@given(
+    st.sampled_from(["Domain=", "Expires=", "Expires=1 Jan ", "Max-Age=", "Path="]),
+    make.url_soup | make.names,
+)
+def test_no_attribute_sends_a_cookie_to_another_site(attribute, value):
+    jar, source = CookieJar(), parse_url("https://www.a.test/")
+    jar.store(source, ["plain=1", f"k=v; {attribute}{value}"], 0)
+    assert "plain=1" in jar.pairs_for(source)
+    assert jar.pairs_for(parse_url("https://b.test/")) == jar.pairs_for(parse_url("https://aa.test/")) == []

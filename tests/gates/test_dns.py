@@ -1,0 +1,203 @@
+import socket
+import threading
+import time
+
+import dns.message
+import dns.resolver
+import pytest
+
+from safetools.gates import dns as gate
+from testbed import tripwire
+from testbed.nameserver import SILENT, Nameserver
+from testbed.network import failure, net  # noqa: F401
+from testbed.site import CANARY_ADDRESS, SITE_ADDRESS, reply
+
+# ruff: noqa: F811
+
+
+def asked(net, name="a.test"):
+    return net.dns.questions.count((name, "A"))
+
+
+@pytest.fixture
+def system(monkeypatch):
+    """A fake `getaddrinfo`: each name maps to its addresses, to an error, or to an event to wait for."""
+    names, real = {}, socket.getaddrinfo
+
+    def getaddrinfo(host, *args, **kwargs):
+        if host.startswith("127."):
+            return real(host, *args, **kwargs)
+        entry = names.get(host, socket.gaierror(socket.EAI_NONAME, "unknown"))
+        if isinstance(entry, threading.Event):
+            entry = entry.wait(10) and []
+        if isinstance(entry, Exception):
+            raise entry
+        return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (address, 0)) for address in entry]
+
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    return names
+
+
+@pytest.mark.claim(id="NET-3")
+@pytest.mark.parametrize(
+    "answer",
+    [
+        [CANARY_ADDRESS],
+        [SITE_ADDRESS, CANARY_ADDRESS],
+        [CANARY_ADDRESS, SITE_ADDRESS],
+        [SITE_ADDRESS, f"::ffff:{CANARY_ADDRESS}"],
+        "inner.test",
+    ],
+)
+def test_one_bad_answer_refuses_the_name(net, answer, monkeypatch):
+    monkeypatch.setitem(gate.GRACE_SECONDS, "A", 5)  # a loaded machine may be late with the AAAA answer
+    net.dns.records.update({"a.test": answer, "inner.test": [CANARY_ADDRESS]})
+    refusal = failure(net.client().get, net.http())
+    assert (refusal.code, refusal.details["address"]) == ("net.not_public", CANARY_ADDRESS)
+    assert "127." not in refusal.text
+    assert net.site.connections == 0
+
+
+@pytest.mark.claim(id="NET-3")
+def test_a_second_answer_changes_nothing(net):
+    net.dns.records["a.test"] = lambda family: [SITE_ADDRESS if asked(net) <= 1 else CANARY_ADDRESS]
+    client = net.client()
+    assert client.get(net.http()).address == SITE_ADDRESS
+    assert asked(net) == 1
+    assert failure(client.get, net.http()).code == "net.not_public"
+
+
+@pytest.mark.parametrize("aaaa", [SILENT, "SERVFAIL", "REFUSED", "NXDOMAIN"])
+def test_a_failed_aaaa_does_not_hold_up_the_fetch(net, aaaa):
+    net.dns.records["a.test"] = lambda family: [SITE_ADDRESS] if family == "A" else aaaa
+    assert net.client(timeout=3).get(net.http()).body == b"hello"
+    assert asked(net) == 1
+
+
+def test_both_families_are_asked_together(net):
+    both = threading.Barrier(2, timeout=5)
+    net.dns.records["a.test"] = lambda family: [SITE_ADDRESS] * (both.wait() + 1)
+    assert net.client().get(net.http()).body == b"hello"
+    assert sorted(net.dns.questions) == [("a.test", "A"), ("a.test", "AAAA")]
+
+
+def test_a_lost_question_is_sent_again(net, monkeypatch):
+    monkeypatch.setattr(gate, "RESEND_SECONDS", 0.2)
+    net.dns.records["a.test"] = lambda family: [SITE_ADDRESS] if asked(net) > 1 else SILENT
+    assert net.client().get(net.http()).body == b"hello"
+
+
+def test_a_slow_answer_still_counts_after_the_question_was_sent_again(net, monkeypatch):
+    monkeypatch.setattr(gate, "RESEND_SECONDS", 0.2)
+    net.dns.delay = 0.25
+    assert net.client().get(net.http()).body == b"hello"
+
+
+@pytest.mark.parametrize("fault", [SILENT, "SERVFAIL", "closed"])
+def test_the_next_nameserver_stands_in(net, fault, monkeypatch):
+    monkeypatch.setattr(gate, "RESEND_SECONDS", 0.2)
+    with (
+        Nameserver({"a.test": lambda family: fault}) as first,
+        socket.socket(type=socket.SOCK_DGRAM) as closed,
+    ):
+        closed.connect((first.host, first.port))  # the port is ours, and refuses every other sender
+        entry = "{}:{}".format(*closed.getsockname()) if fault == "closed" else first.entry
+        with tripwire.permit(closed.getsockname()):
+            assert net.client(nameservers=[entry, net.dns.entry]).get(net.http()).body == b"hello"
+
+
+def test_a_truncated_answer_is_fetched_over_tcp(net):
+    net.dns.truncate = True
+    net.dns.records["alias.test"] = "a.test"
+    assert net.client().get(net.http(host="alias.test")).body == b"hello"
+
+
+def test_noise_and_answers_to_other_questions_are_ignored(net):
+    honest = net.dns.datagrams
+    net.dns.records["b.test"] = [CANARY_ADDRESS]
+
+    def noisy(query):
+        other_name = dns.message.make_query("b.test", "A", id=query.id)
+        return [b"junk", *honest(other_name), *honest(query)]
+
+    net.dns.datagrams = noisy
+    assert net.client().get(net.http()).body == b"hello"
+
+
+@pytest.mark.parametrize(
+    ("entry", "code"),
+    [
+        (None, "net.unknown_host"),
+        ([], "net.unknown_host"),
+        (lambda family: "NXDOMAIN" if family == "A" else SILENT, "net.unknown_host"),
+        (lambda family: "SERVFAIL", "net.dns_failed"),
+    ],
+)
+def test_a_failed_look_up_is_not_remembered(net, entry, code):
+    net.dns.ttl, net.dns.records["a.test"] = 300, entry
+    client = net.client()
+    assert failure(client.get, net.http()).code == code
+    net.dns.records["a.test"] = [SITE_ADDRESS]
+    assert client.get(net.http()).status == 200
+
+
+@pytest.mark.parametrize(
+    ("ttl", "aaaa", "lasts"), [(60, [], 60), (86400, [], 300), (60, "SERVFAIL", 10)], ids=str
+)
+def test_the_cache_follows_the_ttl(net, monkeypatch, ttl, aaaa, lasts):
+    monkeypatch.setitem(gate.GRACE_SECONDS, "A", 5)
+    net.dns.ttl = ttl
+    net.dns.records["a.test"] = lambda family: [SITE_ADDRESS] if family == "A" else aaaa
+    client, clock = net.client(), time.monotonic
+    for later, questions in ((0, 1), (lasts - 5, 1), (lasts + 1, 2)):
+        monkeypatch.setattr(time, "monotonic", lambda later=later: clock() + later)
+        client.get(net.http())
+        assert asked(net) == questions
+
+
+def test_the_cache_is_bounded(net, monkeypatch):
+    monkeypatch.setattr(gate, "MAX_CACHED_NAMES", 2)
+    net.dns.ttl = 300
+    client = net.client()
+    for host in ("a.test", "b.test", "a.test", "www.a.test", "b.test", "a.test"):
+        client.get(net.http(host=host))
+    assert (asked(net), asked(net, "b.test")) == (2, 1)
+
+
+def test_without_nameservers_the_systems_list_is_used(net, monkeypatch, tmp_path):
+    real, file = dns.resolver.Resolver, tmp_path / "resolv.conf"
+
+    def resolver():
+        found = real(str(file))
+        found.port = net.dns.port
+        return found
+
+    monkeypatch.setattr(dns.resolver, "Resolver", resolver)
+    client = net.client(nameservers=[])
+    assert failure(client.get, net.http()).code == "net.dns_failed"
+    file.write_text(f"nameserver {net.dns.host}\n")
+    assert client.get(net.http()).body == b"hello"
+
+
+@pytest.mark.claim(id="NET-3")
+def test_the_system_resolver_gets_the_same_checks(net, system):
+    system.update(wiki=[SITE_ADDRESS], mixed=[SITE_ADDRESS, CANARY_ADDRESS])
+    system["flaky"] = socket.gaierror(socket.EAI_AGAIN, "try again")
+    net.site.routes["/"] = reply("wiki")
+    client = net.client(resolver="system", nameservers=[])
+    assert client.get(net.http(host="wiki")).body == b"wiki"
+    codes = [failure(client.get, net.http(host=host)).code for host in ("mixed", "absent", "flaky")]
+    assert codes == ["net.not_public", "net.unknown_host", "net.dns_failed"]
+
+
+@pytest.mark.claim(id="NET-5")
+def test_stuck_system_look_ups_meet_the_deadline_and_do_not_pile_up(net, system, monkeypatch):
+    monkeypatch.setattr(gate, "MAX_SYSTEM_LOOKUPS", 2)
+    system["stuck"] = release = threading.Event()
+    client = net.client(resolver="system", nameservers=[], timeout=0.2)
+    assert [failure(client.get, net.http(host="stuck")).code for _ in range(3)] == ["net.timeout"] * 3
+    threads = [each for each in threading.enumerate() if each.name == "safetools-resolver"]
+    release.set()
+    assert len(threads) == 2
+    for thread in threads:
+        thread.join()

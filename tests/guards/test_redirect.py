@@ -1,0 +1,61 @@
+import pytest
+
+from safetools.guards.redirect import follow, location_of
+from safetools.guards.request import Request
+from safetools.guards.url import parse_url
+from testbed.network import failure
+
+HEADERS = {"x-api-key": "k", "authorization": "a", "cookie": "c", "accept": "x", "content-type": "t"}
+
+
+def request(method="GET", url="https://a.test/dir/page?q"):
+    return Request(method, parse_url(url), HEADERS, b"data")
+
+
+def test_only_five_statuses_redirect():
+    assert [status for status in range(100, 600) if location_of(status, ["/x"])] == [301, 302, 303, 307, 308]
+
+
+def test_location_headers():
+    assert location_of(302, []) is None
+    assert location_of(302, [""]) is None
+    assert location_of(302, ["/x", "/x"]) == "/x"
+    assert location_of(302, ["/\x80\xff"]) == "/%80%FF"
+    assert failure(location_of, 302, ["/x", "/y"]).code == "net.ambiguous_redirect"
+
+
+@pytest.mark.parametrize(
+    ("status", "method", "becomes"),
+    [
+        *((status, "POST", "GET") for status in (301, 302, 303)),
+        *((status, "POST", "POST") for status in (307, 308)),
+        (302, "PUT", "PUT"),
+        (303, "PUT", "GET"),
+        (303, "HEAD", "HEAD"),
+    ],
+)
+def test_method_and_body(status, method, becomes):
+    after = follow(request(method), status, "next", 0, 10)
+    assert (after.method, str(after.url)) == (becomes, "https://a.test/dir/next")
+    assert after.body == (b"data" if method == becomes else None)
+    assert HEADERS.keys() - after.headers.keys() == (set() if method == becomes else {"content-type"})
+
+
+@pytest.mark.claim(id="REDIR-2")
+@pytest.mark.parametrize("location", ["//b.test/", "//www.a.test/", "//a.test:8080/", "https://a.test/"])
+def test_another_origin_gets_only_harmless_headers(location):
+    after = follow(request(url="http://a.test/"), 307, location, 0, 10)
+    assert after.headers == {"accept": "x", "content-type": "t"}
+
+
+@pytest.mark.claim(id="REDIR-1")
+def test_no_downgrade_and_no_other_scheme():
+    assert failure(follow, request(), 302, "http://a.test/", 0, 10).code == "net.downgrade"
+    assert failure(follow, request(), 302, "file:///x", 0, 10).code == "url.scheme"
+
+
+@pytest.mark.claim(id="REDIR-1")
+def test_hop_limit():
+    assert follow(request(), 302, "/x", 9, 10).url.target == "/x"
+    refusal = failure(follow, request(), 302, "/x", 10, 10)
+    assert (refusal.code, refusal.details) == ("net.too_many_redirects", {"setting": "max_redirects"})
