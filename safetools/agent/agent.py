@@ -110,7 +110,9 @@ class Agent:
         chat = source = self._source
         if isinstance(source, Registry):
             # Taken, not shared: two runs that branch from one history must not see each other's state.
-            chat = history._live.pop(source, None) or source.conversation(state=history.state)
+            live = history._live.pop(source, None)
+            chat = live or source.conversation(state=history.state)
+            chat.approver = source.approver
         if history.state is not None:
             chat.absorb(history.state)
         # What the host read through the registry itself may well be in the prompt.

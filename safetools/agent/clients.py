@@ -106,6 +106,12 @@ class _SdkModel(Model):
             client = self._build(self._client_class)
         elif base_url is not None or api_key is not None:
             raise ConfigError("Give either client, or base_url and api_key")
+        try:
+            inspect.signature(self._create(client)).bind_partial(**options)
+        except AttributeError:
+            raise ConfigError(f"client must be one of the {self._sdk} SDK's clients") from None
+        except TypeError as error:
+            raise ConfigError(f"The SDK {error}. A field that it does not know goes in extra_body") from None
         self._client = client
         self._is_async = inspect.iscoroutinefunction(getattr(client, "close", None))
 

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from safetools import settings
-from safetools.adapters.formats.base import Json, Stop, ToolCall
+from safetools.adapters.formats.base import Json, Stop, ToolCall, as_dict
 from safetools.agent.budget import Budget, Recent, Spent, Usage
 from safetools.errors import ConfigError, RemoteError
 from safetools.guards.flow import Destination
@@ -101,7 +101,7 @@ class RunResult:
                 "recent": vars(held.recent),
             },
         }
-        return json.dumps(saved)
+        return json.dumps(saved, default=as_dict)  # a history may hold an SDK's objects
 
     @staticmethod
     def from_json(text: str | bytes) -> RunResult:

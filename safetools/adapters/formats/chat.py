@@ -48,7 +48,8 @@ class ChatFormat(Format):
         return response.get("role") == "assistant" and not from_anthropic
 
     def read(self, response: Json) -> Reply:
-        choices = response.get("choices", [{"message": response}])
+        is_message = "content" in response or "tool_calls" in response
+        choices = [{"message": response}] if is_message else response.get("choices")
         if not choices or response.get("error"):
             raise ProviderError(f"The server sent no reply: {response.get('error')}")
         message, usage = choices[0]["message"], response.get("usage")
@@ -97,12 +98,15 @@ class _ChatCollector(Collector):
         self._message: Json = {}
         self._calls: list[Json] = []
         self._open: dict[Any, Json] = {}
+        self._just_named = False
         self._finish_reason: str | None = None
         self._usage: Json | None = None
 
     def add(self, chunk: Json) -> str:
         self._usage = chunk.get("usage") or self._usage
         if not chunk.get("choices"):
+            if chunk.get("usage") and (self._message or self._calls):  # the totals come last
+                self._finish_reason = self._finish_reason or "stop"
             return ""
         choice = chunk["choices"][0]
         self._finish_reason = choice.get("finish_reason") or self._finish_reason
@@ -117,7 +121,9 @@ class _ChatCollector(Collector):
         call_id, name, more = piece.get("id"), function.get("name") or "", function.get("arguments") or ""
         more = more if isinstance(more, str) else json.dumps(more, ensure_ascii=False)
         call = self._open.get(piece.get("index"))
-        if call is None or _begins_another(call, call_id, name, more):
+        named, self._just_named = bool(name) or self._just_named, bool(name) and not more
+        # The index cannot tell calls apart: some servers give every call index 0, and the same id or none.
+        if call is None or _has_another_head(call, call_id, name) or (named and _starts_again(call, more)):
             name = name or (call["function"]["name"] if call else "")
             call = {"id": call_id, "function": {"name": name, "arguments": Fragments()}}
             self._calls.append(call)
@@ -136,21 +142,23 @@ class _ChatCollector(Collector):
         return {"choices": [{"message": message, "finish_reason": self._finish_reason}], "usage": self._usage}
 
 
-def _begins_another(call: Json, call_id: str | None, name: str, more: str) -> bool:
-    """The index cannot tell: some servers give every call index 0, and the same id or none."""
+def _has_another_head(call: Json, call_id: str | None, name: str) -> bool:
     so_far = call["function"]
-    if name and so_far["name"]:
-        if call_id and call["id"] and call_id != call["id"]:
-            return True
-        rest_of_name = call["id"] and not call_id and not so_far["arguments"]
-        if name != so_far["name"] and not rest_of_name:
-            return True
-    if not (more.lstrip().startswith("{") and so_far["arguments"]):
+    if not (name and so_far["name"]):
         return False
-    if not so_far["arguments"][-1].rstrip().endswith("}"):
+    if call_id and call["id"] and call_id != call["id"]:
+        return True
+    rest_of_name = call["id"] and not call_id and not so_far["arguments"]
+    return name != so_far["name"] and not rest_of_name
+
+
+def _starts_again(call: Json, more: str) -> bool:
+    """Whether `more` opens an object when the call's arguments are complete."""
+    so_far = call["function"]["arguments"]
+    if not (more.lstrip().startswith("{") and so_far and so_far[-1].rstrip().endswith("}")):
         return False
     try:
-        json.loads("".join(so_far["arguments"]))
+        json.loads("".join(so_far))
     except ValueError:
         return False
     return True

@@ -1,0 +1,1 @@
+"""Properties of the agent loop, for any script of model replies."""
