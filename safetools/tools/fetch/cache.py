@@ -17,6 +17,7 @@ class Page(NamedTuple):
     fetched_at: float
     title: str = ""
     text: str = ""
+    cached: bool = False
 
     @property
     def details(self) -> dict[str, object]:
@@ -26,6 +27,7 @@ class Page(NamedTuple):
             "address": self.address,
             "status": self.status,
             "confinement": self.confinement,
+            "cached": self.cached,
         }
 
 

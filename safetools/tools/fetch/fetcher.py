@@ -52,7 +52,7 @@ class Fetcher:
             text = views.passages(page, phrase, offset, matches, complete=len(matches) < MAX_MATCHES)
         else:
             text = views.stretch(page, offset)
-        return ToolResult(text, details={**page.details, "cached": context.destination is None})
+        return ToolResult(text, details=page.details)
 
     def _download(self, cache: PageCache, url: str, deadline: float) -> Page:
         try:
@@ -117,7 +117,7 @@ def _cache(context: Context) -> PageCache:
 def _recall(cache: PageCache, url: str) -> Page:
     """This call was not cleared to send anything, so a page that has gone cannot be fetched again here."""
     if page := cache.get(str(parse_url(url))):
-        return page
+        return page._replace(cached=True)
     raise ToolError(
         "The page has just left the cache. Repeat this call to download it.", code="net.page_expired"
     )

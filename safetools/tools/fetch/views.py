@@ -39,7 +39,7 @@ def passages(page: Page, phrase: str, offset: int, matches: list[list[int]], *, 
     spans: list[list[int]] = []
     room = PAGE_CHARS
     shown = 0
-    for start, end in matches:
+    for start, end in matches if complete else matches[:-1]:
         first = max(0, start - CONTEXT_CHARS)
         last = min(len(page.text), end + CONTEXT_CHARS, first + PAGE_CHARS // 2)
         joins = bool(spans) and first <= spans[-1][1]
@@ -56,8 +56,8 @@ def passages(page: Page, phrase: str, offset: int, matches: list[list[int]], *, 
     count = f"{len(matches)}" if complete else f"at least {len(matches)}"
     footer = f"Matches in {searched}: {count}, of which {shown} shown. "
     footer += "To read around one, call with its offset and without find."
-    if shown < len(matches) or not complete:
-        again = f"find={json.dumps(phrase, ensure_ascii=False)}, offset={matches[shown - 1][1]}"
+    if shown < len(matches):
+        again = f"find={json.dumps(phrase, ensure_ascii=False)}, offset={matches[shown][0]}"
         footer += f" For the next matches, call again with {again}"
     return _show(page, body, footer)
 
@@ -72,9 +72,9 @@ def http_error(page: Page) -> ToolError:
 
 
 def _show(page: Page, body: str, footer: str) -> str:
-    return "\n".join(
-        filter(None, (f"URL: {page.url}", f"Status: {page.status}", _marked(page, body), footer))
-    )
+    age = "This is the copy downloaded earlier. A call with only url refreshes it." if page.cached else ""
+    lines = (f"URL: {page.url}", f"Status: {page.status}", age, _marked(page, body), footer)
+    return "\n".join(filter(None, lines))
 
 
 def _marked(page: Page, body: str) -> str:

@@ -3,7 +3,7 @@
 import json
 import re
 
-from w3lib.encoding import html_to_unicode, http_content_type_encoding, read_bom
+from w3lib.encoding import html_encoding, http_content_type_encoding, read_bom, to_unicode
 
 from safetools.guards.text import remove_hidden
 from safetools.tools.fetch.worker.html import html_to_markdown
@@ -24,7 +24,9 @@ _UNKNOWN = "application/octet-stream"
 _MEDIA_TYPE = re.compile(r"[a-z0-9.+-]{1,20}/[a-z0-9.+_-]{1,100}")
 _TEXT_TYPE = re.compile(r"text/.*|.*[/+-](json|ndjson|xml|yaml|toml|javascript)")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
-_HTML_START = re.compile(r"\s*<(!doctype html|html|head|body|meta|title|script|div|h1|p|!--)[\s>]", re.I)
+_HTML_START = re.compile(
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|meta|title|script|div|h1|p)[\s>]"
+)
 
 # The MIME Sniffing standard's "binary data bytes", less backspace, which manual pages use for bold.
 _BINARY_BYTES = bytes({*range(0x20)} - {*b"\b\t\n\f\r\x1b"})
@@ -48,10 +50,13 @@ def _read(body: bytes, content_type: str, url: str, max_chars: int) -> tuple[str
     if binary_type:
         return "", f"[{binary_type}, {len(body):,} bytes. This kind of file cannot be shown as text.]"
 
-    text = html_to_unicode(content_type, body, url=url)[1]
-    if media_type == _UNKNOWN and _HTML_START.match(text):
+    if media_type == _UNKNOWN and _HTML_START.match(body):
         media_type = "text/html"
-    if media_type not in _HTML_TYPES or _is_json(text):
+    # A <meta charset> that a README quotes says nothing about the README.
+    names_own_encoding = media_type in _HTML_TYPES or body.startswith(b"<?xml")
+    encoding = html_encoding(content_type, body if names_own_encoding else body.replace(b"<", b" "), url=url)
+    text = to_unicode(body, encoding).removeprefix("\ufeff")
+    if media_type not in _HTML_TYPES or _is_mislabelled(text):
         return "", text
     return html_to_markdown(text, url, max_chars, xhtml=media_type != "text/html")
 
@@ -65,7 +70,8 @@ def _binary_type(body: bytes, media_type: str, content_type: str) -> str | None:
     if media_type == "application/pdf" and b"%PDF-" in start:
         return media_type
     encoding = read_bom(body)[0] or http_content_type_encoding(content_type) or ""
-    if encoding.startswith("utf-16"):
+    # Text in UTF-16 is full of such bytes. Other data read as UTF-16 is full of unpaired surrogates.
+    if encoding.startswith("utf-16") and to_unicode(body, encoding).count("\ufffd") <= 1 + len(body) // 1000:
         return None
     if not _TEXT_TYPE.fullmatch(media_type):
         return media_type if _binary_bytes(body) else None
@@ -78,8 +84,10 @@ def _binary_bytes(data: bytes) -> int:
     return len(data) - len(data.translate(None, _BINARY_BYTES))
 
 
-def _is_json(text: str) -> bool:
-    """Many APIs leave their server's default type, text/html, on JSON."""
+def _is_mislabelled(text: str) -> bool:
+    """Many APIs leave their server's default type, text/html, on JSON and CSV."""
+    if "<" not in text and "&" not in text:
+        return True
     if not text[:100].lstrip().startswith(("{", "[")):
         return False
     try:

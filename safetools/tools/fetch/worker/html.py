@@ -31,7 +31,7 @@ _SHOWN_ANYWAY = ", ".join(
 # Past this many levels the writer gives up on Markdown, and copies the HTML with all its attributes.
 _NESTED_TOO_DEEP = ":is(li, blockquote) " * 8 + ":is(ul, ol, menu, li, blockquote)"
 
-_SELF_CLOSED = re.compile(r"<(?!br\b)([a-z][a-z0-9]*+)(?:\s[^<>]*)?/>")
+_SELF_CLOSED = re.compile(r"<(a|div|iframe|script|span|style|textarea|title)(?=[\s/])[^<>]*+(?<=/)>")
 
 # A model reads this, not a renderer: backslashes in snake_case names would only be copied into its answers.
 _STYLE = Markdown(
@@ -66,17 +66,23 @@ def html_to_markdown(markup: str, url: str, max_chars: int, *, xhtml: bool) -> t
 
 def _remove_unseen(document: Document) -> None:
     for template in document.select("template[shadowrootmode]"):
-        template.replace_with(Element("div", children=list(template[0].children)))
+        content = [node for fragment in template.children for node in fragment.children]
+        template.replace_with(Element("div", children=content))
     hidden = [element for element in document.select(_MAYBE_HIDDEN) if _is_hidden(element)]
     for element in document.select(_NEVER_SHOWN) + hidden:
         # At the parser's depth limit an element's content lands beside it, and would outlive its removal.
-        if len(element) == 0 and sum(1 for _ in element.ancestors) >= MAX_DEPTH:
+        if (len(element) == 0 or element.tag == "template") and _is_at_depth_limit(element):
             raise Refused(
                 f"This page nests more than {MAX_DEPTH} elements, so its text cannot be told from its "
                 "scripts and hidden parts. Look for another source.",
                 code="net.page_too_deep",
             )
         element.extract()
+
+
+def _is_at_depth_limit(element: Element) -> bool:
+    # A template's content is one level further down, in a fragment of its own.
+    return sum(1 for _ in element.ancestors) + (element.tag == "template") >= MAX_DEPTH
 
 
 def _is_hidden(element: Element) -> bool:

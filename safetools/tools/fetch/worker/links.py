@@ -15,18 +15,21 @@ def resolve_links(document: Document, url: str, budget: Budget) -> None:
     base = _base(document, url)
     _link_to_embedded_pages(document, base)
 
-    def resolve(reference: str | None) -> str | None:
-        target = _join(base, reference) if reference is not None else None
-        budget.spend(len(target or ""))
+    known: dict[str, str] = {}  # menus and icons repeat
+
+    def resolve(reference: str) -> str:
+        if (target := known.get(reference)) is None:
+            target = known[reference] = _join(base, reference)
+        budget.spend(len(target))
         return target
 
     for image in document.select("img"):
         alt = " ".join((image.attr("alt") or "").split())
-        source = resolve(image.attr("src") or None) if alt else None
+        source = resolve(reference) if alt and (reference := image.attr("src")) else ""
         image.replace_with(Element("img", {"src": source, "alt": alt}) if source else Text(alt))
 
     # A link holds one line, so one that was left open would flatten all the code and tables after it.
-    for block in document.select("a[href] :is(pre, table)"):
+    for block in document.select("a pre, a table"):
         if anchor := block.closest("a[href]"):
             anchor.insert_before(Element("a", {"href": anchor.attr("href")}))
             anchor.tag = "div"
@@ -50,13 +53,13 @@ def resolve_links(document: Document, url: str, budget: Budget) -> None:
             anchor.text = str(anchor.attr("aria-label") or tooltip or "")
 
 
-def _join(base: str, reference: str) -> str | None:
-    """None for what nobody could follow: a malformed or huge URL, a script, or inline data."""
+def _join(base: str, reference: str) -> str:
+    """Empty for what nobody could follow: a malformed or huge URL, a script, or inline data."""
     try:
         target = join_url(base, reference)
     except ValueError:
-        return None
-    return target if target.startswith(_FOLLOWABLE) and len(target) <= MAX_URL_CHARS else None
+        return ""
+    return target if target.startswith(_FOLLOWABLE) and len(target) <= MAX_URL_CHARS else ""
 
 
 def _base(document: Document, url: str) -> str:

@@ -38,7 +38,7 @@ def _write_emphasis(element: Element, mark: str) -> None:
         return
     if not element.select_one("*"):
         element.text = text.replace(words, mark + words + mark)
-    elif mark == "~~" or not element.select_one(_BLOCKS):
+    elif mark == "~~" or (text == words and not element.select_one(_BLOCKS)):
         element.insert_before(Text(mark))
         element.insert_after(Text(mark))
 

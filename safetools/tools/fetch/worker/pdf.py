@@ -17,8 +17,8 @@ def pdf_to_text(body: bytes, max_chars: int) -> tuple[str, str] | None:
         with pypdfium2.PdfDocument(body) as document:
             title = document.get_metadata_value("Title")
             for number, page in enumerate(document, 1):
-                # PDFium gives U+FFFE for a hyphen that ends a line, and joins the two lines.
-                text = page.get_textpage().get_text_range().replace("\ufffe", "-").strip()
+                # PDFium gives U+FFFE for a hyphen that ends a line. It may be part of the word.
+                text = page.get_textpage().get_text_range().replace("\ufffe", "-\n").strip()
                 page.close()
                 budget.spend(len(text))
                 pages.append(f"[Page {number} of {len(document)}]\n{text or '[No text. It may be a scan.]'}")

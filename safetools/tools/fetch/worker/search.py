@@ -3,8 +3,8 @@
 import re
 from itertools import islice
 
-# What conversion puts between the letters of a phrase: emphasis, code marks, and the two ends of a link.
-_MARKUP = r"[*`~\[^_|]|\]\([^\s()]*+(?:\([^\s()]*+\)[^\s()]*+)*+\)|<br>"
+# What conversion puts between the letters of a phrase: marks, escapes, a word break, and the end of a link.
+_MARKUP = r"[*`~\[^_|\\]|-\n|\]\([^\s()]*+(?:\([^\s()]*+\)[^\s()]*+)*+\)|<br>"
 _LOOKALIKES = ("'‘’", '"“”', "-‐‑–—−", ",，", ":：", "(（", ")）")
 
 
@@ -21,7 +21,7 @@ def _pattern(phrase: str) -> str:
         letter = next((f"[{group}]" for group in _LOOKALIKES if character in group), re.escape(character))
         if previous:
             # Chinese has no spaces, so a line may break, or a typist add one, between any two characters.
-            may_break = space or not (previous + character).isascii()
+            may_break = space or previous == "-" or not (previous + character).isascii()
             gap = rf"\s|{_MARKUP}" if may_break else _MARKUP
             # Never giving back keeps the time linear, so a gap must stop at the phrase's own markup.
             parts.append(f"(?:(?!{letter})(?:{gap}))*+")

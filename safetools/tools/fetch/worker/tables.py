@@ -2,7 +2,7 @@
 
 import re
 
-from turbohtml import Document, Element, Text
+from turbohtml import Axis, Document, Element, Text
 
 from safetools.tools.fetch.worker.limits import Budget
 
@@ -12,6 +12,8 @@ MAX_REPEATED_CHARS = 100
 # A page near the size limit holds about a million cells. Making one costs as much memory as this much text.
 _CELL_COST = 20
 
+_ARTICLE_CHARS = 1000
+_FILLER = "data-safetools-filler"
 _SECTION_ORDER = {"thead": 0, "tbody": 1, "tfoot": 2}
 _SPAN = re.compile(r"\s*\+?([0-9]{1,9})")
 
@@ -37,7 +39,7 @@ def square_tables(document: Document, budget: Budget) -> None:
 
 
 def _children(parent: Element, *tags: str) -> list[Element]:
-    return [child for child in parent.children if isinstance(child, Element) and child.tag in tags]
+    return parent.find_all(list(tags), axis=Axis.CHILDREN)
 
 
 def _is_layout(table: Element, rows: list[Row]) -> bool:
@@ -48,7 +50,8 @@ def _is_layout(table: Element, rows: list[Row]) -> bool:
         return False
     if all(len(cells) < 2 for _, cells in rows) or table.select_one("table, pre, h1, h2, h3"):
         return True
-    return len(rows) <= 3 and bool(table.select_one("p + p + p, br + br"))
+    prose = (cell for _, cells in rows for cell in cells if len(cell.text) > _ARTICLE_CHARS)
+    return any(cell.select_one("p, br") for cell in prose)
 
 
 def _keep_line_breaks(table: Element) -> None:
@@ -101,7 +104,7 @@ def _fill_spans(rows: list[Row], budget: Budget) -> None:
 def _pad(rows: list[Row], budget: Budget) -> None:
     # Authors write colspan="100" for "to the end", which leaves columns with nothing in them.
     for _, cells in rows:
-        while cells and "data-filler" in cells[-1].attrs:
+        while cells and _FILLER in cells[-1].attrs:
             cells.pop().extract()
     width = max(len(cells) for _, cells in rows)
     for row, cells in rows:
@@ -113,4 +116,4 @@ def _pad(rows: list[Row], budget: Budget) -> None:
 
 
 def _cell(text: str) -> Element:
-    return Element("td", children=[Text(text)]) if text else Element("td", {"data-filler": ""})
+    return Element("td", children=[Text(text)]) if text else Element("td", {_FILLER: ""})

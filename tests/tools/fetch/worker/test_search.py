@@ -1,0 +1,39 @@
+import pytest
+
+from safetools.tools.fetch.worker.search import find
+
+
+@pytest.mark.parametrize(
+    ("phrase", "text"),
+    [
+        ("ÉCOLE  normale", "école\nNormale"),
+        ("the quick fox", "the **quick** fox"),
+        ("see the guide now", "see [the guide](https://example.org/a_(b)) now"),
+        ("call len() twice", "call `len()` twice"),
+        ("example", "exam-\nple"),
+        ("well-known", "well-\nknown"),
+        ("a|b", "a\\|b"),
+        ("H2O", "H_2O"),
+        ("Alice 30", "Alice | 30"),
+        ("don't re-run", "don’t re‑run"),
+        ("软件包管理", "软件包 **管理"),
+        ("使用 APT,然后", "使用APT，然后"),
+        ("f(**kwargs)", "f(**kwargs)"),
+        ("a[0].*", "a`[0].*"),
+        ("]^\\", "]^\\"),
+        ("example.org/a", "example.org/a"),
+    ],
+)
+def test_a_phrase_is_found_as_a_reader_would_type_it(phrase, text):
+    assert find(f"§ {text} §", phrase, 0, 9) == [[2, 2 + len(text)]]
+
+
+@pytest.mark.parametrize(
+    ("phrase", "text"), [("a.c", "abc"), ("into", "in to"), ("a b", "a x b"), ("a*b", "ab")]
+)
+def test_other_text_is_not_found(phrase, text):
+    assert find(text, phrase, 0, 9) == []
+
+
+def test_matches_start_at_the_offset_and_stop_at_the_limit():
+    assert find("ab ab ab ab", "ab", 1, 2) == [[3, 5], [6, 8]]
