@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from safetools.errors import Refused
 from safetools.guards.expression.functions import CONSTANTS, FUNCTIONS
-from safetools.guards.expression.source import Source
-from safetools.guards.expression.tokens import END, PERCENT, RAISED, is_number, span
+from safetools.guards.expression.tokens import END, PERCENT, RAISED, is_number
+from safetools.guards.text import quote
 
-Explainer = Callable[[Source, list[str], int], Refused]
+Explainer = Callable[[list[str], int], Refused]
 
 _OPERATORS = {"**", "//", *"+-*×/÷%^!°)],=", PERCENT}
 _PLAIN = "Send only numbers, operators and functions, as in (12 + 8) * 3."
@@ -37,14 +37,14 @@ def _syntax(message: str) -> Refused:
     return Refused(message, code="expr.syntax")
 
 
-def _foreign(source: Source, tokens: list[str], at: int) -> Refused | None:
+def _foreign(tokens: list[str], at: int) -> Refused | None:
     """The refusal for a token that has no meaning anywhere."""
     token = tokens[at]
     name = token.removeprefix("math.")
     known = token in _OPERATORS or token in ("(", "[") or token[-1] in RAISED or is_number(token)
     if known or name in FUNCTIONS or name in CONSTANTS:
         return None
-    shown = source.excerpt(*span(source, at))
+    shown = quote(token, limit=40)
     if not "a" <= token[0] <= "z":
         remedy = next((remedy for group, remedy in _REMEDIES.items() if token in group), _PLAIN)
         return Refused(f"{shown} is not arithmetic. {remedy}", code="expr.character")
@@ -54,12 +54,12 @@ def _foreign(source: Source, tokens: list[str], at: int) -> Refused | None:
     return Refused(f"{shown} is a variable, unit or word, which is not read. {remedy}", code="expr.name")
 
 
-def before_operand(source: Source, tokens: list[str], at: int) -> Refused:
-    foreign = tokens[at] != END and _foreign(source, tokens, at)
+def before_operand(tokens: list[str], at: int) -> Refused:
+    foreign = tokens[at] != END and _foreign(tokens, at)
     return foreign or _syntax(f"A number is missing here. {_PLAIN}")
 
 
-def after_operand(source: Source, tokens: list[str], at: int) -> Refused:
+def after_operand(tokens: list[str], at: int) -> Refused:
     token, following = tokens[at], tokens[at + 1]
     left = _plain([tokens[at - 1]]) if is_number(tokens[at - 1]) else "a"
     right = _plain([following]) if is_number(following) else "b"
@@ -75,7 +75,7 @@ def after_operand(source: Source, tokens: list[str], at: int) -> Refused:
     if token[0] == "x" and (token[1:].isdigit() or (token == "x" and right != "b")):
         right = _plain([token[1:]]) or right
         return _ambiguous(f"x can be a variable or a times sign. To multiply send {left} * {right}.")
-    if foreign := _foreign(source, tokens, at):
+    if foreign := _foreign(tokens, at):
         return foreign
     if token == "=":
         return _syntax("Equations are not solved or checked. Send one side, with nothing after =.")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from safetools.errors import Refused
 from safetools.guards.expression import cost
-from safetools.guards.expression.values import Exact, Imprecise, Value, bits, simplest
+from safetools.guards.expression.values import Exact, Imprecise, Value, bits
 
 if TYPE_CHECKING:
     from safetools.guards.expression.intervals import Intervals
@@ -22,20 +22,28 @@ HALF = Fraction(1, 2)
 _DIVISIONS = frozenset({"/", "//", "%"})
 
 
-def _divide(x: Exact, y: Exact) -> Exact:
-    if type(x) is int and type(y) is int:
-        return Fraction(x, y) if x % y else x // y
-    return Fraction(x.numerator * y.denominator, x.denominator * y.numerator)
+def _ratio(top: int, bottom: int) -> Exact:
+    return Fraction(top, bottom) if top % bottom else top // bottom
 
 
-_EXACT: dict[str, Callable[[Exact, Exact], Exact]] = {
+_ON_WHOLES: dict[str, Callable[[int, int], Exact]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
-    "/": _divide,
+    "/": _ratio,
     "//": operator.floordiv,
     "%": operator.mod,
 }
+
+
+def _on_ratios(symbol: str, a: int, b: int, c: int, d: int) -> Exact:
+    """a/b with c/d. Fraction's own operators take twice as long, and return whole numbers as fractions."""
+    if symbol == "*":
+        return _ratio(a * c, b * d)
+    over_common_denominator = _ON_WHOLES[symbol](a * d, c * b)
+    if symbol in ("/", "//"):
+        return over_common_denominator
+    return _ratio(over_common_denominator.numerator, b * d)
 
 
 def _division_by_zero() -> Refused:
@@ -57,8 +65,12 @@ def _whole_root(n: int, degree: int) -> int | None:
 class Arithmetic(cost.Budget):
     """The steps of one expression."""
 
-    precision = cost.PRECISIONS[0]
-    _intervals: Intervals | None = None
+    __slots__ = ("_intervals", "precision")
+
+    def __init__(self) -> None:
+        self.left = cost.BUDGET
+        self.precision = cost.PRECISIONS[0]
+        self._intervals: Intervals | None = None
 
     @property
     def intervals(self) -> Intervals:
@@ -70,33 +82,29 @@ class Arithmetic(cost.Budget):
 
     def literal(self, text: str) -> Value:
         """The value of a number token, from its digits and never through a float."""
+        if text.isdigit() and len(text) < 40:
+            return int(text)
         if "e" in text:
             mantissa, _, exponent = text.partition("e")
-            return self.combine("*", self.literal(mantissa), self.power(10, self._integer(exponent)))
-        whole, _, decimals = text.replace("_", "").partition(".")
-        self.spend(cost.STEP + len(text) * len(decimals) // 40)
-        return _divide(self._integer(whole + decimals), 10 ** len(decimals))
-
-    def _integer(self, digits: str) -> int:
-        if len(digits) <= SAFE_DIGITS:
-            return int(digits)
-        self.spend(cost.quadratic(2 * len(digits), 10 * len(digits)))
-        return int(Decimal(digits))
+            return self.combine("*", self.literal(mantissa), self.power(10, self.literal(exponent)))
+        whole, _, decimals = text.partition(".")
+        self.spend(cost.STEP + len(text) * (len(text) + len(decimals)) // 30)
+        digits = whole + decimals
+        return _ratio(int(digits if len(digits) <= SAFE_DIGITS else Decimal(digits)), 10 ** len(decimals))
 
     def combine(self, symbol: str, x: Value, y: Value) -> Value:
         """One of + - * / // and %."""
-        if symbol in _DIVISIONS and not y:
-            raise _division_by_zero()
-        if type(x) is int and type(y) is int and x.bit_length() + y.bit_length() <= cost.SMALL_BITS:
-            return _EXACT[symbol](x, y)
+        if type(y) is int:
+            if not y and symbol in _DIVISIONS:
+                raise _division_by_zero()
+            if type(x) is int and x.bit_length() + y.bit_length() <= cost.SMALL_BITS:
+                return _ON_WHOLES[symbol](x, y)
         if not isinstance(x, tuple) and not isinstance(y, tuple):
-            if type(x) is type(y) is int and symbol in ("+", "-"):
-                price = cost.linear(bits(x) + bits(y))
-            else:
-                price = cost.quadratic(bits(x), bits(y))
+            (a, b), (c, d) = x.as_integer_ratio(), y.as_integer_ratio()
+            price = cost.exact(symbol, a.bit_length(), c.bit_length(), b.bit_length() + d.bit_length())
             if price <= cost.MAX_EXACT_STEP or symbol in ("//", "%"):
                 self.spend(price)
-                return simplest(_EXACT[symbol](x, y))
+                return _on_ratios(symbol, a, b, c, d)
         if symbol == "//":
             return self.floor(self.combine("/", x, y))
         if symbol == "%":
@@ -150,7 +158,7 @@ class Arithmetic(cost.Budget):
             return None
         self.spend(4 * cost.quadratic(bits(x), bits(x)))
         top, bottom = _whole_root(x.numerator, degree), _whole_root(x.denominator, degree)
-        return _divide(top, bottom) if top and bottom else None
+        return _ratio(top, bottom) if top and bottom else None
 
     def _whole_power(self, x: Value, n: int) -> Value:
         if n == 0:
@@ -165,7 +173,7 @@ class Arithmetic(cost.Budget):
             size = int((top + bottom) * times)
             if size <= (cost.MAX_WHOLE_BITS if n > 0 and bottom == 0 else cost.MAX_FRACTION_BITS):
                 self.spend(cost.power(size))
-                return x**n if n > 0 else simplest(Fraction(x) ** n)
+                return x**n if n > 0 else _ratio(x.denominator, x.numerator) ** -n
             if abs(top - bottom) * times > cost.MAX_MAGNITUDE + 1:
                 raise cost.out_of_range()
         if n.bit_length() <= 16:

@@ -4,21 +4,22 @@ import re
 from dataclasses import dataclass, field
 
 from safetools.errors import Refused
+from safetools.guards.expression import cost
 from safetools.guards.expression.functions import FUNCTIONS, MANY, Function
-from safetools.guards.expression.source import Source
+from safetools.guards.expression.values import Notes, located
 from safetools.guards.text import quote
 
 _MARK = re.compile(
     r"""
       (?P<grouped> (?<![0-9a-z._]) (?<![0-9.]e[-+]) [1-9][0-9]{0,2} (?:,[0-9]{3})+ (?![0-9_]) )
-    | (?P<name> [a-z][a-z0-9]*+ ) (?P<call> \s*+ [(\[] )?
+    | (?P<name> [a-z][a-z0-9]*+ ) (?P<call> [ ]*+ [(\[] )?
     | [()\[\],]
     """,
     re.VERBOSE,
 )
 _LEADING_ZERO = re.compile(r"(?<=[0-9]),0[0-9]")
-_OPENS = re.compile(r"\s*+[(\[]")
-_CLOSES = re.compile(r"\s*+[)\]]")
+_OPENS = re.compile(r"[ ]*+[(\[]")
+_CLOSES = re.compile(r"[ ]*+[)\]]")
 
 
 @dataclass(slots=True)
@@ -31,10 +32,9 @@ class _Bracket:
     numbers: list[re.Match[str]] = field(default_factory=list)
 
 
-def settle_commas(source: Source) -> None:
-    text = source.text
+def settle_commas(text: str, notes: Notes) -> str:
     if "," not in text:
-        return
+        return text
     characters = list(text)
     stack = [_Bracket(0)]
     list_at, list_for = -1, None
@@ -59,30 +59,31 @@ def settle_commas(source: Source) -> None:
                 characters[bracket.start] = characters[found.start()] = " "
             elif bracket.list_for and found[0] == "]":
                 continue  # In sum([1,200], 5) the comma is left for the parser to refuse.
-            _settle(source, bracket, characters)
+            _settle(text, bracket, characters, notes)
+        if len(stack) > cost.MAX_DEPTH + 1:
+            raise located(stack[-1].start, cost.too_deep())
     for bracket in stack:
-        _settle(source, bracket, characters)
-    source.text = "".join(characters)
+        _settle(text, bracket, characters, notes)
+    return "".join(characters)
 
 
-def _settle(source: Source, bracket: _Bracket, characters: list[str]) -> None:
+def _settle(text: str, bracket: _Bracket, characters: list[str], notes: Notes) -> None:
     commas = [at for number in bracket.numbers for at in _commas_in(number)]
-    grouping = _grouping_in_call(source, bracket, bracket.function, commas) if bracket.function else commas
+    grouping = _grouping_in_call(text, bracket, bracket.function, commas) if bracket.function else commas
     for at in grouping:
         characters[at] = "_"
     if grouping:
-        source.notes["thousands"] = "commas as thousands separators (1,000 is 1000)"
+        notes["thousands"] = "commas as thousands separators (1,000 is 1000)"
     if len(grouping) < len(commas):
-        source.notes.setdefault("values", f"{source.excerpt(*bracket.numbers[0].span())} as separate values")
+        notes.setdefault("values", f"{quote(bracket.numbers[0][0], limit=40)} as separate values")
 
 
-def _grouping_in_call(source: Source, bracket: _Bracket, function: Function, commas: list[int]) -> list[int]:
+def _grouping_in_call(text: str, bracket: _Bracket, function: Function, commas: list[int]) -> list[int]:
     """The commas that group, under the only reading that gives the function as many values as it takes."""
-    text = source.text
     for at in bracket.separators:
         if _LEADING_ZERO.match(text, at):
             message = "A value has no leading 0. Send a point for decimals, and a space after each comma."
-            raise source.locate(at, Refused(message, code="expr.ambiguous"))
+            raise located(at, Refused(message, code="expr.ambiguous"))
     # A value has no leading zero, and round's number of places has no decimals.
     rounds = function is FUNCTIONS["round"]
     bound = {at for at in commas if text[at + 1] == "0" or (rounds and text.startswith(".", at + 4))}
@@ -96,10 +97,10 @@ def _grouping_in_call(source: Source, bracket: _Bracket, function: Function, com
     number = next((n for n in bracket.numbers if not bound.issuperset(_commas_in(n))), bracket.numbers[0])
     one, several = (quote(number[0].replace(",", comma), limit=40) for comma in ("", ", "))
     message = (
-        f"{source.excerpt(*number.span())} can be one number or several. In a call, leave out "
+        f"{quote(number[0], limit=40)} can be one number or several. In a call, leave out "
         f"thousands commas and put a space after the others: send {one} or {several}."
     )
-    raise source.locate(number.start(), Refused(message, code="expr.ambiguous"))
+    raise located(number.start(), Refused(message, code="expr.ambiguous"))
 
 
 def _commas_in(number: re.Match[str]) -> range:

@@ -21,14 +21,15 @@ PRECISIONS = (128, 768, 3456)
 BUDGET = 25_000_000
 MAX_EXACT_STEP = 3_000_000  # a dearer step is approximated, where it can be
 
-TOKEN = 500  # includes one step on whole numbers that have SMALL_BITS between them
+TOKEN = 450  # includes one step on whole numbers that have SMALL_BITS between them
 SMALL_BITS = 256
 MARK = 1_200  # settling one comma, bracket, percent sign or currency sign
-STEP = 2_000  # the least for any other step
+STEP = 1_500  # the least for any other step
 
 
 class Budget:
-    left = BUDGET
+    __slots__ = ("left",)
+    left: int
 
     def spend(self, units: int) -> None:
         """Call this before doing the work."""
@@ -40,6 +41,13 @@ class Budget:
             )
 
 
+def too_deep() -> Refused:
+    return Refused(
+        f"Brackets and powers nest more than {MAX_DEPTH} deep. Send the inner part first.",
+        code="expr.too_deep",
+    )
+
+
 def out_of_range() -> Refused:
     return Refused(
         f"A value is above 1e{MAX_EXPONENT} in size, or nearer to zero than 1e-{MAX_EXPONENT}. "
@@ -48,13 +56,14 @@ def out_of_range() -> Refused:
     )
 
 
-def linear(bits: int) -> int:
-    """Adding, negating or copying whole numbers."""
-    return STEP + bits // 8
+def exact(symbol: str, left: int, right: int, denominators: int) -> int:
+    """An operator on two fractions, given the bits of each numerator and of both denominators."""
+    crossed = 0 if symbol in "+-" else left * right // 600
+    return STEP + crossed + (left + right + denominators) * (denominators + 400) // 900
 
 
 def quadratic(bits: int, other_bits: int) -> int:
-    """Long multiplication, long division or a gcd, which bounds any step on fractions."""
+    """Long multiplication, long division or a gcd."""
     return STEP + (bits + 200) * (other_bits + 200) // 600
 
 

@@ -4,7 +4,7 @@ import math
 from decimal import Decimal
 
 from safetools.guards.expression import cost
-from safetools.guards.expression.arithmetic import Arithmetic
+from safetools.guards.expression.arithmetic import SAFE_DIGITS, Arithmetic
 from safetools.guards.expression.values import Exact, Imprecise, Interval, Value, bits
 
 MAX_DIGITS = 1_000
@@ -13,17 +13,20 @@ SIGNIFICANT = 15
 
 _TOO_LONG = 10**MAX_DIGITS
 _LOG10_2 = math.log10(2)
+_SAFE_BITS = 3 * SAFE_DIGITS
 
 
 def show(steps: Arithmetic, x: Value) -> str:
-    if type(x) is int and abs(x) < _TOO_LONG:
-        return _digits(x)
+    if type(x) is int and x.bit_length() <= _SAFE_BITS:
+        return str(x)
     if isinstance(x, tuple):
         return _show_interval(steps, x)
     top, bottom = x.as_integer_ratio()
     sign, top = "-" if top < 0 else "", abs(top)
     if top >= _TOO_LONG or bottom >= _TOO_LONG:
         return f"≈ {sign}{_rounded_exact(steps, x)}"
+    if bottom == 1:
+        return sign + _digits(top)
     if decimal := _terminating(top, bottom):
         return sign + decimal
     numerator, denominator = _digits(top), _digits(bottom)
@@ -34,8 +37,7 @@ def show(steps: Arithmetic, x: Value) -> str:
 
 
 def _digits(n: int) -> str:
-    # The host may limit str(n), though never to fewer than 640 digits.
-    return str(n) if n.bit_length() <= 2_000 else str(Decimal(n))
+    return str(n) if n.bit_length() <= _SAFE_BITS else str(Decimal(n))
 
 
 def _terminating(top: int, bottom: int) -> str | None:

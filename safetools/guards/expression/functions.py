@@ -97,7 +97,7 @@ def _log(steps: Arithmetic, x: Value, base: Value) -> Value:
         raise _undefined("A logarithm has no base 1. Send log(x, base), with the base second.")
     if not isinstance(x, tuple) and not isinstance(base, tuple) and x.numerator > 0 and base.numerator > 0:
         # If x is base**n, then the larger of its two terms is the larger of the base's to the power abs(n).
-        steps.spend(cost.linear(bits(x) + bits(base)))
+        steps.spend(cost.quadratic(bits(x), bits(base)))
         n = round(math.log(max(x.as_integer_ratio()), max(base.as_integer_ratio())))
         n *= 1 if (x > 1) == (base > 1) else -1
         if steps.power(base, n) == x:
@@ -161,7 +161,7 @@ def _comb(steps: Arithmetic, items: Value, chosen: Value) -> Value:
         return 0
     k = min(k, n - k)
     size = min(min(k, cost.BUDGET) * n.bit_length(), n)
-    steps.spend(cost.quadratic(size, size) + k * 500)
+    steps.spend(cost.quadratic(size, size) + k * 700)
     return math.comb(n, k)
 
 

@@ -130,10 +130,10 @@ class Intervals:
         return self._widened(100, libmp.mpi_atan, self.enclose(x))
 
     def sin(self, x: Value) -> Interval:
-        return self._pay(100, libmp.mpi_sin, self._angle(x))
+        return self._pay(130, libmp.mpi_sin, self._angle(x))
 
     def cos(self, x: Value) -> Interval:
-        return self._pay(100, libmp.mpi_cos, self._angle(x))
+        return self._pay(130, libmp.mpi_cos, self._angle(x))
 
     def _angle(self, x: Value) -> Interval:
         # Reducing an angle takes as many digits of pi as the angle has.

@@ -11,10 +11,10 @@ from safetools.errors import Refused
 from safetools.guards.expression import advice, cost
 from safetools.guards.expression.arithmetic import Arithmetic
 from safetools.guards.expression.functions import CONSTANTS, FUNCTIONS
-from safetools.guards.expression.source import Source
 from safetools.guards.expression.tokens import END, LOWERED, PERCENT, RAISED, is_number
-from safetools.guards.expression.values import Value
+from safetools.guards.expression.values import Notes, Value
 
+_SMALL: dict[str, Value] = {str(n): n for n in range(1_000)}  # looking one up is quicker than int()
 _SIGNS = frozenset("+-")
 _PRODUCTS = {"*": "*", "×": "*", "/": "/", "÷": "/", "//": "//", "%": "%", "of": "*", "pi": "*", "π": "*"}
 _IMPLIED = frozenset({"of", "pi", "π"})
@@ -23,61 +23,57 @@ _ENDS_FACTOR = frozenset({END, *_SIGNS, *_PRODUCTS, *_CLOSERS.values()})
 
 
 class Parser:
-    __slots__ = ("at", "blame", "depth", "percent", "source", "steps", "tokens")
+    __slots__ = ("at", "blame", "depth", "notes", "percent_end", "percent_start", "steps", "tokens")
 
-    def __init__(self, source: Source, tokens: list[str], steps: Arithmetic) -> None:
-        self.source = source
+    def __init__(self, tokens: list[str], steps: Arithmetic, notes: Notes) -> None:
+        self.notes = notes
         self.tokens = tokens
         self.steps = steps
-        self.at = 0
+        self.at = self.depth = 0
         self.blame = 0
         """The token that a refusal points at."""
-        self.depth = 0
-        self.percent = (-1, -1)
+        self.percent_start = self.percent_end = -1
         """The first and last token of the latest percentage, with its signs."""
 
     def whole(self) -> Value:
         value = self._sum()
-        if self.tokens[self.at] != END and self.tokens[self.at : self.at + 2] != ["=", END]:
+        if self.tokens[self.at] and self.tokens[self.at : self.at + 2] != ["=", END]:
             raise self._unexpected(advice.after_operand)
         self.blame = 0
         return value
 
     def _sum(self) -> Value:
         tokens, start = self.tokens, self.at
-        value = first = self._product()
-        first_has_percent = self.percent[1] >= start
-        while (symbol := tokens[self.at]) in _SIGNS:
-            operator = self.at
+        value = self._factor()
+        if tokens[self.at] in _PRODUCTS:
+            value = self._product(value, start)
+        first = None if self.percent_end >= start else value
+        while (symbol := tokens[operator := self.at]) in _SIGNS:
             self.at = operator + 1
-            term = self._product()
-            self.blame = operator
-            if (
-                self.percent[0] > operator
-                and self.percent == (operator + 1, self.at - 1)
-                and not first_has_percent
-            ):
+            term = self._factor()
+            if tokens[self.at] in _PRODUCTS:
+                term = self._product(term, operator + 1)
+            elif self.percent_start == operator + 1 and first is not None:
                 self._check_bare_percent(first, start, operator)
+            self.blame = operator
             value = self.steps.combine(symbol, value, term)
         return value
 
     def _check_bare_percent(self, first: Value, start: int, operator: int) -> None:
         """A desk calculator makes 100+10% 110, and a spreadsheet 100.1. Both make 1+10% 1.1."""
-        steps, tokens = self.steps, self.tokens
-        if steps.sign(steps.combine("-", steps.absolute(first), 1)) > 0:
+        steps, tokens, self.blame = self.steps, self.tokens, operator
+        if self.percent_end == self.at - 1 and steps.sign(steps.combine("-", steps.absolute(first), 1)) > 0:
             raise advice.bare_percent(
                 tokens[start:operator], tokens[operator], tokens[operator + 1 : self.at - 1]
             )
 
-    def _product(self) -> Value:
-        tokens, symbol = self.tokens, "*"
-        first = start = self.at
-        value = self._factor()
-        while (token := tokens[self.at]) in _PRODUCTS:
-            operator = self.at
+    def _product(self, value: Value, first: int) -> Value:
+        """The rest of a product, whose first factor has this value and starts at this token."""
+        tokens, start, symbol = self.tokens, first, "*"
+        while (token := tokens[operator := self.at]) in _PRODUCTS:
             if token in _IMPLIED:
                 self._check_implied(first, start, symbol)
-            if token == "of" or token not in _IMPLIED:
+            else:
                 self.at = operator + 1
             start, symbol = self.at, _PRODUCTS[token]
             factor = self._factor()
@@ -89,7 +85,7 @@ class Parser:
         """2π and 15% of 240 are products, but they can bind tighter than a division or power before them."""
         tokens, last = self.tokens, self.at - 1
         if tokens[self.at] == "of":
-            fits, alone = tokens[last] == PERCENT, self.percent[0] == start
+            fits, alone = tokens[last] == PERCENT, self.percent_start == start
         else:
             fits, alone = is_number(tokens[last]), _SIGNS.issuperset(tokens[start:last])
         if not fits:
@@ -97,36 +93,40 @@ class Parser:
         if not alone or previous_symbol != "*":
             self.blame = self.at
             raise advice.implied_product(tokens[first : self.at], tokens[self.at])
+        if tokens[self.at] == "of":
+            self.at += 1
 
-    def _factor(self) -> Value:
-        tokens = self.tokens
-        start = at = self.at
-        negative = False
-        while (token := tokens[at]) in _SIGNS:
-            negative ^= token == "-"
-            at += 1
+    def _factor(self, signs: int = 0) -> Value:
+        at = self.at
+        token = self.tokens[at]
         self.at = at + 1
-        value: Value
-        if token.isdecimal() and token.isascii() and len(token) < 40:
-            value = int(token)
-        else:
-            value = self._operand(at)
-        if tokens[self.at] not in _ENDS_FACTOR:
-            value = self._power(self._postfix(value, start))
-        if negative:
-            self.blame = start
-            return self.steps.negate(value)
-        return value
+        value = _SMALL.get(token)
+        if value is None:
+            if token in _SIGNS:
+                return self._signed(at)
+            self.blame = at
+            value = self.steps.literal(token) if is_number(token) else self._operand(at)
+        return (
+            value if self.tokens[self.at] in _ENDS_FACTOR else self._power(self._postfix(value, at - signs))
+        )
+
+    def _signed(self, start: int) -> Value:
+        while self.tokens[self.at] in _SIGNS:
+            self.at += 1
+        signs = self.tokens[start : self.at]
+        value = self._factor(len(signs))
+        self.blame = start
+        return self.steps.negate(value) if signs.count("-") % 2 else value
 
     def _postfix(self, value: Value, start: int) -> Value:
         token, self.blame = self.tokens[self.at], self.at
         if token == PERCENT:
-            self.percent = (start, self.at)
+            self.percent_start, self.percent_end = start, self.at
             value = self.steps.combine("/", value, 100)
         elif token == "!":
             value = FUNCTIONS["factorial"].apply(self.steps, value)
         elif token == "°":
-            self.source.notes["degrees"] = "° as pi/180, so angles are in radians"
+            self.notes["degrees"] = "° as pi/180, so angles are in radians"
             value = FUNCTIONS["radians"].apply(self.steps, value)
         else:
             return value
@@ -149,9 +149,7 @@ class Parser:
         return self.steps.power(base, exponent)
 
     def _operand(self, at: int) -> Value:
-        token, self.blame = self.tokens[at], at
-        if is_number(token):
-            return self.steps.literal(token)
+        token = self.tokens[at]
         if token in _CLOSERS:
             self._descend(at)
             value = self._sum()
@@ -178,7 +176,7 @@ class Parser:
         if not function.least <= len(values) <= function.most:
             raise advice.wrong_count(name, len(values), self.tokens[at + 2 : self.at - 1])
         if name in ("sin", "cos", "tan") and isinstance(values[0], int) and abs(values[0]) > 6:
-            self.source.notes["radians"] = "the angle as radians (for degrees, send 30° in place of 30)"
+            self.notes["radians"] = "the angle as radians (for degrees, send 30° in place of 30)"
         self.steps.spend(cost.STEP * len(values))
         return function.apply(self.steps, *values)
 
@@ -186,10 +184,7 @@ class Parser:
         self.at, self.blame = opener + 1, opener
         self.depth += 1
         if self.depth > cost.MAX_DEPTH:
-            raise Refused(
-                f"Brackets and powers nest more than {cost.MAX_DEPTH} deep. Send the inner part first.",
-                code="expr.too_deep",
-            )
+            raise cost.too_deep()
 
     def _ascend(self, opener: int) -> None:
         closer = _CLOSERS[self.tokens[opener]]
@@ -203,4 +198,4 @@ class Parser:
 
     def _unexpected(self, explain: advice.Explainer) -> Refused:
         self.blame = self.at
-        return explain(self.source, self.tokens, self.at)
+        return explain(self.tokens, self.at)

@@ -10,7 +10,7 @@ from itertools import islice
 from safetools.errors import Refused
 from safetools.guards.expression import cost
 from safetools.guards.expression.commas import settle_commas
-from safetools.guards.expression.source import Source
+from safetools.guards.expression.values import Notes, located
 
 END = ""
 PERCENT = "％"
@@ -19,86 +19,80 @@ PERCENT = "％"
 RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"
 LOWERED = str.maketrans(RAISED, "0123456789+-")
 CURRENCIES = "$€£¥₹₩₽₺₪₫฿"
+_DIGITS = frozenset(string.digits)
 
 # A table and not NFKC, which turns 5² into 52 and ½ into 1⁄2.
 _SPELLINGS = {
     **{ord(plain) + 0xFEE0: plain.lower() for plain in map(chr, range(0x21, 0x7F))},  # the full-width forms
     **{ord(capital): capital.lower() for capital in string.ascii_uppercase},
-    **{ord(space): " " for space in "\u00a0\u2009\u202f\u3000\ufeff"},
+    **{ord(space): " " for space in "\t\r\n\u00a0\u2009\u202f\u3000\ufeff"},
     **{ord(other): plain for other, plain in zip("−【】￥￡￦✕⋅∗", "-[]¥£₩×××", strict=True)},
 }
 
 _TOKEN = re.compile(
     r"""
-      [0-9]++ (?![._e]) | [-+()]                       # the commonest, ahead of the general forms
+      [-+()] | \*\*? | //? | [0-9]++ (?![._e])    # the commonest, ahead of the general forms
     | (?: [0-9]++ (?:_[0-9]{3}(?![0-9]))*+ (?:\.[0-9]*+)?+ | \.[0-9]++ ) (?:e[-+]?[0-9]++)?+
-    | [a-z][a-z0-9]*+ (?:(?<=math)\.[a-z][a-z0-9]*+)?+
+    | (?:math\.)? [a-z][a-z0-9]*+
     | [⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]++
-    | \*\* | // | [^ \t\r\n]                           # the parser refuses what it does not know
+    | [^ ]                                        # the parser refuses any character that it does not know
     """,
     re.VERBOSE,
 )
-_RESPELT = re.compile(f"[,%{CURRENCIES}]")
+_NOT_PLAIN = re.compile(r"[^-+*/.()0-9 ]")
 _CURRENCY = re.compile(f"[{CURRENCIES}]")
-_BESIDE_AN_AMOUNT = re.compile(r"(?<=[0-9)\]]).|(?<=[0-9)\]] ).|. ?-?[0-9.(\[]")
-_PERCENT_SIGN = re.compile(
-    r"%[ \t\r\n]*+(?=(?P<operand>[0-9.π]|(?!of(?![a-z]))[a-z])|(?P<sign>[-+])|(?P<bracket>[(\[])|)"
-)
+_BESIDE_AN_AMOUNT = re.compile(r"(?<=[0-9)\]]).|(?<=[0-9)\]] ).|. *+-?[0-9.(\[]")
+_PERCENT_SIGN = re.compile(r"% *+(?=(?P<operand>[0-9.π]|(?!of)[a-z])|(?P<sign>[-+])|(?P<bracket>[(\[])|)")
 
 
-def tokenize(source: Source, budget: cost.Budget) -> list[str]:
-    text = source.original
-    source.text = text.lower() if text.isascii() else text.translate(_SPELLINGS)
-    if _RESPELT.search(source.text):
-        budget.spend(cost.MARK * sum(map(source.text.count, ",%()[]" + CURRENCIES)))
-        _drop_currency(source)
-        _mark_percents(source)
-        settle_commas(source)
-    tokens = _TOKEN.findall(source.text)
+def tokenize(text: str, budget: cost.Budget, notes: Notes) -> tuple[list[str], str]:
+    """The tokens, and the respelt text that they were cut from."""
+    if _NOT_PLAIN.search(text):
+        text = text.translate(_SPELLINGS)
+        marks = "%" + CURRENCIES + (",([" if "," in text else "")
+        budget.spend(cost.MARK * sum(map(text.count, marks)))
+        text = settle_commas(_mark_percents(_drop_currency(text), notes), notes)
+    tokens = _TOKEN.findall(text)
     tokens.append(END)
-    return tokens
+    return tokens, text
 
 
 def is_number(token: str) -> bool:
-    return "0" <= token.lstrip(".")[:1] <= "9"
+    return token[:1] in _DIGITS or (token[:1] == "." and token != ".")
 
 
-def span(source: Source, index: int) -> tuple[int, int]:
-    """Where a token is. Only messages need this, so it is found again and not kept."""
-    found = next(islice(_TOKEN.finditer(source.text), index, None), None)
-    return found.span() if found else (len(source.text), len(source.text))
+def offset(text: str, index: int) -> int:
+    """Where a token starts. Only a refusal needs this, so it is found again and not kept."""
+    found = next(islice(_TOKEN.finditer(text), index, None), None)
+    return found.start() if found else len(text)
 
 
-def _drop_currency(source: Source) -> None:
+def _drop_currency(text: str) -> str:
     first = None
-    for found in _CURRENCY.finditer(source.text):
+    for found in _CURRENCY.finditer(text):
         first = first or found[0]
         if found[0] != first:
             message = f"{first} and {found[0]} are different currencies. Send plain numbers and the rate."
-            raise source.locate(found.start(), Refused(message, code="expr.currency"))
-        if not _BESIDE_AN_AMOUNT.match(source.text, found.start()):
+        elif not _BESIDE_AN_AMOUNT.match(text, found.start()):
             message = f"{first} is not beside an amount. Send plain numbers."
-            raise source.locate(found.start(), Refused(message, code="expr.currency"))
-    if first:
-        source.text = source.text.replace(first, " ")
+        else:
+            continue
+        raise located(found.start(), Refused(message, code="expr.currency"))
+    return text.replace(first, " ") if first else text
 
 
-def _mark_percents(source: Source) -> None:
-    text = source.text
-
+def _mark_percents(text: str, notes: Notes) -> str:
     def mark(found: re.Match[str]) -> str:
         before = text[found.start() - 1 : found.start()]
-        touches = before != "" and before in "0123456789."
+        touches = before in _DIGITS or before == "."
         if found["sign"] and before in (")", "]"):
-            message = (
-                "This % has two readings. Send (a)/100-b for a percentage, or (a) % (-b) for a remainder."
-            )
-            raise source.locate(found.start(), Refused(message, code="expr.ambiguous"))
+            message = "This % has two readings. Send (a)/100-b for a percent, or (a) % (-b) for a remainder."
+            raise located(found.start(), Refused(message, code="expr.ambiguous"))
         if not found.lastgroup or (touches and not found["operand"]):
-            source.notes["percent"] = "% as percent (5% is 0.05)"
+            notes["percent"] = "% as percent (5% is 0.05)"
             return PERCENT + found[0][1:]
         if found["sign"] or (touches and found[0] != "%"):
-            source.notes["modulo"] = "% as the remainder of a division"
+            notes["modulo"] = "% as the remainder of a division"
         return found[0]
 
-    source.text = _PERCENT_SIGN.sub(mark, text)
+    return _PERCENT_SIGN.sub(mark, text)

@@ -1,12 +1,16 @@
-"""The kinds of value. A whole number is always an int, never a Fraction."""
+"""What the parts hand to each other. A whole number is always an int, never a Fraction."""
 
 from fractions import Fraction
 from typing import Any
+
+from safetools.errors import Refused
 
 Exact = int | Fraction
 Interval = tuple[Any, Any]
 """A lower and an upper bound, in mpmath's raw form."""
 Value = Exact | Interval
+Notes = dict[str, str]
+"""For each kind of notation that was interpreted, the words that follow "Read" in the reply."""
 
 
 class Imprecise(Exception):
@@ -18,5 +22,6 @@ def bits(x: Exact) -> int:
     return top.bit_length() + bottom.bit_length()
 
 
-def simplest(x: Exact) -> Exact:
-    return x.numerator if x.denominator == 1 else x
+def located(offset: int, refusal: Refused) -> Refused:
+    """The refusal with its position, counted in characters from 1."""
+    return Refused(f"At position {offset + 1}: {refusal.message}", refusal.code, {"position": offset + 1})
