@@ -26,7 +26,7 @@ class Isolated:
     """`Isolated(func, isolation)(**arguments)` calls `func` in a worker and returns its result as plain data.
 
     `func` is an importable callable, or `"module:function"`. Each instance has workers of its own, which
-    start on first use and end with it. With `best_effort`, a kernel that cannot confine is no reason to refuse.
+    start on first use and end with it. With `best_effort`, it runs even where the kernel cannot confine it.
     """
 
     def __init__(

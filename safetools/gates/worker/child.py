@@ -26,8 +26,8 @@ def _import_the_hosts_copy() -> None:
 if __name__ == "__main__":
     _import_the_hosts_copy()
 
-from safetools.errors import ToolError
-from safetools.gates.worker import kernel, modules, wire
+from safetools.errors import ToolError  # noqa: E402
+from safetools.gates.worker import kernel, modules, wire  # noqa: E402
 
 # Built while there is memory to build it with.
 _OUT_OF_MEMORY = wire.frame(wire.NO_MEMORY, b"")

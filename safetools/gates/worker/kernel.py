@@ -4,6 +4,7 @@ import contextlib
 import functools
 import glob
 import io
+import mimetypes
 import os
 import signal
 import sys
@@ -25,9 +26,10 @@ _SYSTEM_FILES = (
     "/dev/urandom",
     "/etc/ld.so.cache",
     "/etc/localtime",
-    "/etc/mime.types",
+    *map(str, mimetypes.knownfiles),
     "/usr/lib/locale",
     "/usr/share/zoneinfo",
+    f"{sys.base_prefix}/share/zoneinfo",
 )
 
 

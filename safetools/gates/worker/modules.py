@@ -17,9 +17,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
-import safetools
 from safetools.gates.worker.wire import Target
 
+_SAFETOOLS = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _INSTALLATION_FOLDERS = ("site-packages", "dist-packages", "lib-dynload")
 
 importing = False
@@ -78,7 +78,7 @@ def _imported_names(node: ast.AST, package: str) -> Iterator[str]:
 def _installation(path: Iterable[str]) -> list[str]:
     """The standard library and the installed packages. Never `sys.prefix`, which can be the project."""
     named = [entry for entry in path if os.path.basename(entry) in _INSTALLATION_FOLDERS]
-    return [sysconfig.get_path("stdlib"), *safetools.__path__, *named]
+    return [sysconfig.get_path("stdlib"), _SAFETOOLS, *named]
 
 
 def _vendored(path: Iterable[str]) -> set[str]:

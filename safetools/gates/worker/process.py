@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import os
 import pickle
 import select
@@ -23,8 +24,15 @@ _CHUNK = 2**16
 
 # Where programs and libraries are, and the time zone. Nothing else of the host's environment is passed on.
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "TZ")
-# malloc and BLAS would otherwise reserve address space for each core, and spend the memory cap on nothing.
-_ENVIRONMENT = {"LC_ALL": "C.UTF-8", "MALLOC_ARENA_MAX": "1", "OMP_NUM_THREADS": "1"}
+_ENVIRONMENT = {
+    "LC_ALL": "C.UTF-8",
+    # malloc and BLAS would reserve address space for each core, and spend the memory cap on nothing.
+    "MALLOC_ARENA_MAX": "1",
+    "OMP_NUM_THREADS": "1",
+    # Giving a few megabytes back after each call, to fault them in again, costs more than the pipes do.
+    "MALLOC_MMAP_THRESHOLD_": str(8 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(16 * 2**20),
+}
 
 # Kept for forks of the host, whose copies of the pipes would keep these workers alive after their parent.
 _running: set["Worker"] = set()
@@ -46,6 +54,8 @@ class Worker:
             self.stop()
             if not isinstance(error, OSError | ToolError):
                 raise
+            # The model can do nothing about this, so the operator has to hear of it.
+            logging.getLogger("safetools").error("A worker could not be started: %s", error)
             details = {"cause": str(error), **getattr(error, "details", {})}
             message = "The tool's process could not be started. Go on without it."
             raise ToolError(message, code="tool.start_failed", details=details) from None
@@ -69,6 +79,7 @@ class Worker:
             os.set_blocking(end.fileno(), False)
         self._folder = tempfile.mkdtemp(prefix="safetools-worker-")
         path = [entry for entry in plan.target.path if os.path.exists(entry)]
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         self._process = subprocess.Popen(
             [sys.executable, "-I", "-B", "-X", "utf8", _CHILD, str(far_replies.fileno()), *path],
             stdin=far_requests,
@@ -76,7 +87,7 @@ class Worker:
             stderr=far_complaints,
             pass_fds=[far_replies.fileno()],
             cwd=self._folder,
-            env=_ENVIRONMENT | {name: os.environ[name] for name in _INHERITED if name in os.environ},
+            env={**_ENVIRONMENT, **inherited, "HOME": self._folder},
             start_new_session=True,
         )
         far_replies.close()
@@ -93,7 +104,7 @@ class Worker:
         return not self._readable.poll(0) and (not self._grants or _identify(self._grants) == self._granted)
 
     def exchange(self, request: bytes, seconds: float) -> tuple[bytes, bytes]:
-        """Send a request and return the reply's kind and body. If this raises, the worker has been stopped."""
+        """Send a request and return the reply's kind and body. Whatever is raised stops the worker."""
         deadline = time.monotonic() + seconds
         try:
             self._send(wire.frame(wire.REQUEST, request), deadline)
@@ -101,7 +112,7 @@ class Worker:
         except BaseException as error:
             self.stop()
             if isinstance(error, _Late):
-                message = f"The tool was stopped after {seconds:g} seconds. Give it a smaller job."
+                message = f"The tool was stopped at its limit of {seconds:g} s. Give it a smaller job."
                 raise ToolError(message, code="tool.timeout", details={"setting": "timeout"}) from None
             raise
 

@@ -24,8 +24,8 @@ _HARMLESS = {
     "paths, where Landlock decides": """
         creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat""",
     "metadata": """
-        stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat getcwd
-        chdir fchdir umask""",
+        stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat
+        getcwd chdir fchdir umask""",
     "its own memory": "brk mmap munmap mremap mprotect madvise msync membarrier",
     "its own threads": """
         futex set_robust_list set_tid_address rseq sched_yield sched_getaffinity getcpu exit exit_group""",

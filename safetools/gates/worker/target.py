@@ -65,7 +65,7 @@ def _attributes(value: object) -> Any:
 
 
 def _find(module: object, value: Any) -> str | None:
-    """The dotted way from a module to `value`. After `@tool`, the name holds a Tool, whose `func` leads on."""
+    """The dotted way from a module to `value`. After `@tool`, its name holds a Tool with a `func`."""
     way = getattr(value, "__qualname__", "")
     found = module
     for name in way.split("."):

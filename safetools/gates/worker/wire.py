@@ -23,7 +23,7 @@ MAX_REPLY_VALUES = 1_000_000
 MAX_TRACEBACK_CHARS = 20_000
 MAX_CODE_CHARS = 100
 
-_STRING_OR_SEPARATOR = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?|([,:\[])', re.DOTALL)
+_STRING_OR_SEPARATOR = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?|([,:\[{])', re.DOTALL)
 _TYPE_NAME = re.compile(r"\w{1,100}")
 
 
@@ -87,7 +87,7 @@ def garbled() -> ToolError:
 
 def _parse(body: bytes) -> Any:
     # Three bytes of JSON can become eighty in the host, so the values are counted before they are built.
-    if len(body) > MAX_REPLY_VALUES and sum(map(body.count, b",:[")) > MAX_REPLY_VALUES:
+    if len(body) > MAX_REPLY_VALUES and sum(map(body.count, b",:[{")) > MAX_REPLY_VALUES:
         # Strings outnumber separators only in what is not JSON, so the scan may stop after twice the limit.
         tokens = itertools.islice(_STRING_OR_SEPARATOR.finditer(body), 2 * MAX_REPLY_VALUES + 2)
         if sum(1 for token in tokens if token.lastindex) > MAX_REPLY_VALUES:

@@ -1,0 +1,1 @@
+"""Properties of what crosses between a host and its worker."""

@@ -1,0 +1,108 @@
+"""The worker's own steps, run here with the irreversible ones replaced, to reach what a pipe cannot cause."""
+
+import io
+import os
+import pickle
+import resource
+import sys
+import types
+
+import pytest
+
+from safetools import Isolation, ToolError
+from safetools.gates.worker import child, kernel, target, wire
+from testbed import jobs
+from testbed.workers import needs_confinement, needs_linux
+
+
+def request(value):
+    return wire.frame(wire.REQUEST, pickle.dumps(value))
+
+
+def split(data):
+    while data:
+        kind, length = wire.HEADER.unpack_from(data)
+        yield kind, data[wire.HEADER.size :][:length]
+        data = data[wire.HEADER.size + length :]
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    monkeypatch.setattr(kernel, "restrict", lambda *_: None)
+    monkeypatch.setattr(child, "_redirect_to_null", lambda _: None)
+    monkeypatch.setattr(child.modules, "importing", False)
+    monkeypatch.setattr(os, "_exit", sys.exit)
+    for name in ("path", "meta_path"):
+        monkeypatch.setattr(sys, name, list(getattr(sys, name)))
+
+    def run(func, calls, stream=io.BytesIO):
+        plan = wire.Plan(target.describe(func), Isolation())
+        replies = io.BytesIO()
+        with pytest.raises(SystemExit):
+            child.serve(stream(b"".join(map(request, [(plan, "full"), *calls]))), replies)
+            sys.exit()
+        return list(split(replies.getvalue()))
+
+    return run
+
+
+def test_each_request_gets_one_reply_of_its_kind(serve):
+    calls = [
+        {"job": "echo", "value": "a"},
+        {"job": "later", "value": [1]},
+        {"job": "refuse", "kind": ToolError},
+        {"job": "fail", "error": KeyError()},
+        {"job": "fail", "error": MemoryError()},
+    ]
+    kinds = [kind for kind, _ in serve(jobs.run, calls)]
+    assert kinds == [wire.DATA, wire.TEXT, wire.DATA, wire.FAILURE, wire.EXCEPTION, wire.NO_MEMORY]
+
+
+def test_a_failed_import_is_the_last_reply(serve):
+    ((kind, body),) = serve("testbed.jobs:absent", [{}])
+    assert kind == wire.EXCEPTION
+    assert b"has no attribute 'absent'" in body
+
+
+def test_the_rest_of_an_unread_request_is_never_taken_for_a_new_one(serve):
+    class Small(io.BytesIO):
+        def read(self, size):
+            if size > 50_000:
+                raise MemoryError
+            return super().read(size)
+
+    page = request({"value": "smuggled"}) * 2_000
+    assert serve(jobs.echo, [{"value": page}], Small) == [(wire.DATA, b"null"), (wire.NO_MEMORY, b"")]
+
+
+@needs_linux
+def test_a_stricter_inherited_limit_is_kept(monkeypatch):
+    limits = {}
+    monkeypatch.setattr(resource, "setrlimit", limits.__setitem__)
+    monkeypatch.setattr(
+        resource, "getrlimit", lambda kind: (0, 100 if kind == resource.RLIMIT_NOFILE else -1)
+    )
+    kernel._set_limits(2**27)
+    assert limits == {
+        resource.RLIMIT_CORE: (0, 0),
+        resource.RLIMIT_NOFILE: (100, 100),
+        resource.RLIMIT_AS: (2**27, 2**27),
+    }
+
+
+@needs_confinement
+@pytest.mark.claim(id="WORK-9")
+def test_a_thread_from_before_confinement_stops_the_start(monkeypatch):
+    monkeypatch.setattr(kernel, "glob", types.SimpleNamespace(glob=lambda _: ["1", "2"]))
+    monkeypatch.delattr(kernel, "_restrict_files")  # so that a missing check cannot confine the test run
+    with pytest.raises(RuntimeError, match="started a thread, which would escape confinement"):
+        kernel.restrict(Isolation(), "full", [])
+
+
+def test_without_linux_a_worker_watches_for_its_parents_end(monkeypatch):
+    parents, killed = iter([7, 7, 1]), []
+    system = types.SimpleNamespace(getppid=lambda: next(parents), killpg=lambda *args: killed.append(args))
+    monkeypatch.setattr(kernel, "os", system)
+    monkeypatch.setattr(kernel, "time", types.SimpleNamespace(sleep=lambda _: None))
+    kernel._follow_parent(7)
+    assert (killed, list(parents)) == ([(0, 9)], [])
