@@ -1,5 +1,6 @@
 """Addresses, their spellings and URLs. All of it is text for pure functions: nothing here is connected to."""
 
+import itertools
 import string
 from ipaddress import IPv4Address, IPv6Address
 
@@ -7,25 +8,38 @@ from hypothesis import strategies as st
 
 from fuzz.network import oracles
 
-closed_v4 = st.sampled_from(oracles.CLOSED_V4).flatmap(lambda pair: st.integers(*pair)).map(IPv4Address)
-open_v6 = (
-    st.sampled_from(oracles.OPEN_V6).flatmap(lambda pair: st.integers(pair[0], pair[1] - 1)).map(IPv6Address)
-)
-_v4 = st.binary(min_size=4, max_size=4).map(IPv4Address) | closed_v4
+
+def _within(kind, ranges):
+    return st.sampled_from(ranges).flatmap(lambda pair: st.integers(*pair)).map(kind)
+
+
+def _gaps(ranges):
+    return [(last + 1, first - 1) for (_, last), (first, _) in itertools.pairwise(ranges)]
 
 
 def wrapped(v4, prefixes=(oracles.MAPPED, oracles.NAT64)):
     return st.builds(lambda prefix, inner: IPv6Address(prefix + int(inner)), st.sampled_from(prefixes), v4)
 
 
-_addresses = st.one_of(
-    _v4,
-    wrapped(_v4, (oracles.MAPPED, oracles.NAT64, 0, 0x64FF9B0001 << 80, 0x2001 << 112, 0x2002 << 112)),
-    st.binary(min_size=16, max_size=16).map(IPv6Address),
-    st.sampled_from(oracles.EDGES),
+_closed_v4, _open_v4 = _within(IPv4Address, oracles.CLOSED_V4), _within(IPv4Address, _gaps(oracles.CLOSED_V4))
+_open_v6 = [(first, end - 1) for first, end in oracles.OPEN_V6]
+# Below and above global unicast, leaving out the low end, where the IPv4 wrappings are.
+_closed_v6 = _gaps([(0, oracles.NAT64 + 2**32 - 1), *_open_v6, (2**128, 2**128)])
+_TUNNELS = (0, 0x64FF9B0001 << 80, 0x2001 << 112, 0x2002 << 112)
+
+public_addresses = st.one_of(
+    _open_v4,
+    wrapped(_open_v4),
+    _within(IPv6Address, _open_v6),
+    st.sampled_from([each for each in oracles.EDGES if oracles.is_public(each)]),
 )
-public_addresses = _addresses.filter(oracles.is_public) | open_v6
-other_addresses = _addresses.filter(lambda each: not oracles.is_public(each)) | closed_v4 | wrapped(closed_v4)
+other_addresses = st.one_of(
+    _closed_v4,
+    wrapped(_closed_v4),
+    wrapped(_closed_v4 | _open_v4, _TUNNELS),
+    _within(IPv6Address, _closed_v6),
+    st.sampled_from([each for each in oracles.EDGES if not oracles.is_public(each)]),
+)
 
 
 @st.composite

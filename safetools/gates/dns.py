@@ -9,6 +9,7 @@ import itertools
 import selectors
 import socket
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import NamedTuple, cast
@@ -27,6 +28,7 @@ from safetools.guards.text import quote
 
 MAX_CACHED_NAMES = 1024
 MAX_ADDRESSES = 16  # kept for one name, after all have been checked
+MAX_REPLY_BYTES = 8191  # room for 500 addresses. A crafted 64 KB reply takes half a second to parse
 MAX_TTL = 300
 BRIEF_TTL = 10  # for an answer that has no TTL, or lacks one family
 RESEND_SECONDS = 1.0
@@ -98,7 +100,7 @@ class _Lookup:
                 return
             for key, _ in selector.select(wait.left()):
                 sock = cast(socket.socket, key.fileobj)
-                family = self._take(sock.recv(65535), key.data)
+                family = self._take(sock.recv(MAX_REPLY_BYTES), key.data)
                 if sock is newest:
                     awaited.discard(family)
 
@@ -114,8 +116,7 @@ class _Lookup:
         if not family:
             return ""
         if truncated:
-            seconds = self._limit.within(2 * RESEND_SECONDS).left()
-            reply = dns.query.tcp(self._pending[family], server[0], seconds, server[1])
+            reply = _ask_over_tcp(self._pending[family], server, self._limit.within(2 * RESEND_SECONDS))
         if reply.rcode() not in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN):
             self._cause = dns.rcode.to_text(reply.rcode())
             return family
@@ -126,6 +127,19 @@ class _Lookup:
         if chain.answer or self._no_such_name:
             self._limit = self._limit.within(GRACE_SECONDS[family])
         return family
+
+
+def _ask_over_tcp(query: dns.message.Message, server: Nameserver, deadline: Deadline) -> dns.message.Message:
+    with socket.create_connection(server, deadline.left()) as sock:
+        sock.sendall(query.to_wire(prepend_length=True))
+        sock.settimeout(deadline.left())
+        if sock.recv(1, socket.MSG_PEEK) > bytes([MAX_REPLY_BYTES >> 8]):  # the high byte of its length
+            raise dns.exception.TooBig
+        sock.setblocking(False)
+        reply, _ = dns.query.receive_tcp(sock, time.time() + deadline.left())
+    if not query.is_response(reply):
+        raise dns.query.BadResponse
+    return reply
 
 
 def _system_nameservers(name: str) -> list[Nameserver]:

@@ -1,3 +1,4 @@
+import functools
 import socket
 import threading
 import time
@@ -7,9 +8,10 @@ import dns.resolver
 import pytest
 
 from safetools.gates import dns as gate
+from safetools.gates.http.deadline import Deadline
 from testbed import tripwire
 from testbed.nameserver import SILENT, Nameserver
-from testbed.network import failure, net  # noqa: F401
+from testbed.network import SPARE_ADDRESS, failure, net  # noqa: F401
 from testbed.site import CANARY_ADDRESS, SITE_ADDRESS, reply
 
 # ruff: noqa: F811
@@ -110,6 +112,35 @@ def test_a_truncated_answer_is_fetched_over_tcp(net):
     net.dns.truncate = True
     net.dns.records["alias.test"] = "a.test"
     assert net.client().get(net.http(host="alias.test")).body == b"hello"
+
+
+@pytest.mark.claim(id="NET-3")
+def test_a_long_answer_is_checked_to_its_end_and_a_huge_one_is_not_parsed(net):
+    many = [f"127.0.{1 + number // 250}.{1 + number % 250}" for number in range(520)]
+    net.dns.truncate = True
+    client = net.client(allow_networks=[SITE_ADDRESS, "127.0.1.0/24", "127.0.2.0/23"])
+    resolve = functools.partial(client._transport()._resolver.resolve, "a.test", Deadline.after(30))
+    net.dns.records["a.test"] = many[:500]
+    assert len(resolve()) == 16
+    net.dns.records["a.test"] = [*many[:500], CANARY_ADDRESS]
+    assert failure(resolve).code == "net.not_public"
+    net.dns.records["a.test"] = many
+    assert failure(resolve).code == "net.dns_failed"
+
+
+def test_a_tcp_answer_to_another_question_is_not_used(net):
+    honest = net.dns.respond
+    net.dns.truncate = True
+    net.dns.respond = lambda query: honest(dns.message.make_query("b.test", "A", id=query.id))
+    assert failure(net.client().get, net.http()).code == "net.dns_failed"
+
+
+def test_families_alternate_starting_with_ipv4(net, monkeypatch):
+    monkeypatch.setitem(gate.GRACE_SECONDS, "A", 5)
+    net.dns.records["a.test"] = ["::1", SITE_ADDRESS, SPARE_ADDRESS, f"::ffff:{SITE_ADDRESS}"]
+    client = net.client(allow_networks=["::1", SITE_ADDRESS, SPARE_ADDRESS])
+    found = client._transport()._resolver.resolve("a.test", Deadline.after(30))
+    assert [str(each) for each in found] == [SITE_ADDRESS, "::1", SPARE_ADDRESS]
 
 
 def test_noise_and_answers_to_other_questions_are_ignored(net):
