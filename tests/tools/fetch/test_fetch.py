@@ -275,14 +275,14 @@ def test_a_hostile_page_gives_text_or_a_clear_error_and_the_host_stays_small(web
 @pytest.mark.claim(id="PAGE-1")
 def test_download_and_work_share_one_deadline_and_the_next_call_works(site):
     def late(handler):
-        time.sleep(2)
+        time.sleep(3.5)
         reply("a" * 4_900_000)(handler)
 
-    web = Web(site, Registry([tool_for(site, timeout=3)]))
+    web = Web(site, Registry([tool_for(site, timeout=4)]))
     started = time.monotonic()
     result = web.serve(late, find="a" * 199 + "b")  # a near match at every character
     assert result.code == "net.timeout"
-    assert time.monotonic() - started < 4.8  # a fresh 3 seconds for the worker would make 5
+    assert time.monotonic() - started < 7.4  # a fresh 4 seconds for the worker would make 7.5
     assert web.serve(reply("a")).ok
 
 
