@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from safetools import Agent, Budget, ConfigError, Registry, Tool, ToolResult
+from safetools import Agent, Budget, ConfigError, Registry, Tool, ToolResult, file_tools
 from testbed.model import ModelServer, Say, call
 from testbed.scripted import MODES, Scripted, client_for, outcomes, run_as
 from testbed.toys import schema, toy
@@ -60,6 +60,15 @@ def test_bytes_are_checked_before_they_are_written(limit, written):
     assert result.reason == ("answered" if written == 2 else "bytes_written")
 
 
+def test_a_file_that_would_pass_the_budget_is_never_written(tmp_path):
+    root = tmp_path / "a" / "b" / "work"
+    root.mkdir(parents=True)
+    model = Scripted([call("write_file", path=name, content="中文") for name in ("a.txt", "b.txt")])
+    result = Agent(model, Registry(file_tools(root, write=True)), budget=Budget(bytes_written=11)).run("go")
+    assert (result.reason, result.usage.bytes_written) == ("bytes_written", 6)
+    assert [path.name for path in root.iterdir()] == ["a.txt"]
+
+
 def test_what_a_tool_says_it_wrote_is_what_counts():
     tool = toy(parameters=NUMBERED, result=ToolResult("done", details={"bytes_written": 60}))
     result = run(turns(5), tool, bytes_written=100)
@@ -93,6 +102,9 @@ def test_time_cuts_a_stalled_server_short(mode):
             mode, Agent(client_for(server, "openai-chat"), Registry(), budget=Budget(seconds=0.2))
         )
         release.set()
+        for thread in threading.enumerate():  # or the request that was given up would outlive its server
+            if thread.name == "safetools-job":
+                thread.join()
     assert (result.reason, result.messages) == ("seconds", [{"role": "user", "content": "go"}])
     assert 0.19 < result.usage.seconds < 15
 

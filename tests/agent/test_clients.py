@@ -200,6 +200,27 @@ def test_finish_reason_stop_with_calls_and_a_signature_on_the_call(server):
     ] * 2
 
 
+def test_unknown_fields_of_a_stream_are_put_together(server):
+    chunks = [delta(reasoning_details=[{"n": n}], extra={"note": str(n), "last": n}) for n in (1, 2)]
+    (_, message) = run(server, events([*chunks, delta("stop", content="ok")]), mode="stream").messages
+    assert (message["reasoning_details"], message["extra"]) == (
+        [{"n": 1}, {"n": 2}],
+        {"note": "12", "last": 2},
+    )
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        {"type": "error", "code": "server_error", "message": "oops"},
+        {"type": "response.failed", "response": {"status": "failed", "error": {"message": "oops"}}},
+    ],
+)
+def test_a_response_that_fails_in_mid_stream(server, last):
+    result = run(server, events([last]), format="openai-responses", mode="stream")
+    assert result.reason == "provider_error" and "oops" in str(result.error)
+
+
 def test_a_stream_may_end_with_its_totals_alone(server):
     _, chunks = render("openai-chat", Say("hello"))
     assert run(server, events([*chunks[:-2], chunks[-1]]), mode="stream").text == "hello"

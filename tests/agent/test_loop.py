@@ -62,6 +62,7 @@ def test_events_come_in_order():
     assert isinstance(last, Finished) and last.result.text == "好的"
 
 
+@pytest.mark.claim(id="LOOP-2")
 @every_format
 def test_history_carries_over_and_is_not_changed(format):
     model = Scripted([call("toy", id="0")], "one", [call("toy", id="0")], "two", format=format)

@@ -36,7 +36,8 @@ def in_background(job: Callable[[], Any]) -> futures.Future[Any]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    in_context = contextvars.copy_context().run
+    threading.Thread(target=in_context, args=(work,), name="safetools-job", daemon=True).start()
     return future
 
 
