@@ -62,7 +62,7 @@ _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 
 class _Writer:
-    """Writes a tree with no more brackets than the documented grammar needs, choosing each spelling at random."""
+    """Writes a tree with only the brackets that the grammar needs, choosing each spelling at random."""
 
     def __init__(self, random):
         self.pick = random.choice
@@ -138,7 +138,11 @@ def written(draw, trees):
     return tree, _Writer(random).write(tree)[0] + random.choice(["", "", "=", " = "])
 
 
-FUNCTIONS = ["sqrt", "cbrt", "abs", "round", "floor", "ceil", "min", "max", "sum", "mean", "pow", "exp", "ln", "log10", "lg", "log2", "log", "sin", "cos", "tan", "asin", "acos", "atan", "radians", "degrees", "factorial", "comb", "perm", "gcd", "lcm"]
+FUNCTIONS = [
+    *["sqrt", "cbrt", "abs", "round", "floor", "ceil", "min", "max", "sum", "mean", "pow", "exp"],
+    *["ln", "log10", "lg", "log2", "log", "sin", "cos", "tan", "asin", "acos", "atan"],
+    *["radians", "degrees", "factorial", "comb", "perm", "gcd", "lcm"],
+]
 _PIECES = [
     *"0123456789+-*/%^!°()[],.=$€_ eπ²⁻×÷x:％（）",
     *["**", "//", " of ", "pi", "math.", ",000", ",250", "1e999", "e-", "9" * 30, "0.5", "(-1)", "sin(pi)"],
@@ -172,7 +176,10 @@ _terms = st.recursive(
         st.builds("({}{}{})".format, term, _OPERATORS, term),
         st.builds("{}({})".format, st.sampled_from(FUNCTIONS), term),
         st.builds(
-            "{}({}, {})".format, st.sampled_from(["round", "pow", "log", "comb", "perm", "gcd", "lcm", "max"]), term, term
+            "{}({}, {})".format,
+            st.sampled_from(["round", "pow", "log", "comb", "perm", "gcd", "lcm", "max"]),
+            term,
+            term,
         ),
     ),
     max_leaves=4,
