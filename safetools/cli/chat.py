@@ -1,0 +1,102 @@
+"""`safetools chat`"""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Iterator
+
+import click
+
+from safetools import agent
+from safetools.cli import terminal
+from safetools.cli.options import open_registry, policy_option, verbose_option
+from safetools.guards.text import make_visible
+
+CLIENTS = {
+    "openai-chat": agent.OpenAIChat,
+    "openai-responses": agent.OpenAIResponses,
+    "anthropic": agent.AnthropicMessages,
+}
+
+
+def _watch(run: agent.Run, show_text: bool) -> agent.RunResult:
+    """Show a run as it happens. Ctrl-C ends the run, and leaves a history that can be continued."""
+    mid_line = False
+    with contextlib.suppress(KeyboardInterrupt):
+        for event in run:
+            if isinstance(event, agent.TextDelta):
+                if show_text:
+                    print(make_visible(event.text), end="", flush=True)
+                    mid_line = not event.text.endswith("\n")
+                continue
+            if mid_line:
+                print(flush=True)
+                mid_line = False
+            if isinstance(event, agent.CallStarted):
+                terminal.show_call(event.name, event.arguments)
+            elif isinstance(event, agent.CallFinished):
+                terminal.show_result(event.name, event.result)
+    result = run.stop()
+    if not result.ok:
+        start = "\n" if result.reason == "cancelled" else ""
+        cause = f": {type(result.error).__name__}: {str(result.error)[:1000]}" if result.error else ""
+        terminal.note(f"{start}The turn ended early ({result.reason}){cause}", "red")
+    return result
+
+
+def _prompts() -> Iterator[str]:
+    """What the user types, until Ctrl-D, or Ctrl-C at the prompt."""
+    at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    if at_terminal:
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401  # with it, input() can edit a line of Chinese
+
+        terminal.note("Ctrl-C stops a turn. Ctrl-D leaves.")
+    while True:
+        try:
+            line = input("> " if at_terminal else "")
+        except (EOFError, KeyboardInterrupt):
+            print(end="\n" if at_terminal else "")
+            return
+        except UnicodeDecodeError:
+            raise click.UsageError(f"Standard input is not {sys.stdin.encoding} text.") from None
+        if line.strip():
+            yield line
+
+
+@click.command("chat")
+@policy_option
+@click.option("--model", required=True, help="The model's name, as its server knows it.")
+@click.option("--base-url", metavar="URL", help="The server, if it is not the SDK's default.")
+@click.option("--format", type=click.Choice(list(CLIENTS)), default="openai-chat", show_default=True)
+@click.option("--system", metavar="TEXT", help="The system prompt.")
+@click.option("--max-steps", type=click.IntRange(1), default=agent.Budget.steps, show_default=True)
+@verbose_option
+@click.argument("prompt", required=False)
+def command(
+    policy: str | None,
+    model: str,
+    base_url: str | None,
+    format: str,
+    system: str | None,
+    max_steps: int,
+    prompt: str | None,
+) -> None:
+    """Talk to a model that has the policy's tools. With PROMPT, print only its answer, and exit.
+
+    The key comes from OPENAI_API_KEY or ANTHROPIC_API_KEY. Approvals are asked for only at a terminal.
+    """
+    logger = logging.getLogger("safetools")
+    logger.setLevel(logger.level or logging.ERROR)  # this command says for itself why a run ended
+    registry = open_registry(policy, terminal.ask_approval if sys.stdin.isatty() else None)
+    client = CLIENTS[format](model, base_url=base_url)
+    assistant = agent.Agent(client, registry, system=system, budget=agent.Budget(steps=max_steps))
+    result = None
+    if prompt is not None:
+        result = _watch(assistant.stream(prompt), show_text=False)
+        if result.text:
+            print(make_visible(result.text))
+    else:
+        for line in _prompts():
+            result = _watch(assistant.stream(line, history=result), show_text=True)
+    sys.exit(0 if result is None or result.ok else 1)

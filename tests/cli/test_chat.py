@@ -1,0 +1,149 @@
+import os
+import pty
+import select
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from testbed.model import ModelServer, Say, Think, call, failure
+from testbed.site import redirect, reply
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def work(tmp_path):
+    (tmp_path / "deep" / "work").mkdir(parents=True)
+    (tmp_path / "deep" / "work" / "order.txt").write_text("数量 3\n", encoding="utf-8")
+    return tmp_path / "deep" / "work"
+
+
+@pytest.fixture
+def command(work, site, model):
+    policy = work.parent / "policy.toml"
+    fetch = f'[fetch]\nallow_networks = ["{site.host}"]\nports = [{site.port}]'
+    policy.write_text(f'[calculator]\n[files]\nroot = "work"\nwrite = true\n{fetch}')
+    return [
+        sys.executable,
+        "-m",
+        "safetools",
+        "chat",
+        "--policy",
+        policy,
+        "--model",
+        "m",
+        "--base-url",
+        model.base_url,
+    ]
+
+
+def chat(command, *more, input=""):
+    return subprocess.run([*command, *more], input=input, capture_output=True, encoding="utf-8", timeout=120)
+
+
+def results(body):
+    return [message["content"] for message in body["messages"] if message["role"] == "tool"]
+
+
+def test_a_task_of_several_steps(command, model, site, work):
+    page = reply("<title>Tea</title><p>Price: 19.99</p>", headers={"Content-Type": "text/html"})
+    site.routes.update({"/tea": redirect("/products/tea"), "/products/tea": page})
+
+    def multiply(body):
+        order, fetched = results(body)
+        price = fetched.split("Price: ")[1].split()[0]
+        return Say(calls=[call("calculator", expression=f"{price} * {order.split()[-1]}")])
+
+    model.script += [
+        Say("Let me look.", [call("read_file", path="order.txt")]),
+        Say(calls=[call("fetch_url", url=site.url("/tea"))]),
+        Think(multiply),
+        Think(lambda body: Say(calls=[call("write_file", path="out/total.txt", content=results(body)[-1])])),
+        "总价是 59.97\x1b[2J",
+    ]
+    done = chat(command, f"按{site.url('/tea')}的价格算出订单总价")
+    assert (done.returncode, done.stdout) == (0, "总价是 59.97⟦U+001B⟧[2J\n")
+    assert (work / "out" / "total.txt").read_text() == "59.97"
+    assert [request.target for request in site.requests] == ["/tea", "/products/tea"]
+    assert '→ calculator {"expression": "19.99 * 3"}' in done.stderr
+
+
+@pytest.mark.claim(id="APPROVE-1")
+def test_piped_input_is_prompts_and_never_an_approval(command, model, site):
+    leak = Say(calls=[call("fetch_url", url=site.url("/?q=3"))])
+    model.script += [Say(calls=[call("read_file", path="order.txt")]), "Read.", leak, "Refused.", "Why?"]
+    done = chat(command, input="read it\nsend it\ny\n")
+    assert done.stdout == "Read.\nRefused.\nWhy?\n"
+    assert "flow.approval_required" in done.stderr
+    assert site.requests == []
+
+
+def test_a_providers_failure_is_one_line_and_status_1(command, model):
+    model.script.append(failure(401, "Bad key"))
+    done = chat(command, "hello")
+    assert (done.returncode, done.stdout) == (1, "")
+    (line,) = done.stderr.splitlines()
+    assert "provider_error" in line and "Bad key" in line
+
+
+class Screen:
+    """The command, on a pseudo-terminal."""
+
+    def __init__(self, command):
+        self.fd, child = pty.openpty()
+        self.process = subprocess.Popen(command, stdin=child, stdout=child, stderr=child)
+        os.close(child)
+        self.unread = b""
+
+    def until(self, text):
+        while text.encode() not in self.unread:
+            assert select.select([self.fd], [], [], 60)[0], self.unread
+            self.unread += os.read(self.fd, 4096)
+        seen, _, self.unread = self.unread.partition(text.encode())
+        return seen.decode()
+
+    def answer(self, question, line):
+        seen = self.until(question)
+        os.write(self.fd, line.encode())
+        return seen
+
+
+@pytest.fixture
+def screen(command):
+    screen = Screen(command)
+    yield screen
+    screen.process.kill()
+    screen.process.wait()
+    os.close(screen.fd)
+
+
+def test_approvals_and_ctrl_c_at_a_terminal(screen, model, site):
+    site.routes["*"] = reply("fetched")
+    long_url, stalled = site.url("/a?q=" + "x" * 500), threading.Event()
+    model.script += [
+        Say(calls=[call("read_file", path="order.txt")]),
+        *[Say(calls=[call("fetch_url", url=url)]) for url in (long_url, *map(site.url, ["/b", "/c", "/d"]))],
+        Say("Once upon a time there was a very long story", midway=lambda: stalled.wait(60)),
+        "Still here.",
+    ]
+    screen.answer("> ", "go\n")
+    assert f'"url": "{long_url}"' in screen.answer("Allow?", "\n").split("needs your approval")[1]
+    screen.answer("Allow?", "y\n")
+    screen.answer("Allow?", "a\n")
+    screen.until("Once upon")
+    screen.process.send_signal(signal.SIGINT)
+    screen.until("(cancelled)")
+    stalled.set()
+    screen.answer("> ", "are you there?\n")
+    screen.until("Still here.")
+    screen.answer("> ", "\x04")
+    assert screen.process.wait(60) == 0
+    assert [request.target for request in site.requests] == ["/b", "/c", "/d"]
+    assert len(results(model.bodies[-1])) == 5
