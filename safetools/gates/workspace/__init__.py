@@ -5,7 +5,7 @@
 """
 
 from safetools.gates.workspace.files import Deadline, File
-from safetools.gates.workspace.tree import Entry, Tree
+from safetools.gates.workspace.tree import Folder, Tree
 from safetools.gates.workspace.workspace import HostPath, Workspace
 
-__all__ = ["Deadline", "Entry", "File", "HostPath", "Tree", "Workspace"]
+__all__ = ["Deadline", "File", "Folder", "HostPath", "Tree", "Workspace"]

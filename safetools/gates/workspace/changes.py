@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from safetools.errors import ToolError
 from safetools.gates.workspace.failures import failure
-from safetools.gates.workspace.files import Deadline, File, open_folder
+from safetools.gates.workspace.files import Deadline, File, open_folder, release
 from safetools.gates.workspace.walk import Place
 from safetools.guards.path.names import check_new_name
 from safetools.guards.text import quote
@@ -31,7 +31,7 @@ def locked(root: int, deadline: Deadline, asked: str) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         try:
             lock = open_folder(root, ".")
-            stack.callback(os.close, lock)
+            stack.callback(release, lock)
             while True:
                 with contextlib.suppress(BlockingIOError):
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -151,7 +151,9 @@ def put(place: Place, data: bytes, old: File | None) -> None:
     """Write beside the place, and rename into it. Other hard links to `old` keep their content."""
     parent, spare = place.parent, _spare_name()
     # A rename needs no permission on the file itself, so its owner's wish has to be looked up.
-    if old and not (old.status.st_mode & 0o222 and os.access(place.name, os.W_OK, dir_fd=parent)):
+    if old and not (
+        old.status.st_mode & 0o222 and os.access(place.name, os.W_OK, dir_fd=parent, follow_symlinks=False)
+    ):
         raise failure(errno.EACCES, place.asked)
     fd = os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666, dir_fd=parent)
     try:

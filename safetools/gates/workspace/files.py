@@ -30,6 +30,14 @@ def open_folder(parent: int, name: str) -> int:
     return os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
 
 
+def release(fd: int) -> None:
+    """Close what was only read. The descriptor is gone even if this fails, and nothing can have been lost."""
+    try:  # noqa: SIM105 (contextlib.suppress costs as much as the call)
+        os.close(fd)
+    except OSError:
+        pass
+
+
 def check_regular(mode: int, asked: str) -> None:
     if stat.S_ISDIR(mode):
         raise failure(errno.EISDIR, asked)
@@ -51,7 +59,7 @@ class File:
             self.status = os.fstat(self.fd)
             check_regular(self.status.st_mode, path)
         except BaseException:
-            os.close(self.fd)
+            release(self.fd)
             raise
         self.size = self.status.st_size
 
@@ -61,7 +69,7 @@ class File:
     def __exit__(self, *_: object) -> None:
         # The number may soon belong to another file, which a late read must not reach.
         fd, self.fd = self.fd, -1
-        os.close(fd)
+        release(fd)
 
     def read(self, start: int, count: int) -> bytes:
         """`count` bytes, or fewer at the end. What was appended after opening is not read."""

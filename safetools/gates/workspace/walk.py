@@ -14,7 +14,7 @@ import stat
 
 from safetools.errors import ToolError
 from safetools.gates.workspace.failures import failure
-from safetools.gates.workspace.files import open_folder
+from safetools.gates.workspace.files import open_folder, release
 from safetools.guards.path import names
 from safetools.guards.path.names import Parts
 from safetools.guards.path.rules import Rules
@@ -84,7 +84,7 @@ class Place:
         return self.status
 
     def _walk(self, steps: Parts, follow: bool) -> None:
-        pending = list(reversed(steps))
+        pending = list(reversed(steps)) or ["."]
         typed = len(pending)  # How many of the pending steps the model wrote, and not a link.
         links = 0
         while pending:
@@ -101,6 +101,14 @@ class Place:
             self.parts += (step,)
             names.check_walk(self.asked, len(self.parts), links)
             self._rules.check_entry(self.asked, "/".join(self.parts), bool(pending))
+            if pending:
+                try:
+                    self.folders.append(open_folder(self.parent, step))
+                    continue
+                except OSError as error:
+                    # ELOOP or ENOTDIR may be a link, and ENOENT may have a lookalike.
+                    if error.errno not in (errno.ELOOP, errno.ENOTDIR, errno.ENOENT):
+                        raise
             try:
                 self.status = os.stat(step, dir_fd=self.parent, follow_symlinks=False)
             except FileNotFoundError:
@@ -117,17 +125,15 @@ class Place:
                 names.check_walk(self.asked, len(self.parts), links)
                 self._follow(step, pending)
             elif pending:
-                self.folders.append(open_folder(self.parent, step))
-        if not self.parts:
-            self.status = os.fstat(self.folders[0])
-        self._return_to(max(len(self.parts) - 1, 0))
+                raise failure(errno.ESTALE if self.is_folder else errno.ENOTDIR, self.asked)
         if self.is_folder:
+            self._return_to(max(len(self.parts) - 1, 0))
             for parts in (self.parts, *self.aliases):
                 self._rules.check_read(self.asked, parts, folder=True)
 
     def _return_to(self, depth: int) -> None:
         while len(self.folders) > depth + 1:
-            os.close(self.folders.pop())
+            release(self.folders.pop())
 
     def _back_out(self, pending: list[str]) -> None:
         """Drop the last name, since another stands for it. The path as it was spelt must pass too."""
@@ -164,7 +170,7 @@ class Place:
         try:
             found = os.listdir(folder)
         finally:
-            os.close(folder)
+            release(folder)
         if typed_as is not None:
             found = [name for name in found if names.as_typed(name) == typed_as]
         rest = len(self.parts) - depth

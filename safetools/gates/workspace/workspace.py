@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import errno
 import functools
-import math
 import os
 import stat
 import weakref
@@ -49,7 +48,8 @@ class Workspace:
                 "safely. On Windows, use WSL, or leave [files] out of the policy."
             )
         try:
-            roots = host.spellings(given.root)
+            spellings = host.spellings(given.root)
+            roots = spellings[0], spellings[-1]
             protected = [spelling for path in given.protect for spelling in host.spellings(path)]
             self._root = os.open(roots[0], os.O_RDONLY | os.O_DIRECTORY)
         except (OSError, ValueError) as error:
@@ -77,9 +77,9 @@ class Workspace:
             self.rules.check_size(path, file.size)
             return file.read(0, file.size)
 
-    def tree(self, path: str = ".", *, levels: float = math.inf) -> Tree:
-        """What is in a folder, down to `levels` below it, or else the one file that is named."""
-        return Tree(Place(self._root, self.rules, path), self.rules, self._deadline(), levels)
+    def tree(self, path: str = ".") -> Tree:
+        """What the model may see below a folder, or else the one file that is named."""
+        return Tree(Place(self._root, self.rules, path), self.rules, self._deadline())
 
     def write(self, path: str, data: bytes, *, overwrite: bool = False) -> str:
         self.rules.check_size(path, len(data))

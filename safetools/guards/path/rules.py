@@ -1,6 +1,6 @@
 """The settings of a workspace, and what they let a model read and write. Names alone decide."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -84,23 +84,21 @@ def _details(parts: Parts, rule: str, setting: str, pattern: str | None = None) 
 class Rules:
     """Judges names below the root, given as tuples. `asked` is the model's own text, for the message.
 
-    `roots` are the absolute spellings of the root, the real one first, and `protected` are further
-    spellings of `protect`. The gate finds both; without them, the settings are taken as they are spelt.
+    `roots` are the absolute spellings of the root, the real one first, as the gate finds them. Without
+    them, the root is taken as it is spelt.
     """
 
-    def __init__(
-        self, settings: FileSettings, roots: Sequence[str] = (), protected: Iterable[str] = ()
-    ) -> None:
+    def __init__(self, settings: FileSettings, roots: Sequence[str] = ()) -> None:
         self.settings = settings
         self.roots = tuple(split(root) for root in roots or [settings.root])
         folded_roots = [split(fold("/".join(root))) for root in self.roots]
         self._root = folded_roots[0]
-        self._protected = {
-            "/".join(path[len(root) :])
-            for path in (split(fold(path)) for path in (*settings.protect, *protected))
-            for root in folded_roots
-            if is_under(path, root)
-        }
+        self._protected = set()
+        for path in settings.protect:
+            parts = split(fold(path))
+            if is_under(self._root, parts):
+                raise ConfigError(f"protect holds {path!r}, which would hide the whole root")
+            self._protected |= {"/".join(parts[len(x) :]) for x in folded_roots if is_under(parts, x)}
 
     def _builtin(self, table: dict[str, str]) -> list[tuple[str, str]]:
         kept = [rule for rule in table if rule not in self.settings.lift]

@@ -2,16 +2,16 @@
 
 import contextlib
 import itertools
-import math
 from collections.abc import Generator, Iterator
 
 from safetools.errors import ToolError
-from safetools.gates.workspace import Entry, File, Tree, Workspace
+from safetools.gates.workspace import File, Tree, Workspace
 from safetools.guards.text import make_visible, quote
 from safetools.tool import ToolResult
 from safetools.tools.files.decoding import Text
 from safetools.tools.files.matching import Glob, LineMatcher
 from safetools.tools.files.presenting import BODY_CHARS, count, real_path, show_path
+from safetools.tools.files.selecting import Selection
 
 MAX_ROWS = 500
 MAX_SHOWN_CHARS = 300
@@ -25,7 +25,10 @@ def _names(paths: list[str]) -> str:
     return shown + (f" and {len(paths) - 3:,} more" if len(paths) > 3 else "")
 
 
-def _present(tree: Tree, rows: Iterator[str], offset: int, nothing: str, guessed: list[str]) -> ToolResult:
+def _present(
+    selection: Selection, rows: Iterator[str], offset: int, nothing: str, guessed: list[str]
+) -> ToolResult:
+    tree = selection.tree
     page: list[str] = []
     notes, room, has_more, is_late = [], BODY_CHARS, False, False
     try:
@@ -42,9 +45,9 @@ def _present(tree: Tree, rows: Iterator[str], offset: int, nothing: str, guessed
         notes.append("[Partial result: time ran out. Name a smaller folder, or use a narrower pattern.]")
     if not page and not is_late:
         notes.append(f"[Nothing after the first {offset}.]" if offset else f"[{nothing}]")
-        if tree.ignored:
+        if selection.ignored:
             notes.append(
-                f"[.gitignore left out {count(tree.ignored, 'name')}. Give one as path to look in it.]"
+                f"[.gitignore left out {count(selection.ignored, 'name')}. To look in one, give it as path.]"
             )
     if guessed:
         notes.append(f"[The encoding is a guess for {_names(guessed)}.]")
@@ -56,15 +59,12 @@ def _present(tree: Tree, rows: Iterator[str], offset: int, nothing: str, guessed
     return ToolResult(text, details={"path": tree.path})
 
 
-def _selected(tree: Tree, glob: Glob | None) -> Iterator[Entry]:
-    return (x for x in tree if glob is None or glob.matches(x.path, tree.path, x.kind == "folder"))
-
-
 def list_files(workspace: Workspace, path: str = ".", pattern: str = "", offset: int = 0) -> ToolResult:
     glob = Glob(pattern) if pattern else None
-    with workspace.tree(real_path(path), levels=glob.levels if glob else math.inf) as tree:
-        rows = (show_path(entry.path) + _SUFFIXES[entry.kind] for entry in _selected(tree, glob))
-        return _present(tree, rows, offset, "No names match." if glob else "Nothing to list.", [])
+    with workspace.tree(real_path(path)) as tree:
+        selection = Selection(workspace, tree, glob)
+        rows = (show_path(folder.prefix + name) + _SUFFIXES[kind] for folder, name, kind in selection)
+        return _present(selection, rows, offset, "No names match." if glob else "Nothing to list.", [])
 
 
 def _excerpt(lines: bytes, start: int, at: int, end: int) -> str:
@@ -78,40 +78,48 @@ def _excerpt(lines: bytes, start: int, at: int, end: int) -> str:
     return before + make_visible(line[first:last]) + ("…" if last < len(line) else "")
 
 
+def _take_line_count(blocks: list[bytes]) -> int:
+    return sum(blocks.pop().count(b"\n") for _ in range(len(blocks)))
+
+
 class _Search:
     def __init__(self, tree: Tree, matcher: LineMatcher) -> None:
         self._tree, self._matcher = tree, matcher
         self.guessed: list[str] = []
 
-    def rows(self, glob: Glob | None) -> Generator[str, None, None]:
-        for entry in _selected(self._tree, glob):
-            if entry.kind != "file":
+    def rows(self, selection: Selection) -> Generator[str, None, None]:
+        for folder, name, kind in selection:
+            if kind != "file":
                 continue
             try:
-                with self._tree.open() as file:
+                with folder.open(name) as file:
                     yield from self._in_file(file)
             except ToolError as error:
-                if error.code in ("file.timeout", "file.bad_pattern") or entry.path == self._tree.path:
+                if error.code in ("file.timeout", "file.bad_pattern") or not self._tree.is_folder:
                     raise
-                self._tree.unread.append(entry.path)
+                self._tree.unread.append(folder.prefix + name)
 
     def _in_file(self, file: File) -> Iterator[str]:
         text = Text(file)
         if text.is_binary:
-            if file.path == self._tree.path:
+            if not self._tree.is_folder:
                 raise ToolError(f"{text.describe_binary()} Only text is searched.", code="file.binary")
             return
-        # Counting lines costs as much as searching them, so the last block is counted only up to a match.
-        number, uncounted = 1, b""
+        # Counting lines costs more than searching them, so it waits for a match, or for a few blocks.
+        number = 1
+        uncounted: list[bytes] = []
         for lines in self._whole_lines(text, file.path):
-            number, counted = number + uncounted.count(b"\n"), 0
+            counted = 0
             for start, at, end in self._matcher.find(lines):
                 file.deadline.check()
-                number, counted = number + lines.count(b"\n", counted, start), start
+                number += _take_line_count(uncounted) + lines.count(b"\n", counted, start)
+                counted = start
                 if text.encoding.guess and file.path not in self.guessed[-1:]:
                     self.guessed.append(file.path)
                 yield f"{show_path(file.path)}:{number}:{_excerpt(lines, start, at, end)}"
-            uncounted = lines[counted:]
+            uncounted.append(lines[counted:])
+            if len(uncounted) > 8:
+                number += _take_line_count(uncounted)
 
     def _whole_lines(self, text: Text, path: str) -> Iterator[bytes]:
         held: list[bytes] = []
@@ -143,7 +151,7 @@ def search_files(
 ) -> ToolResult:
     matcher = LineMatcher(pattern, literal, ignore_case)
     only = Glob(glob + "**" if glob.endswith("/") else glob) if glob else None
-    with workspace.tree(real_path(path), levels=only.levels if only else math.inf) as tree:
-        search = _Search(tree, matcher)
-        with contextlib.closing(search.rows(only)) as rows:
-            return _present(tree, rows, offset, "No matches.", search.guessed)
+    with workspace.tree(real_path(path)) as tree:
+        selection, search = Selection(workspace, tree, only), _Search(tree, matcher)
+        with contextlib.closing(search.rows(selection)) as rows:
+            return _present(selection, rows, offset, "No matches.", search.guessed)

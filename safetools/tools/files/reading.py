@@ -1,6 +1,7 @@
 """read_file: one page of numbered lines, from a file of any size."""
 
 import codecs
+import functools
 import itertools
 from collections.abc import Iterator
 
@@ -10,8 +11,6 @@ from safetools.guards.text import make_visible, quote
 from safetools.tool import ToolResult
 from safetools.tools.files.decoding import Text
 from safetools.tools.files.presenting import BODY_CHARS, count, real_path
-
-_Decoder = codecs.getincrementaldecoder("utf-8")
 
 
 def _from_line(chunks: Iterator[bytes], line: int, path: str) -> Iterator[bytes]:
@@ -28,21 +27,22 @@ def _from_line(chunks: Iterator[bytes], line: int, path: str) -> Iterator[bytes]
 
 def _window(chunks: Iterator[bytes], column: int, offset: int) -> str:
     """The text from this column of the first line on: all of it, or more than fits on a page."""
-    decoder, skip, text = _Decoder("surrogateescape"), column - 1, ""
+    skip, text, held = column - 1, "", b""
     for chunk in itertools.chain(chunks, [None]):
-        more = decoder.decode(chunk or b"", chunk is None)
+        held += chunk or b""
+        more, used = codecs.utf_8_decode(held, "surrogateescape", chunk is None)
+        held = held[used:]
         if skip:
             if "\n" in more[:skip]:
                 break
             more, skip = more[skip:], max(skip - len(more), 0)
         text += more
         if len(text) > BODY_CHARS:
-            break
+            return text[: BODY_CHARS + 1]
     if skip:
-        raise ToolError(
-            f"Line {offset} ends before column {column}. Use a smaller one.", code="file.past_end"
-        )
-    return text[: BODY_CHARS + 1]
+        message = f"Line {offset} ends before column {column}. Use a smaller one."
+        raise ToolError(message, code="file.past_end")
+    return text
 
 
 def _fitting(line: str, room: int) -> int:
@@ -53,14 +53,21 @@ def _fitting(line: str, room: int) -> int:
     return end
 
 
+@functools.lru_cache(maxsize=64)
+def _numbering(first: int, lines: int) -> str:
+    """A template for `%`. Most pages start at line 1, so it can often be used again."""
+    return "\n".join([f"{number}\t%s" for number in range(first, first + lines)])
+
+
 def _page(text: str, offset: int, limit: int | None, column: int) -> tuple[str, str | None]:
     """The numbered lines, and the arguments that get the next page if there is one."""
     lines = text.removesuffix("\n").split("\n")
-    # A CR that is left belongs to its line, so it must not pass for half of the line ending that we add.
-    body = make_visible("\n".join([f"{n}\t{line}" for n, line in enumerate(lines[:limit], offset)]))
-    body = body.replace("\r", make_visible("\r"))
+    wanted = tuple(lines[:limit])
+    body = make_visible(_numbering(offset, len(wanted)) % wanted)
+    if "\r" in body:  # It belongs to its line, and must not pass for half of the line ending that we added.
+        body = body.replace("\r", make_visible("\r"))
     if len(body) <= BODY_CHARS:
-        return body, f"offset={offset + limit}" if limit and limit < len(lines) else None
+        return body, f"offset={offset + len(wanted)}" if len(wanted) < len(lines) else None
     end = body.rfind("\n", 0, BODY_CHARS + 1)
     if end >= 0:
         whole_lines = body.count("\n", 0, end) + 1

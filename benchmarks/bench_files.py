@@ -1,0 +1,92 @@
+"""The file tools beside LangChain's and ripgrep. The tree that is searched is this Python's own library."""
+
+import json
+import re
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from langchain.agents.middleware.file_search import FilesystemFileSearchMiddleware
+from langchain_community.tools.file_management import ReadFileTool, WriteFileTool
+
+from benchmarks.harness import Case
+from safetools import Registry
+from safetools.tools.files import file_tools
+
+LIBRARY = Path(sysconfig.get_path("stdlib"))
+PATTERNS = {
+    "a word": "getrecursionlimit",
+    "a regex": r"class \w+Warning\(",
+    "alternatives": "FIXME|HACK|kludge",
+}
+
+
+def _caller(registry, name, **arguments):
+    text = json.dumps(arguments)
+    return lambda: registry.call(name, text)
+
+
+def _same_text(ours, theirs):
+    return [line.partition("\t")[2] for line in ours.split("\n")] == theirs.splitlines()
+
+
+def _same_lines(ours, theirs):
+    def places(text):
+        return set(re.findall(r"(?m)^\.?/?([^:\n]+:\d+):", text))
+
+    return places(ours) == places(theirs) != set()
+
+
+def _reads(folder):
+    registry, peer = Registry(file_tools(folder)), ReadFileTool(root_dir=str(folder))
+    (folder / "src").mkdir()
+    source = (LIBRARY / "argparse.py").read_text()
+    for size in (2_000, 16_000):
+        path = f"src/{size}.py"
+        (folder / path).write_text(source[:size])
+        ours = _caller(registry, "read_file", path=path)
+        theirs = lambda path=path: peer.invoke({"file_path": path})  # noqa: E731
+        target = 5 if size == 2_000 else None
+        yield Case(f"Read {size // 1000} KB", "Registry.call", ours, "LangChain", theirs, target, _same_text)
+
+
+def _write(folder):
+    content = (LIBRARY / "argparse.py").read_text()[:2_000]
+    registry, peer = Registry(file_tools(folder, write=True)), WriteFileTool(root_dir=str(folder))
+    yield Case(
+        "Write 2 KB, atomic and synced",
+        "Registry.call",
+        _caller(registry, "write_file", path="ours.txt", content=content, overwrite=True),
+        "LangChain, which is neither",
+        lambda: peer.invoke({"file_path": "theirs.txt", "text": content}),
+        agree=lambda *_: (folder / "ours.txt").read_bytes() == (folder / "theirs.txt").read_bytes(),
+    )
+
+
+def _searches(folder):
+    # Without what was installed or compiled since, so that every machine searches the same files.
+    shutil.copytree(LIBRARY, folder, ignore=shutil.ignore_patterns("site-packages", "__pycache__"))
+    registry = Registry(file_tools(folder))
+    grep = FilesystemFileSearchMiddleware(root_path=str(folder), use_ripgrep=False).grep_search
+    for kind, pattern in PATTERNS.items():
+        work, ours = f"Search CPython's Lib for {kind}", _caller(registry, "search_files", pattern=pattern)
+
+        def langchain(pattern=pattern):
+            return grep.invoke({"pattern": pattern, "output_mode": "content"})
+
+        def ripgrep(pattern=pattern):
+            command = ["rg", "-j1", "--no-config", "--hidden", "--line-number", pattern, "."]
+            return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+
+        yield Case(work, "Registry.call", ours, "LangChain's Python search", langchain, 4, _same_lines)
+        if shutil.which("rg"):
+            yield Case(work, "Registry.call", ours, "rg -j1", ripgrep, 1 / 2, _same_lines)
+
+
+def cases():
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from _reads(Path(scratch))
+        yield from _write(Path(scratch))
+        yield from _searches(Path(scratch, "Lib"))

@@ -1,0 +1,81 @@
+"""Which entries of a tree a listing or a search is about: those that match, and that git does not ignore."""
+
+import functools
+from collections.abc import Callable, Iterator
+
+from safetools.errors import ToolError
+from safetools.gates.workspace import File, Folder, Tree, Workspace
+from safetools.guards.path.patterns import Patterns
+from safetools.tools.files.matching import Glob
+
+MAX_GITIGNORE_BYTES = 100_000
+
+
+@functools.lru_cache(maxsize=16)
+def _parse(data: bytes) -> Patterns:
+    return Patterns((("", line) for line in data.decode("utf-8-sig", "replace").splitlines()), lenient=True)
+
+
+class Selection:
+    """Yields the folder, name and kind of each entry. `ignored` counts those that a .gitignore left out."""
+
+    def __init__(self, workspace: Workspace, tree: Tree, glob: Glob | None) -> None:
+        self.ignored = 0
+        self._workspace, self.tree, self._glob = workspace, tree, glob
+        # Each .gitignore in force, outermost first, with the prefix of its folder.
+        self._in_force: list[tuple[str, Patterns]] = []
+
+    def __iter__(self) -> Iterator[tuple[Folder, str, str]]:
+        tree, glob = self.tree, self._glob
+        obeys_git = tree.is_folder and not self._starts_ignored()
+        start = "" if tree.path == "." else tree.path + "/"
+        for folder in tree:
+            self._in_force = [item for item in self._in_force if folder.prefix.startswith(item[0])]
+            is_loaded = bool(start) and folder.prefix == start
+            if obeys_git and not is_loaded and folder.kinds.get(".gitignore") == "file":
+                self._load(folder.prefix, functools.partial(folder.open, ".gitignore"))
+            if glob and folder.prefix.count("/") - start.count("/") + 1 >= glob.levels:
+                folder.pruned.update(folder.kinds)
+            for name, kind in folder.kinds.items():
+                tree.deadline.check()
+                path, is_folder = folder.prefix + name, kind == "folder"
+                if name == ".git" and tree.is_folder:
+                    folder.pruned.add(name)
+                elif obeys_git and self._is_ignored(path, is_folder):
+                    folder.pruned.add(name)
+                    self.ignored += 1
+                elif glob is None or glob.matches(path, tree.path, is_folder):
+                    yield folder, name, kind
+
+    def _starts_ignored(self) -> bool:
+        """Whoever names an ignored folder wants what is in it. Loads each .gitignore down to its own."""
+        if self.tree.path == ".":
+            return False
+        prefix = ""
+        # The NUL stands for any name in the folder, as "logs/*" ignores, or a virtual environment's own "*".
+        for name in (*self.tree.path.split("/"), "\0"):
+            self._load(prefix, functools.partial(self._workspace.open, prefix + ".gitignore"))
+            if self._is_ignored(prefix + name, folder=name != "\0"):
+                return True
+            prefix += name + "/"
+        return False
+
+    def _is_ignored(self, path: str, folder: bool) -> bool:
+        for prefix, patterns in reversed(self._in_force):
+            if matches := patterns.matching(path[len(prefix) :], folder):
+                return not matches[-1].negated
+        return False
+
+    def _load(self, prefix: str, open_file: Callable[[], File]) -> None:
+        try:
+            with open_file() as file:
+                if file.size <= MAX_GITIGNORE_BYTES:
+                    self._in_force.append((prefix, _parse(file.read(0, file.size))))
+                    return
+        except ToolError as error:
+            self.tree.deadline.check()
+            if error.code == "file.not_found" or error.code.startswith("path."):
+                return
+        except ValueError:
+            pass
+        self.tree.unread.append(prefix + ".gitignore")
