@@ -28,18 +28,14 @@ def _not_json(cause: str) -> Refused:
     return Refused(message, "call.invalid_json")
 
 
-def _encode(raw: object) -> bytes:
-    """A dict becomes JSON too: it then meets the same checks, and the tool gets a copy of its own."""
+def _parse(raw: object, wrappers: int = 2) -> dict[str, Any]:
     try:
-        return raw.encode() if isinstance(raw, str) else raw if isinstance(raw, bytes) else to_json(raw)
+        # A dict becomes JSON too: it then meets the same checks, and the tool gets a copy of its own.
+        data = raw.encode() if isinstance(raw, str) else raw if isinstance(raw, bytes) else to_json(raw)
     except ValueError as error:
         if "depth exceeded" in str(error):
             raise _too_deep() from None
         raise _not_json("they hold a lone surrogate, or a value that JSON cannot spell") from None
-
-
-def _parse(raw: object, wrappers: int = 2) -> dict[str, Any]:
-    data = _encode(raw)
     if len(data) > MAX_BYTES:
         message = f"The arguments are {len(data):,} bytes, over the limit of {MAX_BYTES:,}. Send less."
         raise Refused(message, "call.too_large")
@@ -130,10 +126,14 @@ class ArgumentGuard:
         self._shape = Shape(schema, [schema])
 
     def check(self, raw: object) -> dict[str, Any]:
-        arguments: dict[str, Any] = _parse(raw)
-        if _SIMPLE.issuperset(map(type, arguments.values())) and self._validator.is_valid(arguments):
-            return arguments
-        arguments = repair(arguments, self._shape, MAX_LEVELS)
+        parsed = _parse(raw)
+        for value in parsed.values():
+            if type(value) not in _SIMPLE:
+                break
+        else:  # flat and free of floats: there is no depth to count, and nothing to repair if it is valid
+            if self._validator.is_valid(parsed):
+                return parsed
+        arguments: dict[str, Any] = repair(parsed, self._shape, MAX_LEVELS)
         _check_values(arguments)
         try:
             self._validator.validate(arguments)

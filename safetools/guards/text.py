@@ -44,7 +44,7 @@ def _is_plain(text: str) -> bool:
 
 def make_visible(text: str) -> str:
     """Replace each such character with a marker, as in `⟦U+001B⟧`. Applying it twice changes nothing."""
-    if _is_plain(text):
+    if text.isprintable() or _is_plain(text):  # no suspect is printable
         return text
     return _SUSPECT.sub(lambda found: found[1] or f"⟦U+{ord(found[0]):04X}⟧", text)
 

@@ -25,28 +25,31 @@ class Call:
     """One call, judged on the conversation as it stands now, and run later, at most once.
 
     Preparing all the calls of a model's turn before running any judges them on the state before that turn.
+
+    arguments: as validated, or None if they were refused.
+    request: what must be approved before the call can run, if anything.
     """
 
-    arguments: dict[str, Any] | None = None
-    """The validated arguments, or None if they were refused."""
-    request: ApprovalRequest | None = None
-    """What must be approved before the call can run, if anything."""
-
-    _entry: Entry
-    _error: Exception | None = None
-    _destination: Destination | None = None
-    _used = False
-    _ticket: Ticket | None = None
+    __slots__ = (
+        *("arguments", "conversation", "name", "raw", "request"),
+        *("_destination", "_entry", "_error", "_ticket", "_used"),
+    )
 
     def __init__(self, chat: Conversation, name: str, raw: object) -> None:
         self.conversation = chat
-        self.raw = raw
         self.name = name = str(name)
+        self.raw = raw
+        self.arguments: dict[str, Any] | None = None
+        self.request: ApprovalRequest | None = None
+        self._error: Exception | None = None
+        self._destination: Destination | None = None
+        self._ticket: Ticket | None = None
+        self._used = False
         try:
             entry = chat._entries.get(name)
             if entry is None:
                 raise failures.unknown_tool(chat._masks.apply(name), chat._entries)
-            self._entry = entry
+            self._entry: Entry = entry
             self.arguments = arguments = entry.check(raw)
             if entry.writes and chat._masks.pattern:
                 chat._masks.check_not_written(arguments)
@@ -129,7 +132,7 @@ class Call:
             check_answer(self.request, answer)
         if chat._log is not None:
             self._ticket = chat._log.starting(self)
-        if answer == TRUST_ORIGIN and self.request and self._destination:
+        if self.request is not None and answer == TRUST_ORIGIN and self._destination:
             chat._flow.trusted_origins.add(self._destination.origin)
         if entry.private:  # before it runs, since an error can hold private data too
             chat._flow.private = True
