@@ -56,6 +56,7 @@ class Tool:
         if it would send nothing. Without it, no call of the tool is exempt from the flow guard.
     context: pass a `Context` first, to `func` and to `destination`.
     isolation: run `func` in a confined worker process.
+    protect: for a tool that opens files, is given the absolute path of the call log when it is registered.
     """
 
     name: str
@@ -70,6 +71,7 @@ class Tool:
     destination: Callable[..., Destination | None] | None = None
     context: bool = False
     isolation: Isolation | None = None
+    protect: Callable[[str], None] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not _NAME.fullmatch(self.name):

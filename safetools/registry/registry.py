@@ -48,7 +48,10 @@ class Registry(Conversation):
             raise settings.wrong("A tool", "a Tool, or a function decorated with @tool", tool)
         if tool.name in self._entries:
             raise ConfigError(f"A tool named {tool.name} is registered already")
-        self._entries[tool.name] = Entry(tool)
+        entry = Entry(tool)
+        if tool.protect is not None and self._log is not None:
+            tool.protect(self._log.file.path)
+        self._entries[tool.name] = entry
         return tool
 
     def add_secret(self, value: str) -> None:

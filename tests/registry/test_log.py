@@ -182,3 +182,13 @@ def test_a_registry_that_is_dropped_closes_its_log(log):
     fd = Registry(log=log)._log.file._fd
     with pytest.raises(OSError, match="Bad file"):
         os.fstat(fd)
+
+
+def test_a_tool_that_opens_files_is_told_where_the_log_is(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    told = []
+    reader = Tool("reader", "Read.", {"type": "object"}, lambda: "", protect=told.append)
+    Registry([reader])
+    assert told == []
+    Registry([reader], log="logs/calls.jsonl")
+    assert told == [str(tmp_path / "logs" / "calls.jsonl")]
