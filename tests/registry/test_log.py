@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from safetools import ConfigError, Registry, ToolError, ToolResult
+from safetools import ConfigError, Registry, Tool, ToolError, ToolResult
 from testbed.toys import read_log, schema, sender, toy
 
 
