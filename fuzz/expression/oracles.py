@@ -158,9 +158,13 @@ def real(tree):
     return values[1]
 
 
+def _is_rational(tree):
+    return isinstance(tree, Fraction) or (tree[0] in _SHARED and all(map(_is_rational, tree[1:])))
+
+
 def is_on_an_edge(tree):
-    """Whether some step's value is a short decimal, as a rounding tie and the edge of a domain are."""
-    if not isinstance(tree, tuple):
+    """Whether an approximate step lands on a short decimal, such as a rounding tie or the end of a domain."""
+    if isinstance(tree, str) or _is_rational(tree):
         return False
     value = real(tree)
     with decimal.localcontext(prec=16):

@@ -170,20 +170,18 @@ _extremes = st.one_of(
     st.sampled_from(["0", "pi", "(pi/2)", "(pi-pi)", ".3", "(-1)"]),
 )
 _OPERATORS = st.sampled_from(["+", "-", "*", "/", "//", " % ", "^"])
-_terms = st.recursive(
-    _extremes,
-    lambda term: st.one_of(
-        st.builds("({}{}{})".format, term, _OPERATORS, term),
-        st.builds("{}({})".format, st.sampled_from(FUNCTIONS), term),
-        st.builds(
-            "{}({}, {})".format,
-            st.sampled_from(["round", "pow", "log", "comb", "perm", "gcd", "lcm", "max"]),
-            term,
-            term,
-        ),
-    ),
-    max_leaves=4,
-)
+
+
+def _step_on(term):
+    pairs = st.sampled_from(["round", "pow", "log", "comb", "perm", "gcd", "lcm", "max"])
+    return st.one_of(
+        st.tuples(term, _OPERATORS, term).map(lambda parts: "({}{}{})".format(*parts)),
+        st.tuples(st.sampled_from(FUNCTIONS), term).map(lambda parts: "{}({})".format(*parts)),
+        st.tuples(pairs, term, term).map(lambda parts: "{}({}, {})".format(*parts)),
+    )
+
+
+_terms = st.recursive(_extremes, _step_on, max_leaves=4)
 
 
 @st.composite

@@ -88,9 +88,10 @@ class Arithmetic(cost.Budget):
             mantissa, _, exponent = text.partition("e")
             return self.combine("*", self.literal(mantissa), self.power(10, self.literal(exponent)))
         whole, _, decimals = text.partition(".")
-        self.spend(cost.STEP + len(text) * (len(text) + len(decimals)) // 30)
         digits = whole + decimals
-        return _ratio(int(digits if len(digits) <= SAFE_DIGITS else Decimal(digits)), 10 ** len(decimals))
+        length, places = len(digits), len(decimals)
+        self.spend(cost.STEP + length * (length + places) // 30)
+        return _ratio(int(digits if length <= SAFE_DIGITS else Decimal(digits)), 10**places)
 
     def combine(self, symbol: str, x: Value, y: Value) -> Value:
         """One of + - * / // and %."""

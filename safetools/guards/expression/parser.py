@@ -96,7 +96,7 @@ class Parser:
         if tokens[self.at] == "of":
             self.at += 1
 
-    def _factor(self, signs: int = 0) -> Value:
+    def _factor(self) -> Value:
         at = self.at
         token = self.tokens[at]
         self.at = at + 1
@@ -106,17 +106,17 @@ class Parser:
                 return self._signed(at)
             self.blame = at
             value = self.steps.literal(token) if is_number(token) else self._operand(at)
-        return (
-            value if self.tokens[self.at] in _ENDS_FACTOR else self._power(self._postfix(value, at - signs))
-        )
+        return value if self.tokens[self.at] in _ENDS_FACTOR else self._power(self._postfix(value, at))
 
     def _signed(self, start: int) -> Value:
         while self.tokens[self.at] in _SIGNS:
             self.at += 1
-        signs = self.tokens[start : self.at]
-        value = self._factor(len(signs))
+        unsigned = self.at
+        value = self._factor()
+        if self.percent_start == unsigned:
+            self.percent_start = start
         self.blame = start
-        return self.steps.negate(value) if signs.count("-") % 2 else value
+        return self.steps.negate(value) if self.tokens[start:unsigned].count("-") % 2 else value
 
     def _postfix(self, value: Value, start: int) -> Value:
         token, self.blame = self.tokens[self.at], self.at
