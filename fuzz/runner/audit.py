@@ -25,6 +25,8 @@ class Trial:
     status: str
     """caught, survived, invalid (it could not be given a fair trial), or unchecked."""
     detail: str = ""
+    stopped: bool = False
+    """Whether the test that caught it hung, crashed or ran out of memory, instead of failing by itself."""
     seconds: float = 0.0
 
 
@@ -92,8 +94,10 @@ def _judge(run, expected):
     if run.errors:
         return "invalid", run.errors[0]
     for test, result in run.results.items():
-        if result.outcome in ("failed", "stopped"):
-            return "caught", test if result.outcome == "failed" else f"{test} ({result.text})"
+        if result.outcome == "failed":
+            return "caught", test
+        if result.outcome == "stopped":
+            return "caught", f"{test} ({result.text})", True
     for test, result in run.results.items():
         if result.outcome == "error":
             return "invalid", f"{test} could not begin:\n{result.text}"
@@ -192,7 +196,7 @@ class Audit:
                 jailed=True,
                 seconds_for=lambda test: HANG_SECONDS + HANG_FACTOR * passed[test].seconds,
             )
-        return Trial(bug.name, bug.file, *_judge(run, tests), round(time.monotonic() - started, 2))
+        return Trial(bug.name, bug.file, *_judge(run, tests), seconds=round(time.monotonic() - started, 2))
 
 
 def _commit():

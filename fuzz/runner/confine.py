@@ -46,21 +46,23 @@ def _originals():
     return {str(ROOT / "safetools"), os.fsdecode(found.stdout).strip()} - {""}
 
 
-def confined(command, writable, tree=None, memory=MAX_MEMORY):
+def confined(command, writable, tree=None, scratch=None, memory=MAX_MEMORY):
     """The command line, to be started in ROOT, that runs `command` in the jail and in the folder `tree`.
 
     Inside, the tree's safetools also stands in the place of the installed one, so every process imports it.
+    `scratch` is covered by an empty file system in memory, which is the command's temporary folder.
     """
     writable = Path(writable).resolve()
     tree = Path(tree).resolve() if tree else ROOT
-    (writable / "tmp").mkdir(parents=True, exist_ok=True)
+    scratch = Path(scratch).resolve() if scratch else writable / "tmp"
+    scratch.mkdir(parents=True, exist_ok=True)
     plan = {
         "command": [os.fspath(part) for part in command],
         "cwd": str(tree),
         "writable": str(writable),
-        "scratch": str(writable / "tmp"),
+        "scratch": str(scratch),
         "replace": dict.fromkeys(_originals() - {str(tree / "safetools")}, str(tree / "safetools")),
-        "environment": {"TMPDIR": str(writable / "tmp"), "PYTHONPATH": str(tree), "PWD": str(tree)},
+        "environment": {"TMPDIR": str(scratch), "PYTHONPATH": str(tree), "PWD": str(tree)},
         "memory": memory,
     }
     return [sys.executable, "-m", "fuzz.runner.jail", json.dumps(plan)]

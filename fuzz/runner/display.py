@@ -76,6 +76,11 @@ def show_audit(report):
         for problem in claim["problems"]:
             first, _, rest = problem.partition("\n")
             show(f"\n{claim['id']}: {first}\n{indented(rest)}".rstrip())
+        for bug in claim["bugs"]:
+            if bug["stopped"]:
+                show(
+                    f'\n{claim["id"]}: "{bug["name"]}" was caught by a test that never ended: {bug["detail"]}'
+                )
         if claim["status"] == "unchecked" and not claim["passed"]:
             show(f"\n{claim['id']} is unchecked. {' '.join(sorted(set(claim['skipped'].values())))}")
     for problem in report["problems"]:

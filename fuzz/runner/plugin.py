@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 # What Hypothesis notes about its own work, among the events of a test.
-_OWN_EVENTS = re.compile(r"Retried draw|Aborted test|invalid because|gave up because|overrun", re.IGNORECASE)
+_OWN_EVENTS = re.compile(
+    r"Draw for |Retried draw|Aborted test|invalid because|gave up because|overrun", re.IGNORECASE
+)
 
 
 def pytest_addoption(parser):

@@ -7,12 +7,12 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from fuzz.runner import CORES, ROOT, confine, jail
 
@@ -116,7 +116,8 @@ def _end(process, jailed):
 def run(job, tree, writable, *, jailed, seconds_for=lambda test: 120):
     """Run `job` on `tree`. If `jailed`, it can write only under `writable`, or it does not run at all."""
     found = Run()
-    with tempfile.TemporaryDirectory(prefix="job-", dir=writable) as name:
+    # Scratch stays out of the tree, which is on sys.path: the file tools treat such folders differently.
+    with TemporaryDirectory(prefix="job-", dir=writable) as name, TemporaryDirectory() as scratch:
         folder = Path(name)
         (folder / "job").write_text(json.dumps(dataclasses.asdict(job)), encoding="utf-8")
         command = [sys.executable, "-m", "pytest", "-p", "hypothesispytest", "-p", "fuzz.runner.plugin"]
@@ -133,7 +134,7 @@ def run(job, tree, writable, *, jailed, seconds_for=lambda test: 120):
         environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": str(job.seed % 2**32)}
         with (folder / "events").open("w+", encoding="utf-8") as events, (folder / "log").open("wb") as log:
             process = subprocess.Popen(
-                confine.confined(command, writable, tree) if jailed else command,
+                confine.confined(command, writable, tree, scratch) if jailed else command,
                 cwd=ROOT if jailed else tree,
                 env=environment if jailed else environment | {"PYTHONPATH": str(tree)},
                 stdin=subprocess.DEVNULL,
