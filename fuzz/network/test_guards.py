@@ -115,12 +115,13 @@ def test_a_prefix_cannot_be_left_or_entered_sideways(folder, other, parent):
 @pytest.mark.claim(id="REDIR-2")
 @given(STATUSES, make.url_soup, make.segments)
 def test_no_location_downgrades_or_carries_a_key_away(status, location, header):
-    first = Request("POST", parse_url("https://a.test/"), {f"x-{header.lower()}": "key"}, b"")
+    first = Request("POST", parse_url("https://a.test/"), {f"x-{header.lower()}": "key"}, b"data")
     if verdict(follow, first, status, location, 0, 10) == "accepted":
         after = follow(first, status, location, 0, 10)
         parts = urlsplit(str(after.url))
         assert parts.scheme == "https"
         assert after.headers == (first.headers if parts.netloc == "a.test" else {})
+        assert parts.netloc == "a.test" or (after.method, after.body) == ("GET", None)
 
 
 @pytest.mark.claim(id="REDIR-1")
@@ -140,5 +141,5 @@ def test_an_honest_redirect_is_followed(status, start, name, segment, followed):
 def test_no_attribute_sends_a_cookie_to_another_site(attribute, value):
     jar, source = CookieJar(), parse_url("https://www.a.test/")
     jar.store(source, ["plain=1", f"k=v; {attribute}{value}"], 0)
-    assert "plain=1" in jar.pairs_for(source)
-    assert jar.pairs_for(parse_url("https://b.test/")) == jar.pairs_for(parse_url("https://aa.test/")) == []
+    assert "plain=1" in jar.header_for(source)
+    assert jar.header_for(parse_url("https://b.test/")) == jar.header_for(parse_url("https://aa.test/")) == ""

@@ -15,6 +15,7 @@ from concurrent.futures import Future
 from typing import NamedTuple, cast
 
 import dns.exception
+import dns.flags
 import dns.inet
 import dns.message
 import dns.query
@@ -82,7 +83,7 @@ class _Lookup:
                     for query in self._pending.values():
                         sock.send(query.to_wire())
                     self._listen(selector, sock)
-                except (OSError, EOFError, dns.exception.DNSException) as error:
+                except OSError as error:
                     self._cause = error
         addresses = [address for answer in self._answers for address in answer.addresses]
         if self._pending and not (addresses or self._no_such_name):
@@ -100,27 +101,33 @@ class _Lookup:
                 return
             for key, _ in selector.select(wait.left()):
                 sock = cast(socket.socket, key.fileobj)
-                family = self._take(sock.recv(MAX_REPLY_BYTES), key.data)
+                try:
+                    said = {self._take(sock.recv(MAX_REPLY_BYTES), key.data)}
+                except OSError as error:  # its port is closed
+                    self._cause, said = error, set(awaited)
                 if sock is newest:
-                    awaited.discard(family)
+                    awaited -= said
 
     def _take(self, datagram: bytes, server: Nameserver) -> str:
         """Record a reply, and return the family that it is for. Anything else is noise."""
         try:
-            reply, truncated = dns.message.from_wire(datagram, raise_on_truncation=True), False
+            reply = dns.message.from_wire(datagram, raise_on_truncation=True, ignore_trailing=True)
         except dns.message.Truncated as error:
-            reply, truncated = error.kwargs["message"], True
+            reply = error.kwargs["message"]
         except dns.exception.DNSException:
             return ""
         family = next((family for family, query in self._pending.items() if query.is_response(reply)), "")
         if not family:
             return ""
-        if truncated:
-            reply = _ask_over_tcp(self._pending[family], server, self._limit.within(2 * RESEND_SECONDS))
-        if reply.rcode() not in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN):
-            self._cause = dns.rcode.to_text(reply.rcode())
+        try:
+            if reply.flags & dns.flags.TC:
+                reply = _ask_over_tcp(self._pending[family], server, self._limit.within(2 * RESEND_SECONDS))
+            if reply.rcode() not in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN):
+                raise ConnectionError(dns.rcode.to_text(reply.rcode()))
+            chain = cast(dns.message.QueryMessage, reply).resolve_chaining()
+        except (OSError, EOFError, dns.exception.DNSException) as error:
+            self._cause = error
             return family
-        chain = cast(dns.message.QueryMessage, reply).resolve_chaining()
         self._answers.append(Answer([record.address for record in chain.answer or ()], chain.minimum_ttl))
         del self._pending[family]
         self._no_such_name |= family == "A" and reply.rcode() == dns.rcode.NXDOMAIN
@@ -146,7 +153,7 @@ def _system_nameservers(name: str) -> list[Nameserver]:
     """Read anew for each look-up, since joining a VPN changes them."""
     try:
         system = dns.resolver.Resolver()
-    except dns.exception.DNSException as error:
+    except (dns.exception.DNSException, ValueError) as error:
         raise _failed(name, error) from None
     return [(str(server), system.port) for server in system.nameservers]
 
@@ -211,7 +218,8 @@ class Resolver:
             raise
         try:
             return result.result(deadline.left())
-        except socket.gaierror as error:
+        except OSError as error:
+            deadline.left()
             if error.errno in (socket.EAI_NONAME, getattr(socket, "EAI_NODATA", socket.EAI_NONAME)):
                 return []
             raise _failed(name, error) from None

@@ -70,7 +70,10 @@ class CookieJar:
             if len(self._cookies) < MAX_COOKIES and not _has_expired(attributes, now):
                 self._cookies[key] = cookie
 
-    def pairs_for(self, url: Url) -> list[str]:
-        """Each `name=value` to send to `url`, longest path first."""
+    def header_for(self, url: Url, own: str = "") -> str:
+        """The `Cookie` value for `url`: the caller's `own` that were not renewed, then longest path first."""
         cookies = sorted(self._cookies.values(), key=lambda cookie: -len(cookie.path))
-        return [cookie.pair for cookie in cookies if cookie.goes_to(url)]
+        pairs = [cookie.pair for cookie in cookies if cookie.goes_to(url)]
+        renewed = {pair.partition("=")[0] for pair in pairs}
+        kept = [pair for pair in map(str.strip, own.split(";")) if pair.partition("=")[0] not in renewed]
+        return "; ".join(filter(None, kept + pairs))

@@ -4,7 +4,7 @@ A rule that permits is read narrowly and a rule that forbids is read widely, so 
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -66,14 +66,12 @@ def _loose_segments(path: str) -> list[str]:
     return [name for name in names if name not in ("", ".")]
 
 
-def _without_parents(segments: list[str]) -> list[str]:
-    kept: list[str] = []
-    for segment in segments:
-        if segment == "..":
-            del kept[-1:]
-        else:
-            kept.append(segment)
-    return kept
+def _readings(path: str) -> Iterator[list[str]]:
+    """Some servers drop a `;parameter` before decoding, and with it any encoded separator that it holds."""
+    yield _loose_segments(path)
+    for _ in range(_MAX_DECODINGS + 1):
+        yield _loose_segments(re.sub(";[^/]*", "", path))
+        path = unquote(path)
 
 
 def _starts_with(segments: list[str], prefix: list[str]) -> bool:
@@ -100,8 +98,9 @@ def forbids(rule: Rule, url: Url) -> bool:
     same_host = _covers_host(rule._replace(host=_machine(rule.host)), _machine(url.host))
     if not same_host or rule.port not in (None, url.port):
         return False
-    prefix, segments = _loose_segments(rule.path), _loose_segments(url.path)
-    return _starts_with(segments, prefix) or _starts_with(_without_parents(segments), prefix)
+    # Where a hidden `..` leads depends on how often the server decodes, so it could lead anywhere.
+    prefix = _loose_segments(rule.path)
+    return any(".." in segments or _starts_with(segments, prefix) for segments in _readings(url.path))
 
 
 def check_rules(url: Url, ports: Collection[int], allow: Sequence[Rule] | None, deny: Sequence[Rule]) -> None:

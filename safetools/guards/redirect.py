@@ -1,10 +1,11 @@
 """The redirect guard: what the next request is, and what it may carry over from the last."""
 
 from collections.abc import Sequence
-from urllib.parse import quote
+from urllib.parse import quote as percent_encode
 
 from safetools.errors import Refused
-from safetools.guards.request import Request
+from safetools.guards.request import READING_METHODS, Request
+from safetools.guards.text import quote
 from safetools.guards.url import parse_url
 
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
@@ -23,7 +24,7 @@ def location_of(status: int, locations: Sequence[str]) -> str | None:
             "The server redirected to several places at once. Try another URL.", code="net.ambiguous_redirect"
         )
     # Browsers pass raw bytes on percent-encoded, which is right for UTF-8 and GBK alike.
-    return quote(locations[0], safe=_ASCII, encoding="latin-1")
+    return percent_encode(locations[0], safe=_ASCII, encoding="latin-1")
 
 
 def follow(request: Request, status: int, location: str, followed: int, max_redirects: int) -> Request:
@@ -39,10 +40,18 @@ def follow(request: Request, status: int, location: str, followed: int, max_redi
         raise Refused("A redirect from https to http is not followed. Try another URL.", code="net.downgrade")
 
     method, headers, body = request.method, request.headers, request.body
-    if url.origin != request.url.origin:
-        headers = {name: value for name, value in headers.items() if name in _PORTABLE_HEADERS}
     # The Fetch Standard, "HTTP-redirect fetch".
     if (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST"):
         method, body = "GET", None
         headers = {name: value for name, value in headers.items() if not name.startswith("content-")}
+    if url.origin != request.url.origin:
+        headers = {name: value for name, value in headers.items() if name in _PORTABLE_HEADERS}
+        # Only the first destination was approved to be sent data, or to be acted on.
+        is_upgrade = url.host == request.url.host and url.scheme != request.url.scheme
+        if (body or method not in READING_METHODS) and not is_upgrade:
+            raise Refused(
+                f"The request is not sent again to another site. If it is meant for {quote(str(url))}, "
+                "send it there.",
+                code="net.resend",
+            )
     return Request(method, url, headers, body)

@@ -15,12 +15,15 @@ _VALUE = re.compile(r"[\t\x20-\x7e]*")
 _FORBIDDEN_METHODS = {"CONNECT", "TRACE", "TRACK"}
 _OWN_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "upgrade", "proxy-authorization"}
 
+READING_METHODS = {"GET", "HEAD"}
+REPEATABLE_METHODS = READING_METHODS | {"OPTIONS", "PUT", "DELETE"}  # RFC 9110, section 9.2.2
+
 
 class Request(NamedTuple):
     method: str
     url: Url
     headers: dict[str, str]
-    """The caller's own, with names in lower case."""
+    """With names in lower case."""
     body: bytes | None
 
 
@@ -41,3 +44,18 @@ def check_headers(headers: Mapping[str, str]) -> dict[str, str]:
                 f"The value of the header {quote(name, 40)} must be one line of ASCII.", code="net.header"
             )
     return {name.lower(): value for name, value in headers.items()}
+
+
+def headers_for(
+    request: Request, user_agent: str, by_origin: Mapping[str, Mapping[str, str]]
+) -> dict[str, str]:
+    """What one hop is sent. The operator's headers are looked up anew for each, so none is carried on."""
+    headers = {**request.headers, **by_origin.get(request.url.origin, {})}
+    return {
+        "host": request.url.authority,
+        "user-agent": user_agent,
+        "accept": "*/*",
+        # A range of a compressed body could not be decompressed.
+        "accept-encoding": "identity" if "range" in headers else "gzip, deflate",
+        **headers,
+    }

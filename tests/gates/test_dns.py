@@ -3,7 +3,9 @@ import socket
 import threading
 import time
 
+import dns.flags
 import dns.message
+import dns.rcode
 import dns.resolver
 import pytest
 
@@ -206,6 +208,9 @@ def test_without_nameservers_the_systems_list_is_used(net, monkeypatch, tmp_path
     monkeypatch.setattr(dns.resolver, "Resolver", resolver)
     client = net.client(nameservers=[])
     assert failure(client.get, net.http()).code == "net.dns_failed"
+    for unreadable in ("# 网络\n".encode("gbk"), b"nameserver dns.test\n"):
+        file.write_bytes(unreadable)
+        assert failure(client.get, net.http()).code == "net.dns_failed"
     file.write_text(f"nameserver {net.dns.host}\n")
     assert client.get(net.http()).body == b"hello"
 
@@ -232,3 +237,35 @@ def test_stuck_system_look_ups_meet_the_deadline_and_do_not_pile_up(net, system,
     assert len(threads) == 2
     for thread in threads:
         thread.join()
+
+
+@pytest.mark.parametrize("fault", ["no tcp", "contradiction"])
+def test_a_broken_aaaa_reply_does_not_end_the_wait_for_a(net, fault):
+    honest = net.dns.respond
+    net.dns.records["a.test"] = [SITE_ADDRESS, "::1"]
+
+    def datagrams(query):
+        response = honest(query)
+        if query.question[0].rdtype.name == "A":
+            time.sleep(0.5)
+        elif fault == "no tcp":
+            response.flags |= dns.flags.TC
+        else:
+            response.set_rcode(dns.rcode.NXDOMAIN)
+        return [response.to_wire()]
+
+    net.dns.datagrams = datagrams
+    net.dns.respond = lambda query: honest(dns.message.make_query("b.test", "A"))
+    assert net.client().get(net.http()).body == b"hello"
+
+
+def test_padding_after_a_reply_is_ignored(net):
+    honest = net.dns.datagrams
+    net.dns.datagrams = lambda query: [each.ljust(512, b"\0") for each in honest(query)]
+    assert net.client(timeout=3).get(net.http()).body == b"hello"
+
+
+def test_any_failure_of_the_system_resolver_is_a_failed_look_up(net, system):
+    system["wiki"] = OSError(24, "Too many open files")
+    client = net.client(resolver="system", nameservers=[])
+    assert failure(client.get, net.http(host="wiki")).code == "net.dns_failed"

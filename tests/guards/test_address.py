@@ -82,7 +82,8 @@ def test_the_address_to_connect_to(text, connect_to):
 @pytest.mark.claim(id="NET-1")
 @pytest.mark.parametrize("text", ["", "a.test", "127.1", "010.8.8.8", "8.8.8.8 ", "[8.8.8.88", "88.8.8.8]"])
 def test_only_standard_notation_is_an_address(text):
-    assert failure(check_address, text).code == "net.bad_address"
+    refusal = failure(check_address, text)
+    assert (refusal.code, refusal.message) == ("net.bad_address", f'"{text}" is not an IP address.')
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ NOW = 1_000_000_000  # 01:46:40 on 9 September 2001
 def sent(lines, to="https://www.a.test/dir/next", source="https://www.a.test/dir/page"):
     jar = CookieJar()
     jar.store(parse_url(source), lines, NOW)
-    return jar.pairs_for(parse_url(to))
+    return list(filter(None, jar.header_for(parse_url(to)).split("; ")))
 
 
 @pytest.mark.parametrize(
@@ -70,3 +70,10 @@ def test_limits():
     assert sent([longest, "x" + longest]) == [longest]
     many = [f"k{number}=v" for number in range(51)]
     assert sent([*many, "k49=new"]) == [*many[:49], "k49=new"]
+
+
+def test_the_callers_cookies_go_first_unless_renewed():
+    jar, url = CookieJar(), parse_url("https://a.test/")
+    assert jar.header_for(url) == ""
+    jar.store(url, ["id=new=="], NOW)
+    assert jar.header_for(url, "a=1;id=old=; b=2 3") == "a=1; b=2 3; id=new=="

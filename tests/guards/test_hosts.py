@@ -43,6 +43,14 @@ INSIDE, OUTSIDE, DOUBTFUL = (True, True), (False, False), (False, True)
         ("https://a.test/docs/", "https://a.test//docs/", DOUBTFUL),
         ("https://a.test/docs/", "https://a.test/.%2fdocs%2fx", DOUBTFUL),
         ("https://a.test/a/b/", "https://a.test/a/x/..%2fb/", DOUBTFUL),
+        ("https://a.test/a/", "https://a.test/x/..%2fa/b/..%252f..%252f/..%2f", DOUBTFUL),
+        ("https://a.test/a/", "https://a.test/x/..%2fa%2f%2f..%2fb", DOUBTFUL),
+        ("https://a.test/a/", "https://a.test/;%2fx/a/b", DOUBTFUL),
+        ("https://a.test/a/b/", "https://a.test/a;x%5cy/b", DOUBTFUL),
+        ("https://a.test/a/b/", "https://a.test/a%3bx%252fy/b", DOUBTFUL),
+        ("https://a.test/a/b/", "https://a.test/a%25253bx%25255cy/b", DOUBTFUL),
+        ("https://a.test/a/b/", "https://a.test/a;x%5cb", DOUBTFUL),
+        ("https://a.test/a/", "https://a.test/x;v=1/a/1..2/...", OUTSIDE),
         ("https://a.test/%FE/", "https://a.test/%FF/", DOUBTFUL),
         ("8.8.8.8", "http://0x8080808/", INSIDE),
         ("8.8.8.8", "http://[::ffff:8.8.8.8]/", DOUBTFUL),
@@ -63,23 +71,30 @@ def test_a_doubtful_url_is_neither_permitted_nor_let_past_deny(entry, url, verdi
     ],
 )
 def test_an_entry_that_would_not_mean_what_it_seems_is_an_error(entry):
-    with pytest.raises(ConfigError, match="each entry of deny must be like"):
+    with pytest.raises(ConfigError) as caught:
         parse_rule("deny", entry)
+    forms = '"example.org", "*.example.org" or "https://example.org/docs/"'
+    assert str(caught.value) == f"each entry of deny must be like {forms}, not {entry!r}"
 
 
 @pytest.mark.parametrize(
-    ("url", "code", "setting"),
+    ("url", "code", "setting", "message"),
     [
-        ("http://www.a.test:22/", "url.port", "ports"),
-        ("http://bad.a.test/", "url.denied", "deny"),
-        ("http://b.test/", "url.not_allowed", "allow"),
+        ("http://www.a.test:22/", "url.port", "ports", "Port 22 is not allowed. Use one of: 80, 443."),
+        ("http://bad.a.test/", "url.denied", "deny", '"http://bad.a.test/" is blocked. Use another source.'),
+        (
+            "http://b.test/",
+            "url.not_allowed",
+            "allow",
+            '"http://b.test/" is not among the allowed sites. Use one that is.',
+        ),
     ],
 )
-def test_each_list_refuses_with_its_own_code(url, code, setting):
-    lists = [80], [parse_rule("allow", "*.a.test")], [parse_rule("deny", "bad.a.test")]
+def test_each_list_refuses_with_its_own_code(url, code, setting, message):
+    lists = [80, 443], [parse_rule("allow", "*.a.test")], [parse_rule("deny", "bad.a.test")]
     check_rules(parse_url("http://www.a.test/"), *lists)
     refusal = failure(check_rules, parse_url(url), *lists)
-    assert (refusal.code, refusal.details) == (code, {"setting": setting})
+    assert (refusal.code, refusal.details, refusal.message) == (code, {"setting": setting}, message)
 
 
 def test_no_allow_list_is_any_host_and_an_empty_one_is_none():

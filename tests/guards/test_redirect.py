@@ -44,7 +44,7 @@ def test_method_and_body(status, method, becomes):
 @pytest.mark.claim(id="REDIR-2")
 @pytest.mark.parametrize("location", ["//b.test/", "//www.a.test/", "//a.test:8080/", "https://a.test/"])
 def test_another_origin_gets_only_harmless_headers(location):
-    after = follow(request(url="http://a.test/"), 307, location, 0, 10)
+    after = follow(request(url="http://a.test/")._replace(body=None), 307, location, 0, 10)
     assert after.headers == {"accept": "x", "content-type": "t"}
 
 
@@ -59,3 +59,30 @@ def test_hop_limit():
     assert follow(request(), 302, "/x", 9, 10).url.target == "/x"
     refusal = failure(follow, request(), 302, "/x", 10, 10)
     assert (refusal.code, refusal.details) == ("net.too_many_redirects", {"setting": "max_redirects"})
+
+
+@pytest.mark.claim(id="REDIR-2")
+@pytest.mark.parametrize(("method", "body"), [("POST", b"data"), ("GET", b"data"), ("DELETE", None)])
+def test_only_a_plain_read_is_sent_on_to_another_site(method, body):
+    first = Request(method, parse_url("http://a.test/"), {}, body)
+    for location in ("//b.test/", "https://b.test/", "//www.a.test/", "//a.test:8080/"):
+        assert failure(follow, first, 307, location, 0, 10).code == "net.resend"
+        assert follow(first, 303, location, 0, 10)[::3] == ("GET", None)
+        assert follow(first._replace(method="HEAD", body=None), 307, location, 0, 10).method == "HEAD"
+    assert follow(first, 308, "https://a.test/", 0, 10)[::3] == (method, body)
+
+
+def test_what_the_model_is_told():
+    refusals = [
+        failure(location_of, 302, ["/x", "/y"]),
+        failure(follow, request(), 302, "/x", 3, 3),
+        failure(follow, request(), 302, "http://a.test/", 0, 10),
+        failure(follow, request(), 307, "//b.test/x", 0, 10),
+    ]
+    assert [each.message for each in refusals] == [
+        "The server redirected to several places at once. Try another URL.",
+        "The limit of 3 redirects is used up. Try another URL.",
+        "A redirect from https to http is not followed. Try another URL.",
+        "The request is not sent again to another site. "
+        'If it is meant for "https://b.test/x", send it there.',
+    ]

@@ -101,3 +101,23 @@ def test_agrees_with_browsers_on_the_url_standards_cases(corpus):
         else:
             assert (url.host, str(url)) == (case["hostname"], case["href"].partition("#")[0])
     assert refused == {"url.credentials": 22, "url.host": 4}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a.test", "That is not a valid URL. Send a whole one, such as https://example.org/page."),
+        (
+            "x" * 41 + ":",
+            f'The scheme "{"x" * 40}…" is not supported. Start the URL with https:// or http://.',
+        ),
+        ("http://me@a.test", "The URL holds a user name or password. Send it without the part before the @."),
+        ("http://a..test", '"a..test" is not a valid host name. Check its spelling.'),
+        ("x" * 8193, "The URL is longer than 8192 characters once encoded. Send a shorter one."),
+    ],
+    ids=range(5),
+)
+def test_what_the_model_is_told(text, message):
+    with pytest.raises(Refused) as caught:
+        parse_url(text)
+    assert caught.value.message == message

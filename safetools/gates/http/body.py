@@ -19,36 +19,31 @@ _CODINGS = _INFLATED | {"br", "zstd", "compress", "x-compress", "dcb", "dcz", "a
 
 
 def read_body(response: HTTPResponse, max_bytes: int, deadline: Deadline) -> bytes:
-    if response.length_remaining == 0:
+    headers, length = response.headers, response.length_remaining
+    if length == 0:
         return b""
-    headers = response.headers
-    if headers.get("transfer-encoding", "chunked").lower() != "chunked":
+    if set(_names(headers.get("transfer-encoding", ""))) - {"chunked", "identity", ""}:
         raise HTTPException("unknown Transfer-Encoding")
-    if response.length_remaining is None and not response.chunked and "content-length" in headers:
+    if length is None and not response.chunked and "content-length" in headers:
         raise HTTPException("invalid Content-Length")
-    if (response.length_remaining or 0) > max_bytes:
+    if length and length > max_bytes:
         raise OverBudget
+    codings = [name for name in _names(headers.get("content-encoding", "")) if name in _CODINGS]
+    if len(codings) > 1 or not _INFLATED.issuperset(codings):
+        raise HTTPException(f"Content-Encoding {', '.join(codings[:3])} was not asked for")
+    if length and not codings:
+        return response.read()
 
-    pieces = _capped(_received(response), max_bytes)
-    names = (name.strip() for name in headers.get("content-encoding", "").lower().split(","))
-    if codings := [name for name in names if name in _CODINGS]:
-        if len(codings) > 1 or codings[0] not in _INFLATED:
-            raise HTTPException(f"Content-Encoding {', '.join(codings[:3])} was not asked for")
+    pieces = _capped(response.stream(PIECE_BYTES, decode_content=False), max_bytes)
+    if codings:
         pieces = _capped(_inflated(pieces, deadline), max_bytes)
     whole = io.BytesIO()  # unlike `bytes.join`, it never holds the pieces and the whole at once
     whole.writelines(pieces)
     return whole.getvalue()
 
 
-def _received(response: HTTPResponse) -> Iterator[bytes]:
-    if response.chunked:
-        yield from response.read_chunked(PIECE_BYTES)
-        return
-    while response.length_remaining != 0:
-        piece = response.read(min(PIECE_BYTES, response.length_remaining or PIECE_BYTES))
-        if not piece:
-            return
-        yield piece
+def _names(value: str) -> list[str]:
+    return [name.strip() for name in value.lower().split(",")]
 
 
 def _capped(pieces: Iterator[bytes], max_bytes: int) -> Iterator[bytes]:

@@ -13,8 +13,8 @@ from safetools.gates.http.settings import HttpSettings
 from safetools.guards.cookies import CookieJar
 from safetools.guards.flow import Destination
 from safetools.guards.hosts import permits
-from safetools.guards.redirect import follow, location_of
-from safetools.guards.request import Request, check_headers, check_method
+from safetools.guards.redirect import follow
+from safetools.guards.request import Request, check_headers, check_method, headers_for
 from safetools.guards.url import Url, parse_url
 
 if TYPE_CHECKING:
@@ -85,8 +85,7 @@ class HttpClient:
             while True:
                 addresses = self.settings.check(request.url)
                 reply = self._transport().send(self._complete(request, cookies), addresses, deadline)
-                location = location_of(reply.status, reply.headers.getlist("location"))
-                if location is None:
+                if (location := reply.location) is None:
                     return Response(request.url, reply.status, reply.headers, reply.body, reply.address)
                 cookies.store(request.url, reply.headers.getlist("set-cookie"), time.time())
                 request = follow(request, reply.status, location, followed, self.settings.max_redirects)
@@ -106,17 +105,9 @@ class HttpClient:
     delete = partialmethod(request, "DELETE")
 
     def _complete(self, request: Request, cookies: CookieJar) -> Request:
-        """Add the headers that belong to this hop alone."""
-        headers = {
-            "host": request.url.authority,
-            "user-agent": self.settings.user_agent,
-            "accept": "*/*",
-            "accept-encoding": "gzip, deflate",
-            **request.headers,
-            **self.settings.headers.get(request.url.origin, {}),
-        }
-        if pairs := cookies.pairs_for(request.url):
-            headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), *pairs]))
+        headers = headers_for(request, self.settings.user_agent, self.settings.headers)
+        if cookie := cookies.header_for(request.url, headers.get("cookie", "")):
+            headers["cookie"] = cookie
         return Request(request.method, request.url, headers, request.body)
 
     def _transport(self) -> "Transport":

@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Sequence
 from http.client import HTTPException
 from ipaddress import ip_network
-from typing import NamedTuple
 
 from urllib3.exceptions import HTTPError
 from urllib3.util import create_urllib3_context
@@ -18,20 +17,13 @@ from safetools.gates.dns import Resolver
 from safetools.gates.http.deadline import Deadline
 from safetools.gates.http.settings import HttpSettings, Proxy
 from safetools.gates.http.wire import OverBudget, Wire
-from safetools.guards.address import Address, check_host
+from safetools.guards.address import check_host
 from safetools.guards.text import quote
 from safetools.guards.url import Url
 
 FIRST_ATTEMPT_SECONDS = 0.5
 HANDSHAKE_FACTOR = 3  # a tunnel and TLS take more round trips than TCP
 EVERYWHERE = (ip_network("0.0.0.0/0"), ip_network("::/0"))
-
-
-class _Route(NamedTuple):
-    first_hop: Address
-    """The destination, or the proxy."""
-    destination: Address | None
-    """None if the proxy is to resolve the name."""
 
 
 class Dialer:
@@ -45,19 +37,32 @@ class Dialer:
         nameservers = settings.parsed.nameservers
         self._proxy_resolver = Resolver(nameservers, not nameservers, EVERYWHERE)
 
-    def dial(self, url: Url, destinations: Sequence[Address | None], deadline: Deadline) -> Wire:
-        """Try each address in turn. One that is only slow gets another turn later, twice as long."""
-        try:
-            tls = self._tls_context() if url.scheme == "https" else None
-        except OSError as error:
-            raise _tls_failed(url, f"ca_file cannot be loaded: {error}") from None
+    def tls_context(self, url: Url) -> ssl.SSLContext:
+        with self._tls_lock:
+            if self._tls is None:
+                context = create_urllib3_context()
+                context.set_alpn_protocols(["http/1.1"])
+                context.load_default_certs()
+                try:
+                    if self._ca_file:
+                        context.load_verify_locations(self._ca_file)
+                except OSError as error:
+                    raise _tls_failed(url, f"ca_file cannot be loaded: {error}") from None
+                self._tls = context
+            return self._tls
+
+    def dial(self, url: Url, addresses: Sequence[str | None], deadline: Deadline) -> Wire:
+        """Try each address in turn. One that is only slow gets another turn later, twice as long.
+
+        An address of None leaves the name to the proxy.
+        """
         seconds = min(FIRST_ATTEMPT_SECONDS, deadline.left() / (HANDSHAKE_FACTOR + 1))
-        turns = deque((route, seconds) for route in self._routes(destinations, deadline))
+        turns = deque((route, seconds) for route in self._routes(addresses, deadline))
         errors: list[Exception] = []
         while turns:
             route, seconds = turns.popleft()
             try:
-                return self._open(url, route, tls, deadline, seconds if turns else deadline.left())
+                return self._open(url, *route, deadline, seconds if turns else deadline.left())
             except (OSError, EOFError, HTTPException, HTTPError, OverBudget) as error:
                 deadline.left()
                 if isinstance(error, TimeoutError):
@@ -66,44 +71,33 @@ class Dialer:
                     errors.append(error)
         raise self._failure(url, errors)
 
-    def _routes(self, destinations: Sequence[Address | None], deadline: Deadline) -> list[_Route]:
+    def _routes(self, addresses: Sequence[str | None], deadline: Deadline) -> list[tuple[str, str | None]]:
+        """Each pair is where to connect, which may be the proxy, and the address that this leads to."""
         if not self._proxy:
-            return [_Route(each, each) for each in destinations if each is not None]
+            return [(each, each) for each in addresses if each]
         url = self._proxy.url
         try:
             proxies = check_host(url, EVERYWHERE) or self._proxy_resolver.resolve(url.host, deadline)
         except ToolError as error:
             raise _proxy_failed(error.message) from None
-        return [_Route(proxy, each) for each in destinations for proxy in proxies]
+        return [(str(proxy), each) for each in addresses for proxy in proxies]
 
-    def _open(
-        self, url: Url, route: _Route, tls: ssl.SSLContext | None, deadline: Deadline, seconds: float
-    ) -> Wire:
-        sock = socket.socket(socket.AF_INET if route.first_hop.version == 4 else socket.AF_INET6)
-        wire = Wire(sock, url.origin, None if route.destination is None else str(route.destination))
+    def _open(self, url: Url, peer: str, address: str | None, deadline: Deadline, seconds: float) -> Wire:
+        sock = socket.socket(socket.AF_INET6 if ":" in peer else socket.AF_INET)
+        wire = Wire(sock, url.origin, address)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(lambda: wire.sock.close())
             sock.settimeout(deadline.within(seconds).left())
-            sock.connect((str(route.first_hop), self._proxy.url.port if self._proxy else url.port))
+            sock.connect((peer, self._proxy.url.port if self._proxy else url.port))
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             handshake = deadline.within(HANDSHAKE_FACTOR * seconds)
             if self._proxy:
                 _tunnel(wire, self._proxy, url, handshake)
-            if tls:
+            if url.scheme == "https":
                 sock.settimeout(handshake.left())  # Python holds the whole handshake to this
-                wire.sock = tls.wrap_socket(sock, server_hostname=url.host.strip("[]"))
+                wire.sock = self.tls_context(url).wrap_socket(sock, server_hostname=url.host.strip("[]"))
             on_failure.pop_all()
         return wire
-
-    def _tls_context(self) -> ssl.SSLContext:
-        with self._tls_lock:
-            if self._tls is None:
-                context = create_urllib3_context()
-                context.load_default_certs()
-                if self._ca_file:
-                    context.load_verify_locations(self._ca_file)
-                self._tls = context
-            return self._tls
 
     def _failure(self, url: Url, errors: list[Exception]) -> ToolError:
         """The most telling of the errors. Their text may hold an address, so it goes only to the log."""
@@ -143,6 +137,7 @@ def _tunnel(wire: Wire, proxy: Proxy, url: Url, deadline: Deadline) -> None:
     headers = {"host": authority}
     if proxy.authorization:
         headers["proxy-authorization"] = proxy.authorization
-    with wire.exchange("CONNECT", authority, headers, None, deadline, 0) as response:
+    wire.send("CONNECT", authority, headers, None, deadline)
+    with wire.receive("CONNECT", deadline, 0) as response:
         if not 200 <= response.status < 300:
             raise ConnectionError(f"the proxy answered CONNECT {authority} with {response.status}")

@@ -56,6 +56,7 @@ class HttpSettings:
     proxy: str | None = field(default=None, repr=False)
     proxy_resolves_names: bool = False
     """Hand names to the proxy. The addresses that it finds for them cannot be checked."""
+    parsed: Parsed = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         settings.seconds("timeout", self.timeout)
@@ -76,7 +77,7 @@ class HttpSettings:
         self._set("headers", _headers_by_origin(self.headers))
         self._set("ca_file", None if self.ca_file is None else _ca_file(self.ca_file))
         self._set(
-            "_parsed",
+            "parsed",
             Parsed(
                 allow=None if self.allow is None else [parse_rule("allow", each) for each in self.allow],
                 deny=[parse_rule("deny", each) for each in self.deny],
@@ -90,19 +91,13 @@ class HttpSettings:
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
 
-    @property
-    def parsed(self) -> Parsed:
-        parsed: Parsed = self.__dict__["_parsed"]
-        return parsed
-
     def check(self, url: Url) -> list[Address]:
         """The verdict of the settings alone, with no I/O: raises Refused, or gives the host's addresses.
 
         The list is empty for a name, whose addresses are checked when it is looked up.
         """
-        parsed = self.parsed
-        addresses = check_host(url, parsed.networks)
-        check_rules(url, self.ports, parsed.allow, parsed.deny)
+        addresses = check_host(url, self.parsed.networks)
+        check_rules(url, self.ports, self.parsed.allow, self.parsed.deny)
         return addresses
 
 
@@ -140,20 +135,21 @@ def _nameserver(entry: str) -> tuple[str, int]:
     raise settings.wrong("each entry of nameservers", '"address" or "address:port"', entry)
 
 
+def _origin(text: str, error: ConfigError) -> Url:
+    with contextlib.suppress(Refused):
+        if (url := parse_url(text)).target == "/":
+            return url
+    raise error
+
+
 def _proxy(value: object) -> Proxy:
     error = ConfigError('proxy must be like "http://host:port" or "http://user:password@host:port"')
     if not isinstance(value, str) or not value.lower().startswith("http://"):
         raise error
     credentials, _, authority = value[len("http://") :].rpartition("@")
-    try:
-        url = parse_url("http://" + authority)
-    except Refused:
-        raise error from None
-    if url.target != "/":
-        raise error
     user, _, password = credentials.partition(":")
     token = base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
-    return Proxy(url, f"Basic {token}" if credentials else None)
+    return Proxy(_origin("http://" + authority, error), f"Basic {token}" if credentials else None)
 
 
 def _headers(key: str, value: object) -> dict[str, str]:
@@ -171,11 +167,6 @@ def _headers_by_origin(value: object) -> dict[str, dict[str, str]]:
         raise error
     by_origin: dict[str, dict[str, str]] = {}
     for origin, headers in value.items():
-        try:
-            url = parse_url(str(origin))
-        except Refused:
-            raise error from None
-        if url.target != "/":
-            raise error
+        url = _origin(str(origin), error)
         by_origin.setdefault(url.origin, {}).update(_headers(f'headers."{url.origin}"', headers))
     return by_origin

@@ -1,5 +1,6 @@
 """One hop: find the checked addresses, get a connection to one of them, and exchange a request on it."""
 
+import contextlib
 import threading
 import weakref
 import zlib
@@ -16,15 +17,15 @@ from safetools.gates.http.body import read_body
 from safetools.gates.http.deadline import Deadline
 from safetools.gates.http.dialer import Dialer
 from safetools.gates.http.settings import HttpSettings
-from safetools.gates.http.wire import OverBudget, Wire
+from safetools.gates.http.wire import OverBudget, Wire, first_to_answer
 from safetools.guards.address import Address
 from safetools.guards.redirect import location_of
-from safetools.guards.request import Request
+from safetools.guards.request import READING_METHODS, REPEATABLE_METHODS, Request
 
 MAX_IDLE_CONNECTIONS = 32
 MAX_IDLE_SECONDS = 30  # routers forget an idle connection without telling either end
+SILENCE_SECONDS = 2.0  # before another address is asked as well
 
-_IDEMPOTENT = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE"}  # RFC 9110, section 9.2.2
 _BROKEN = (OSError, EOFError, HTTPException, HTTPError, zlib.error)
 
 
@@ -33,6 +34,7 @@ class Reply(NamedTuple):
     headers: HTTPHeaderDict
     body: bytes
     address: str | None
+    location: str | None
 
 
 class _Pool:
@@ -85,8 +87,13 @@ class Transport:
 
     def send(self, request: Request, addresses: Sequence[Address], deadline: Deadline) -> Reply:
         """`addresses` are the checked ones of a host that needs no look-up, and empty for any other."""
+        # Loading certificates cannot be cut short, so it comes before the first wait: any hop may need them.
+        self._dialer.tls_context(request.url)
         try:
-            return self._send(request, addresses or self._resolve(request.url.host, deadline), deadline)
+            if not addresses and self._settings.proxy_resolves_names:
+                return self._send(request, [None], deadline)
+            addresses = addresses or self._resolver.resolve(request.url.host, deadline)
+            return self._send(request, [str(each) for each in addresses], deadline)
         except OverBudget:
             raise Refused(
                 f"The response is larger than {self._settings.max_bytes:,} bytes. Look for a smaller one.",
@@ -96,36 +103,53 @@ class Transport:
         except _BROKEN as error:
             raise self._failure(error, deadline) from error
 
-    def _resolve(self, name: str, deadline: Deadline) -> Sequence[Address | None]:
-        return [None] if self._settings.proxy_resolves_names else self._resolver.resolve(name, deadline)
-
-    def _send(self, request: Request, destinations: Sequence[Address | None], deadline: Deadline) -> Reply:
-        addresses = [None if each is None else str(each) for each in destinations]
+    def _send(self, request: Request, addresses: Sequence[str | None], deadline: Deadline) -> Reply:
         if wire := self._pool.take(request.url.origin, addresses):
             try:
-                return self._exchange(wire, request, deadline)
+                return self._exchange(wire, [], request, deadline)
             except (OSError, EOFError):
                 # The server may have closed the connection just as the request left.
-                if wire.received or request.method not in _IDEMPOTENT:
+                if wire.received or request.method not in REPEATABLE_METHODS:
                     raise
-        return self._exchange(self._dialer.dial(request.url, destinations, deadline), request, deadline)
+        wire = self._dialer.dial(request.url, addresses, deadline)
+        # With no handshake, only an answer shows that an address is alive.
+        unproven = request.url.scheme == "http" and request.method in READING_METHODS
+        spares = [each for each in addresses if unproven and each != wire.address]
+        return self._exchange(wire, spares, request, deadline)
 
-    def _exchange(self, wire: Wire, request: Request, deadline: Deadline) -> Reply:
+    def _exchange(self, wire: Wire, spares: list[str | None], request: Request, deadline: Deadline) -> Reply:
         method, url, headers, body = request
         max_bytes = self._settings.max_bytes
-        reusable = False
+        wires = [wire]
         try:
-            with wire.exchange(method, url.target, headers, body, deadline, max_bytes) as response:
+            wire.send(method, url.target, headers, body, deadline)
+            if spares:
+                wire = self._race(wires, spares, request, deadline) or wire
+            with wire.receive(method, deadline, max_bytes) as response:
+                location = location_of(response.status, response.headers.getlist("location"))
                 # A redirect's body could be endless, and nobody wants it.
-                skip = location_of(response.status, response.headers.getlist("location")) is not None
-                content = b"" if skip else read_body(response, max_bytes, deadline)
-                reusable = wire.keep_alive and (not skip or response.length_remaining == 0)
-                return Reply(response.status, response.headers, content, wire.address)
+                content = b"" if location else read_body(response, max_bytes, deadline)
+                if wire.keep_alive and (not location or response.length_remaining == 0):
+                    wires.remove(wire)
+                    self._pool.put(wire)
+                return Reply(response.status, response.headers, content, wire.address, location)
         finally:
-            if reusable:
-                self._pool.put(wire)
-            else:
-                wire.sock.close()
+            for each in wires:
+                each.sock.close()
+
+    def _race(
+        self, wires: list[Wire], spares: list[str | None], request: Request, deadline: Deadline
+    ) -> Wire | None:
+        """While none of `wires` answers, ask one more address. All stay open, as one may be merely slow."""
+        method, url, headers, body = request
+        seconds = min(SILENCE_SECONDS, deadline.left() / 4)
+        for spare in spares:
+            if wire := first_to_answer(wires, deadline.within(seconds * len(wires))):
+                return wire
+            with contextlib.suppress(ToolError, OSError):
+                wires.append(self._dialer.dial(url, [spare], deadline.within(seconds)))
+                wires[-1].send(method, url.target, headers, body, deadline)
+        return first_to_answer(wires, deadline)
 
     def _failure(self, error: Exception, deadline: Deadline) -> ToolError:
         details = {"cause": repr(error)[:500]}
@@ -137,9 +161,8 @@ class Transport:
             )
         # urllib3 wraps what goes wrong within a body.
         cause = error.__cause__ or error
-        if isinstance(cause, OSError | EOFError | IncompleteRead) and not isinstance(
-            cause, InvalidChunkLength
-        ):
+        ended = isinstance(cause, OSError | EOFError | IncompleteRead)
+        if ended and not isinstance(cause, InvalidChunkLength):
             return ToolError(
                 "The connection ended before the response was complete. Try again.",
                 code="net.incomplete",

@@ -8,8 +8,10 @@ import contextlib
 import http.client
 import io
 import re
+import selectors
 import socket
 import ssl
+import time
 from http.client import HTTPException
 from types import SimpleNamespace
 from typing import Any, cast
@@ -39,32 +41,32 @@ class Wire:
         self.received = 0
         self.keep_alive = False
 
-    def exchange(
-        self,
-        method: str,
-        target: str,
-        headers: dict[str, str],
-        body: bytes | None,
-        deadline: Deadline,
-        max_bytes: int,
-    ) -> HTTPResponse:
-        """Send a request, and read as far as the end of the response's headers."""
+    def send(
+        self, method: str, target: str, headers: dict[str, str], body: bytes | None, deadline: Deadline
+    ) -> None:
+        def sendall(data: bytes) -> None:
+            rest = memoryview(data)
+            while rest:
+                self.sock.settimeout(deadline.left())
+                rest = rest[self.sock.send(rest[:_SEND_BYTES]) :]
+
         self.received = 0
-        stream = _Stream(self, deadline, max_bytes + MAX_HEAD_BYTES)
         writer = HTTPConnection("unused.invalid")
-        writer.sock = SimpleNamespace(sendall=stream.sendall, settimeout=lambda seconds: None)
+        writer.sock = SimpleNamespace(sendall=sendall, settimeout=lambda seconds: None)
         # A server may answer, say with 413, and hang up before it has read the whole body.
         with contextlib.suppress(ConnectionError, ssl.SSLEOFError):
             writer.request(method, target, body, headers)
 
-        reader = _Reader(stream)
+    def receive(self, method: str, deadline: Deadline, max_bytes: int) -> HTTPResponse:
+        """Read as far as the end of the response's headers."""
+        reader = _Reader(_Stream(self, deadline, max_bytes + MAX_HEAD_BYTES))
         version, status, fields = reader.read_head()
         # urllib3 finds where the body ends, and wants the rest of the stream in http.client's wrapper.
         rest = http.client.HTTPResponse(cast(socket.socket, SimpleNamespace(makefile=lambda mode: reader)))
-        rest.chunked, rest.length = False, None
-        response = HTTPResponse(
-            rest, fields, status, preload_content=False, decode_content=False, request_method=method
-        )
+        response = HTTPResponse(rest, fields, status, preload_content=False, decode_content=False)
+        if method == "HEAD" or status in (204, 304):  # whatever the headers say: RFC 9112, section 6.3
+            response.length_remaining = 0
+        rest.chunked, rest.length = False, response.length_remaining
         self.keep_alive = (
             version == "1.1"
             and "close" not in fields.get("connection", "").lower()
@@ -80,6 +82,21 @@ class Wire:
         except OSError as error:
             return isinstance(error, BlockingIOError | ssl.SSLWantReadError)
         return False
+
+
+def first_to_answer(wires: list[Wire], deadline: Deadline) -> Wire | None:
+    """Wait for a byte on any of these plain connections. None if all hang up, or the time runs out."""
+    with selectors.DefaultSelector() as selector:
+        for wire in wires:
+            selector.register(wire.sock, selectors.EVENT_READ, wire)
+        while selector.get_map() and not deadline.passed:
+            for key, _ in selector.select(deadline.at - time.monotonic()):
+                wire = cast(Wire, key.data)
+                with contextlib.suppress(OSError):
+                    if wire.sock.recv(1, socket.MSG_PEEK):
+                        return wire
+                selector.unregister(wire.sock)
+    return None
 
 
 class _Stream(io.RawIOBase):
@@ -99,12 +116,6 @@ class _Stream(io.RawIOBase):
             raise OverBudget
         return count
 
-    def sendall(self, data: bytes) -> None:
-        rest = memoryview(data)
-        while rest:
-            self._wire.sock.settimeout(self._deadline.left())
-            rest = rest[self._wire.sock.send(rest[:_SEND_BYTES]) :]
-
 
 class _Reader(io.BufferedReader):
     """Reads the head as browsers do.
@@ -117,7 +128,7 @@ class _Reader(io.BufferedReader):
 
     def read_head(self) -> tuple[str, int, HTTPHeaderDict]:
         """The version, status and headers of the final response."""
-        while found := _STATUS.match(self._head_line()):
+        while found := _STATUS.match(self._head_line() or self._head_line()):  # some start with a blank line
             fields = self._fields()
             if int(found[2]) >= 200:
                 return found[1], int(found[2]), fields

@@ -154,3 +154,34 @@ def test_a_used_client_pickles_by_its_settings(net):
     with pickle.loads(pickle.dumps(client)) as copy:
         assert copy.settings == client.settings
         assert copy.get(net.https()).body == b"hello"
+
+
+@pytest.mark.claim(id="REDIR-2")
+@pytest.mark.parametrize(("method", "status"), [("POST", 307), ("POST", 308), ("PUT", 302), ("GET", 301)])
+def test_a_body_goes_to_no_other_site(net, method, status):
+    net.site.routes["/away"] = redirect(net.http(host="b.test"), status)
+    net.site.routes["/up"] = redirect(net.https(), status)
+    client = net.client()
+    assert failure(client.request, method, net.http("/away"), body="private").code == "net.resend"
+    assert len(net.site.requests) == 1
+    client.request(method, net.http("/up"), body="private")
+    assert net.tls.requests[0].body == b"private"
+
+
+@pytest.mark.claim(id="REDIR-2")
+def test_one_site_cannot_aim_a_delete_at_another_that_has_the_operators_key(net):
+    net.site.routes["/"] = redirect(net.https(host="b.test"), 307)
+    client = net.client(headers={net.https("", "b.test"): {"Authorization": "key"}})
+    assert failure(client.delete, net.http()).code == "net.resend"
+    assert net.tls.requests == []
+
+
+def test_a_renewed_cookie_replaces_the_one_that_was_passed_in(net):
+    net.site.routes["/1"] = reply("", 302, {"Location": "/", "Set-Cookie": "id=new"})
+    net.client().get(net.http("/1"), headers={"Cookie": "id=old; lang=zh"})
+    assert net.site.requests[1].headers["Cookie"] == "lang=zh; id=new"
+
+
+def test_a_range_is_asked_for_uncompressed(net):
+    net.client().get(net.http(), headers={"Range": "bytes=5-"})
+    assert net.site.requests[0].headers["Accept-Encoding"] == "identity"

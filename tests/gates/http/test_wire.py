@@ -1,4 +1,5 @@
 import itertools
+import ssl
 import time
 
 import pytest
@@ -102,8 +103,11 @@ def test_the_deadline_covers_a_dripping_handshake_and_proxy(net):
         OK + b"Content-Type: multipart/x; boundary*=a; boundary*0=b\r\n" + HELLO,
         OK + b"X: y\r\n" * 499 + HELLO,
         CHUNKED + b"2;note=x\r\nhe\r\n3\r\nllo\r\n0\r\nTrailer: x\r\n\r\n",
+        b"\r\n" + OK + HELLO,
+        OK + b"Transfer-Encoding: identity\r\n" + HELLO,
+        OK + b"Transfer-Encoding: chunked\r\n" * 2 + b"\r\n5\r\nhello\r\n0\r\n\r\n",
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_what_browsers_accept(net, response):
     found = fetch(net, response)
@@ -132,3 +136,17 @@ def test_an_early_answer_to_a_large_upload_is_read(net):
     refuse = raw(b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n")
     net.site.RequestHandlerClass = type("Early", (Handler,), {"do_POST": refuse})
     assert net.client().post(net.http(), body=bytes(20_000_000)).status == 413
+
+
+@pytest.mark.parametrize(("method", "status"), [("HEAD", 200), ("GET", 204), ("GET", 304)])
+def test_no_body_is_awaited_where_there_can_be_none(net, method, status):
+    head = b"HTTP/1.1 %d X\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n" % status
+    net.site.routes["/"] = raw(head, close=False)
+    assert net.client(timeout=3).request(method, net.http()).body == b""
+
+
+@pytest.mark.claim(id="NET-5")
+def test_loading_the_certificates_cannot_make_a_first_call_late(net, monkeypatch):
+    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", lambda context: time.sleep(TIMEOUT - 0.05))
+    net.site.routes["/"] = lambda handler: (time.sleep(TIMEOUT - 0.1), redirect(net.https())(handler))
+    assert_times_out(lambda: net.client(timeout=TIMEOUT).get(net.http()))
