@@ -19,16 +19,22 @@ _IGNORABLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 
 
+def readable(text: str) -> str:
+    """Names are taken to be UTF-8, but in an ASCII locale Python hands them over as escaped bytes."""
+    return text.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
+
+
 def fold(text: str) -> str:
     """One spelling for all that a file system may take for the same name (Unicode's canonical caseless)."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", _IGNORABLE.sub("", text)).casefold())
+    text = _IGNORABLE.sub("", readable(text))
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
 
 
 def as_typed(name: str) -> str:
     """The name as someone who saw it would type it. macOS writes accents apart, and U+202F before "PM"."""
-    return _SPACES.sub(" ", unicodedata.normalize("NFC", name))
+    return _SPACES.sub(" ", unicodedata.normalize("NFC", readable(name)))
 
 
 def has_lookalikes(name: str) -> bool:
@@ -76,10 +82,10 @@ def parse_path(path: str, roots: Iterable[Parts] = ()) -> Parts:
     encoding = sys.getfilesystemencoding()
     try:
         # Escaped bytes could spell a denied name without looking like it. Rules see what the kernel will.
-        spelt = path.encode(encoding, "surrogateescape").decode(encoding, "surrogateescape")
+        stored = path.encode("utf-8" if encoding == "ascii" else encoding, "surrogateescape")
     except UnicodeError:
         raise invalid(path, "it holds a character that no file name can") from None
-    return beneath(spelt, roots, path)
+    return beneath(stored.decode(encoding, "surrogateescape"), roots, path)
 
 
 def collapse(steps: Parts) -> Parts | None:

@@ -1,5 +1,6 @@
 """The settings of a workspace, and what they let a model read and write. Names alone decide."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,12 +25,16 @@ _WATCHED = {
 }
 
 
+# Git takes these to the letter, and a deny pattern that matches nothing is a leak.
+_MISTAKES = re.compile(r"^\s|(^!?|/)\.\.?(/|$)|//|\\\w|(?<!\\)\{.*,.*\}")
+
+
 def _patterns(key: str, value: object) -> tuple[str, ...]:
     lines = settings.texts(key, value)
     for line in lines:
-        # Git matches nothing with these, and a deny rule that matches nothing is a leak.
-        if {".", "..", ""} & set(line.lstrip("!").strip("/").split("/")) or line != line.lstrip():
-            raise settings.wrong(f"each entry of {key}", 'a pattern from the root, such as "out/**"', line)
+        if _MISTAKES.search(line):
+            expected = 'a gitignore pattern such as "out/**", with no ./, ../, {a,b} or Windows backslash'
+            raise settings.wrong(f"each entry of {key}", expected, line)
     try:
         if lines:
             Patterns((key, fold(line)) for line in lines)

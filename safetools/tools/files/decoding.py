@@ -128,10 +128,10 @@ class Text:
         if kind is None:
             import mimetypes
 
-            kind = mimetypes.types_map.get("." + self._file.path.rpartition(".")[2].lower())
+            kind = mimetypes.types_map.get(self._file.path[self._file.path.rfind(".") :].lower())
         size = f"{self._file.size:,} bytes"
         found = f"{quote(self._file.path)} is a binary file ({kind or 'unknown type'}) of {size}."
-        if kind is None or kind.startswith("text/"):
+        if not self._head.startswith(_ANY_SIGNATURE):
             return f'{found} If it is text, name its encoding, such as "utf-16-le".'
         return found
 

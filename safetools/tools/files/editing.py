@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from safetools.errors import Refused, ToolError
 from safetools.gates.workspace import File
+from safetools.guards.path.names import as_typed
 from safetools.guards.text import make_visible, quote, restore_hidden
 from safetools.tools.files.decoding import Text
 
@@ -107,8 +108,11 @@ def _occurrences(plain: str, old: str, step: int) -> Iterator[int]:
 
 def _no_match(document: _Document, old: str) -> ToolError:
     import difflib
+    import json
 
     message = f"old was not found in {quote(document.path)}, and nothing was changed."
+    if not document.plain:
+        return ToolError(f"{message} The file is empty: use write_file.", code="file.no_match")
     if re.match(r"\d+\t", old):
         message += " Leave out the line numbers that read_file adds."
     lines = document.plain.split("\n")
@@ -125,6 +129,8 @@ def _no_match(document: _Document, old: str) -> ToolError:
     )
     for nearest in [line] if line in numbers else difflib.get_close_matches(line, candidates[:200], 1, 0.3):
         message += f" The nearest is line {numbers[nearest]}: {quote(lines[numbers[nearest] - 1])}."
+        if nearest != line and as_typed(nearest) == as_typed(line):
+            message += f" It only looks the same: in JSON it is {json.dumps(nearest)}."
     return ToolError(f"{message} Copy the text exactly, with its indentation.", code="file.no_match")
 
 

@@ -15,7 +15,6 @@ from safetools.tools.files.selecting import Selection
 
 MAX_ROWS = 500
 MAX_SHOWN_CHARS = 300
-MAX_LINE_BYTES = 10_000_000
 
 _SUFFIXES = {"file": "", "folder": "/", "link": " (link)", "special": " (special file)"}
 
@@ -130,7 +129,7 @@ class _Search:
                 held = [chunk[end:]] if end < len(chunk) else []
                 continue
             held.append(chunk)
-            if sum(map(len, held)) > MAX_LINE_BYTES:
+            if sum(map(len, held)) > self._matcher.longest_line:
                 # A match that straddles this cut is missed, so the result must not pass for whole.
                 if path not in self._tree.unread[-1:]:
                     self._tree.unread.append(path)

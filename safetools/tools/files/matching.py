@@ -12,7 +12,9 @@ from safetools.guards.text import quote, restore_hidden
 
 MAX_ALTERNATIVES = 100
 # At worst RE2 takes a step for each instruction and byte, and a deadline cannot interrupt it.
-MAX_INSTRUCTIONS = 2_500
+MAX_INSTRUCTIONS = 8_000
+MAX_STEPS = 200_000_000
+MAX_LINE_BYTES = 10_000_000
 
 _BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
 _WORD = r"\pL\pM\pN_"
@@ -83,8 +85,11 @@ class LineMatcher:
         self._regex = self._compile(source)
         # A Unicode class is many instructions, of which few are live at once.
         classes_as_one = re.sub(r"\\[pP](\{\^?\w+\}|\w)|(\\.)", lambda found: found[2] or r"\d", source)
-        if not literal and self._compile(classes_as_one).programsize > MAX_INSTRUCTIONS:
+        instructions = 1 if literal else self._compile(classes_as_one).programsize
+        if instructions > MAX_INSTRUCTIONS:
             raise _bad(pattern, "it is too large. Use smaller repeat counts.")
+        self.longest_line = min(MAX_LINE_BYTES, MAX_STEPS // instructions)
+        """A longer one is to be searched in pieces, with a look at the clock between them."""
         # RE2's \w is ASCII. The wider one is slow to compile, so it waits for text that needs it.
         self._wide_source = source if literal else _TOKENS.sub(_widen, source)
         self._wide_regex = self._regex if self._wide_source == source else None

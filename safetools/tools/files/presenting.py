@@ -1,5 +1,6 @@
 """What the file tools share in how they show names and pages."""
 
+from safetools.guards.path.names import readable
 from safetools.guards.text import make_visible, restore_hidden
 
 PAGE_CHARS = 20_000
@@ -11,7 +12,7 @@ _LINE_BREAK = "⟦U+000A⟧"
 
 def show_path(path: str) -> str:
     """On one line, so that a name cannot pose as further results."""
-    return make_visible(path.replace("\n", _LINE_BREAK))
+    return make_visible(readable(path).replace("\n", _LINE_BREAK))
 
 
 def real_path(shown: str) -> str:

@@ -1,0 +1,1 @@
+"""The workspace and its file tools: properties, a state machine and a race."""

@@ -1,0 +1,180 @@
+import importlib
+import sys
+import types
+
+import pytest
+
+from safetools.errors import Refused
+from testbed.tree import SECRET, Link
+
+
+@pytest.mark.claim(id="SECRET-1")
+@pytest.mark.parametrize(
+    "path", [".env", "notes", "hop", "keys/config", ".env.prod", "sub/../.env", ".env.none"]
+)
+def test_a_secret_is_refused_by_the_name_asked_and_the_name_resolved(tree, path):
+    tree.fill(
+        {".env": SECRET, ".ssh/config": SECRET, "sub/real": "x", "notes": Link(".env"), "hop": Link("notes")}
+    )
+    tools = tree.fill({"keys": Link(".ssh"), ".env.prod": Link("sub/real")}).tools()
+    before = tree.snapshot()
+    results = [
+        tools.read_file(path=path),
+        tools.list_files(path=path),
+        tools.search_files(pattern="s", path=path),
+        tools.write_file(path=path, content="x", overwrite=True),
+        tools.edit_file(path=path, old="s", new="x"),
+    ]
+    assert {result.code for result in results} == {"path.secret"}
+    assert tree.snapshot() == before
+
+
+@pytest.mark.claim(id="SECRET-1")
+def test_secrets_are_in_no_listing_search_or_suggestion(tree):
+    tree.fill(
+        {".env": SECRET, "a/id_rsa": SECRET, ".aws/config": SECRET, "private/x": SECRET, "a/ok": "fine"}
+    )
+    tools = tree.tools(deny=["private/"])
+    assert tools.list_files().text == "a/\na/ok"
+    assert tools.search_files(pattern=SECRET).text == "[No matches.]"
+    assert tools.search_files(pattern=SECRET, glob=".env").text == "[No matches.]"
+    assert tools.list_files(path="private").code == "path.denied"
+    for near in ("env", "a/id_rs", "privat"):
+        assert "Did you mean" not in tools.read_file(path=near).text
+    assert tools.write_file(path="new/.ssh/authorized_keys", content="x").code == "path.secret"
+
+
+@pytest.mark.claim(id="SECRET-1")
+def test_rules_follow_the_name_asked_below_a_link(tree):
+    tree.fill(
+        {"store/gcloud/token": SECRET, "store/ok": "x", ".config": Link("store"), "vault": Link("store")}
+    )
+    tools = tree.tools(deny=["vault/"])
+    assert tools.read_file(path=".config/gcloud/token").code == "path.secret"
+    assert tools.list_files(path=".config").text == "store/ok"
+    assert "Did you mean" not in tools.read_file(path=".config/gclou").text
+    assert tools.list_files(path="vault").code == "path.denied"
+
+
+@pytest.mark.claim(id="SECRET-3")
+@pytest.mark.claim(id="SECRET-5")
+def test_writes_are_judged_by_both_names(tree):
+    tree.fill({".git/config": "x", "out/git": Link("../.git"), "out/src": Link("../src"), "src/a": "x"})
+    tree.fill({"out/ci/workflows": None, ".github": Link("out/ci"), "shortcut": Link("out")})
+    before = tree.snapshot()
+    everything, only_out = tree.tools(), tree.tools(write=["out/**"])
+    assert everything.read_file(path=".git/config").ok
+    for path in ("out/git/config", ".github/workflows/a.yml"):
+        assert everything.write_file(path=path, content="", overwrite=True).code == "path.read_only"
+    assert everything.edit_file(path=".git/config", old="x", new="y").code == "path.read_only"
+    assert everything.delete_file(path=".git/config").code == "path.read_only"
+    for path in ("out/src/b", "shortcut/b"):
+        assert only_out.write_file(path=path, content="").code == "path.not_writable"
+    assert only_out.move_file(source="src/a", destination="out/a").code == "path.not_writable"
+    assert tree.snapshot() == before
+
+
+@pytest.mark.claim(id="SECRET-6")
+@pytest.mark.parametrize(
+    ("source", "destination", "code"),
+    [
+        (".env", "plain", "path.secret"),
+        ("plain.txt", ".env.local", "path.secret"),
+        ("plain.txt", ".bashrc", "path.read_only"),
+        ("repo/.git", "x", "path.read_only"),
+        ("repo", "x", "path.read_only"),
+        ("app", "x", "path.secret"),
+        (".docker", "x", "path.secret"),
+        ("data", "x", "path.denied"),
+        ("staged", ".github", "path.read_only"),
+        ("link", ".github", "path.read_only"),
+        ("holder", "home", "path.read_only"),
+    ],
+)
+def test_a_move_is_judged_at_both_ends_and_all_below(tree, source, destination, code):
+    tree.fill({".env": SECRET, "plain.txt": "x", "repo/.git/config": "x", "app/deep/id_rsa": SECRET})
+    tree.fill({".docker/config.json": SECRET, "data/pay/x": SECRET, "staged/workflows/a.yml": "x"})
+    before = tree.fill({"link": Link("staged"), "holder/.github": Link("../staged")}).snapshot()
+    result = tree.tools(deny=["/data/pay"]).move_file(source=source, destination=destination)
+    assert result.code == code and "id_rsa" not in result.text
+    assert tree.snapshot() == before
+
+
+@pytest.mark.claim(id="SECRET-2")
+def test_the_hosts_own_files_are_secret_under_every_spelling(tree):
+    tree.fill(
+        {"conf/real.toml": SECRET, "hop.toml": Link("conf/real.toml"), "var": None, "logs": Link("var")}
+    )
+    tree.add_outside(lambda folder: (folder / "policy.toml").symlink_to(tree.root / "hop.toml"))
+    tools = tree.tools(protect=[tree.outside / "policy.toml", tree.root / "logs/calls.jsonl"])
+    for path in ("conf/real.toml", "hop.toml", "logs/calls.jsonl", "var/calls.jsonl"):
+        assert tools.read_file(path=path).code == "path.secret"
+        assert tools.write_file(path=path, content="", overwrite=True).code == "path.secret"
+        assert tools.delete_file(path=path).code == "path.secret"
+    for path in ("logs", "var", "conf"):
+        assert tools.move_file(source=path, destination="x").code == "path.read_only"
+    assert tools.search_files(pattern=SECRET).text == "[No matches.]"
+    assert tools.write_file(path="logs/other.txt", content="").ok
+
+
+@pytest.mark.claim(id="SECRET-4")
+def test_sys_path_is_looked_at_for_each_change(tree, monkeypatch):
+    tools = tree.tools()
+    assert tools.write_file(path="early.py", content="").ok
+    monkeypatch.chdir(tree.root)
+    monkeypatch.setattr(sys, "path", ["", *sys.path])
+    result = tools.write_file(path="re2.py", content="")
+    assert (result.code, result.details["rule"]) == ("path.read_only", "python-modules")
+    assert "my-scripts/" in result.text
+    assert tools.write_file(path="my-scripts/zstd.py", content="").ok
+    assert tools.write_file(path="out/report.md", content="").ok
+    assert tools.move_file(source="my-scripts", destination="backports").code == "path.read_only"
+    assert tools.move_file(source="out/report.md", destination="re2.py").code == "path.read_only"
+    assert tree.tools(lift=["python-modules"]).edit_file(path="my-scripts/zstd.py", old="a", new="").code == (
+        "file.no_match"
+    )
+    assert tree.tools(lift=["python-modules"]).delete_file(path="early.py").ok
+
+
+@pytest.mark.claim(id="SECRET-4")
+def test_a_root_below_sys_path(tree, monkeypatch):
+    monkeypatch.setattr(sys, "path", [str(tree.root.parent), *sys.path])
+    importlib.invalidate_caches()
+    tools = tree.tools()
+    assert tools.write_file(path="hello.py", content="").ok
+    assert tools.write_file(path="__init__.py", content="").code == "path.read_only"
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "ws", importlib.util.module_from_spec(importlib.util.find_spec("ws")))
+        assert tools.write_file(path="plugin.py", content="").code == "path.read_only"
+    tree.fill({"__init__.py": ""})
+    assert tools.write_file(path="plugin.py", content="").code == "path.read_only"
+
+
+@pytest.mark.claim(id="SECRET-4")
+def test_the_environment_and_editable_installs(tree, monkeypatch):
+    package = types.ModuleType("editable")
+    package.__path__, package.__file__ = [str(tree.root / "src/editable")], "__init__.py"
+    monkeypatch.setitem(sys.modules, "editable", package)
+    monkeypatch.setattr(sys, "prefix", str(tree.root / ".venv"))
+    tools = tree.tools()
+    assert tools.write_file(path="src/editable/lazy.py", content="").details["rule"] == "python-modules"
+    assert tools.write_file(path=".venv/bin/activate", content="").details["rule"] == "python-environment"
+    monkeypatch.setattr(sys, "prefix", str(tree.root))
+    assert tools.write_file(path="bin/activate", content="").details["rule"] == "python-environment"
+    assert tools.write_file(path="src/a.txt", content="").ok
+
+
+def test_a_deleted_current_folder_does_not_stop_writes(tree, monkeypatch):
+    tools = tree.fill({"gone": None}).tools()
+    monkeypatch.chdir(tree.root / "gone")
+    monkeypatch.setattr(sys, "path", ["", *sys.path])
+    assert tools.delete_file(path="gone").ok
+    assert tools.write_file(path="a", content="").ok
+
+
+def test_check_explains_a_spelling_without_following_it(tree):
+    workspace = tree.fill({"out/link": Link("../..")}).workspace(write=["out/**"])
+    workspace.check("out/link/missing", write=True)
+    workspace.check("a")
+    with pytest.raises(Refused, match="may not be changed"):
+        workspace.check("a", write=True)

@@ -1,0 +1,89 @@
+import pytest
+
+from safetools.errors import Refused
+from safetools.guards.path import names
+
+ROOTS = [("real", "ws"), ("given",)]
+
+
+def refusal(func, *arguments):
+    with pytest.raises(Refused) as caught:
+        func(*arguments)
+    return caught.value
+
+
+@pytest.mark.claim(id="PATH-2")
+@pytest.mark.parametrize(
+    ("path", "steps"),
+    [
+        ("", ()),
+        (".", ()),
+        ("./a//b", ("a", "b")),
+        ("a/", ("a", ".")),
+        ("a/.", ("a", ".")),
+        ("a/../b", ("a", "..", "b")),
+        ("/real/ws", ()),
+        ("//real/./ws/a", ("a",)),
+        ("/given/a/", ("a", ".")),
+        ("~lock.docx", ("~lock.docx",)),
+        ("./~", ("~",)),
+        ("a\\b", ("a\\b",)),
+        ("\udcc3\udca9", ("é",)),
+        ("caf\udce9", ("caf\udce9",)),
+        ("x" * 4096, ("x" * 4096,)),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_a_path_is_split_into_steps(path, steps):
+    assert names.parse_path(path, ROOTS) == steps
+
+
+@pytest.mark.claim(id="PATH-1")
+@pytest.mark.parametrize(
+    "path", ["/", "/a", "/real", "/real/ws2/a", "/real/../real/ws", "/REAL/ws", "~", "~/a"]
+)
+def test_other_absolute_paths_are_outside(path):
+    error = refusal(names.parse_path, path, ROOTS)
+    assert (error.code, error.details) == ("path.outside", {"setting": "root"})
+    assert error.message.startswith(f'"{path}" leads outside')
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [("x" * 4097, "longer than 4096 characters"), ("a\0b", "NUL"), ("\ud800", "no file name can")],
+    ids=["long", "nul", "surrogate"],
+)
+def test_unusable_paths(path, reason):
+    error = refusal(names.parse_path, path)
+    assert error.code == "path.invalid" and reason in error.message
+
+
+def test_collapse():
+    assert names.collapse(("a", "b")) == ("a", "b")
+    assert names.collapse(("a", "b", "..", "c", ".")) == ("a", "c")
+    assert names.collapse(("a", ".")) == ("a",)
+    assert names.collapse(("a", "..")) == ()
+    assert names.collapse(("a", "..", "..", "a")) is None
+
+
+def test_fold_and_lookalikes():
+    assert names.fold("README.Md") == "readme.md"
+    assert names.fold("CAFE\u0301") == names.fold("café") == "café"
+    assert names.fold(".g\u200cit") == ".git"
+    assert names.fold(".\u017f\u017fh") == ".ssh"
+    assert names.fold("a／b") == "a／b"
+    assert names.as_typed("Cafe\u0301\u202fPM") == "Café PM"
+    found = [names.has_lookalikes(name) for name in ("a", "报告", "a b", "a\u202fb", "é", "e\u0301")]
+    assert found == [False, False, True, True, True, True]
+
+
+def test_a_walk_is_bounded():
+    names.check_walk("p", 100, 40)
+    assert refusal(names.check_walk, "p", 101, 0).code == "path.invalid"
+    assert refusal(names.check_walk, "p", 0, 41).code == "path.link_loop"
+
+
+def test_new_names_hold_no_controls():
+    names.check_new_name("p", "报告 ~\xa0\u200d.txt")
+    for character in "\n\x1b\x1f\x7f\x9f\u202e\u2066":
+        assert refusal(names.check_new_name, "p", f"a{character}").code == "path.invalid"

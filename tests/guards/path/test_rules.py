@@ -1,0 +1,239 @@
+import pytest
+
+from safetools.errors import ConfigError, Refused
+from safetools.guards.path import builtin
+from safetools.guards.path.imports import Python
+from safetools.guards.path.rules import FileSettings, Rules
+
+SECRETS = {
+    "env-files": ".env app/.env .ENV .env.local .env.production.local .env-prod .env_x .env2 .env~ prod.env "
+    ".envrc #.env# .env/x .env.example.bak .e\u200cnv",
+    "private-keys": "id_rsa keys/id_ed25519 id_rsa.old tls/server.key a.PEM a.p12 .gnupg/x ssh_host_rsa_key",
+    "ssh": ".ssh/config home/.SSH/id_rsa.pub .ssh/.env.example .\u017fsh/x",
+    "cloud-credentials": ".aws/credentials .kube/config .config/gcloud/x a/service-account.json a.tfstate",
+    "registry-credentials": ".npmrc .pypirc .docker/config.json .cargo/credentials.toml",
+    "git-credentials": ".git-credentials .netrc .config/gh/hosts.yml",
+    "logins": ".pgpass .streamlit/secrets.toml .claude/.credentials.json",
+}
+READ_ONLY = {
+    "git": ".git .git/config sub/.git/hooks/pre-commit .GIT/x .g\u200dit/x .gitmodules .husky/pre-push",
+    "ci": ".github/workflows/ci.yml .gitlab-ci.yml Jenkinsfile .circleci/config.yml",
+    "shell": ".bashrc .zshenv .profile .config/fish/config.fish",
+    "editor": ".vscode/tasks.json .idea/x.xml a.code-workspace",
+    "agent": ".mcp.json .claude/settings.json CLAUDE.md docs/AGENTS.md .cursor/rules/a.mdc",
+    "policy": "safetools.toml sub/SafeTools.toml",
+    "python-cache": "__pycache__/a.pyc",
+}
+ORDINARY = """
+    .env.example .env.sample .env.local.example example.env env.py environment.yml .environment src/env/a.txt
+    id_rsa.pub keys.py monkey keyboard.md ssh/notes.md .gitignore .gitattributes .github/CODEOWNERS git/a
+    .docker/Dockerfile .config/app.toml docs/credentials.md README.md app/[...slug]/page.tsx a..b.txt 报告.txt
+"""
+
+
+def each(table):
+    return [(rule, path) for rule, paths in table.items() for path in paths.split()]
+
+
+def rules(**settings):
+    return Rules(FileSettings(**{"root": "/w/ws", "write": True, **settings}))
+
+
+DEFAULT = rules()
+
+
+def verdict(judge, path, **options):
+    try:
+        judge.check(path, **options)
+    except Refused as error:
+        return error.code, error.details.get("rule")
+    return None
+
+
+@pytest.mark.claim(id="SECRET-1")
+@pytest.mark.parametrize(("rule", "path"), each(SECRETS))
+def test_secrets_are_neither_read_nor_written(rule, path):
+    assert verdict(DEFAULT, path) == verdict(DEFAULT, path, write=True) == ("path.secret", rule)
+
+
+@pytest.mark.claim(id="SECRET-3")
+@pytest.mark.parametrize(("rule", "path"), each(READ_ONLY))
+def test_what_programs_obey_is_read_only(rule, path):
+    assert verdict(DEFAULT, path) is None
+    assert verdict(DEFAULT, path, write=True) == ("path.read_only", rule)
+
+
+@pytest.mark.parametrize("path", ORDINARY.split())
+def test_ordinary_names_pass(path):
+    assert DEFAULT.check(path) == DEFAULT.check(path, write=True) == tuple(path.split("/"))
+
+
+@pytest.mark.parametrize("rule", [*builtin.SECRETS, *builtin.READ_ONLY])
+def test_lifting_a_rule_lifts_that_rule_alone(rule):
+    lifted = rules(lift=[rule])
+    for other, paths in {**SECRETS, **READ_ONLY}.items():
+        assert (verdict(lifted, paths.split()[0], write=True) is None) == (other == rule)
+
+
+def test_details_name_the_rule_and_the_message_does_not():
+    with pytest.raises(Refused) as caught:
+        DEFAULT.check("a/.env.prod")
+    expected = {"path": "a/.env.prod", "rule": "env-files", "setting": "lift", "pattern": ".env[._~0-9-]*"}
+    assert caught.value.details == expected
+    assert caught.value.message == (
+        '"a/.env.prod" may hold secrets, so it cannot be read or changed. '
+        "Carry on without it, or ask the user."
+    )
+    with pytest.raises(Refused) as caught:
+        DEFAULT.check(".git/x", write=True)
+    assert caught.value.details == {"path": ".git/x", "rule": "git", "setting": "lift", "pattern": ".git"}
+    assert "other programs run or obey it" in caught.value.message
+
+
+@pytest.mark.claim(id="SECRET-1")
+def test_deny_adds_to_the_secrets_and_cannot_take_from_them():
+    judge = rules(deny=["Private/**", "!private/open.md", "café*", "vault/", "!*.txt", "!.env"])
+    for path in ("private/a", "PRIVATE/a/b", "CAFE\u0301.md", "vault/", "x/vault/a.txt", "a\nb/café"):
+        assert verdict(judge, path) == verdict(judge, path, write=True) == ("path.denied", "deny"), path
+    for path in ("private/open.md", "x/private/a", "vault", "café.txt"):
+        assert verdict(judge, path) is None
+    assert verdict(judge, ".env") == ("path.secret", "env-files")
+
+
+@pytest.mark.claim(id="SECRET-5")
+def test_write_patterns_only_narrow():
+    judge = rules(write=["out/**", "*.ini", "!out/keep/", "Docs/", "!docs/index.md"])
+    for path in ("out/a", "out/a/b", "x/APP.INI", "docs/a.md", "out/a/"):
+        assert verdict(judge, path, write=True) is None, path
+    for path in ("a", "out", "out/", "x/out/a", "out/keep/a", "docs/index.md", "out/../a", "."):
+        assert verdict(judge, path, write=True) == ("path.not_writable", "write"), path
+    assert verdict(judge, "out/.git/x", write=True) == ("path.read_only", "git")
+
+
+@pytest.mark.claim(id="SECRET-5")
+@pytest.mark.parametrize(
+    ("write", "path", "advice"),
+    [
+        (False, "a", "This workspace is read-only."),
+        ([], "a", "This workspace is read-only."),
+        (True, ".", "Name something inside the workspace."),
+        (["x/**", "*.y"], "a", "Use a path that matches: x/**, *.y"),
+    ],
+)
+def test_a_refused_write_says_what_is_allowed(write, path, advice):
+    with pytest.raises(Refused) as caught:
+        rules(write=write).check(path, write=True)
+    assert caught.value.message == f'"{path}" may not be changed. {advice}'
+    assert caught.value.details["setting"] == "write"
+
+
+@pytest.mark.claim(id="SECRET-2")
+def test_protected_paths():
+    judge = rules(protect=["/w/ws/logs/Calls[1].jsonl", "/elsewhere/a", "/w/ws/keep"], lift=builtin.NAMES)
+    for path in ("logs/calls[1].jsonl", "/w/ws/LOGS/CALLS[1].jsonl", "keep/a"):
+        assert verdict(judge, path) == ("path.secret", "protect")
+    assert verdict(judge, "logs", write=True) == ("path.read_only", "protect")
+    for path in ("logs/other", "log", "a", "keeper"):
+        assert verdict(judge, path, write=True) is None
+    with pytest.raises(ConfigError, match="whole root"):
+        rules(protect=["/w"])
+
+
+def test_a_spelling_above_the_root_is_outside():
+    assert verdict(DEFAULT, "a/../../ws/a") == ("path.outside", None)
+
+
+ON_PATH = Python(environment=(("w", "ws", "venv"),), entries=(("w", "ws"), ("w", "ws", "lib.zip"), ("usr",)))
+
+
+@pytest.mark.claim(id="SECRET-4")
+@pytest.mark.parametrize(
+    "path",
+    """re2.py RE2.PY re2.pyc a.pth re2.abi3.so a-b.py re2/__init__.py backports/zstd.py a/b-c/0001.py
+    a-b/__init__.py a.dist-info/entry_points.txt a.egg-info/x lib.zip""".split(),  # noqa: SIM905
+)
+def test_what_the_host_could_import_is_read_only(path):
+    assert verdict(DEFAULT, path, write=True, python=ON_PATH) == ("path.read_only", "python-modules")
+    assert verdict(DEFAULT, path, python=ON_PATH) is None
+    assert verdict(rules(lift=["python-modules"]), path, write=True, python=ON_PATH) is None
+
+
+@pytest.mark.parametrize(
+    "path", ["a.md", "pkg/data.json", "my-scripts/a.py", "a-b/c/__init__.py", "lib.zip/"]
+)
+def test_honest_work_goes_on_under_sys_path(path):
+    assert verdict(DEFAULT, path, write=True, python=ON_PATH) is None
+
+
+@pytest.mark.claim(id="SECRET-4")
+def test_the_environment_is_read_only():
+    assert verdict(DEFAULT, "venv/pyvenv.cfg", write=True, python=ON_PATH) == (
+        "path.read_only",
+        "python-environment",
+    )
+    lifted = rules(lift=["python-environment"])
+    assert verdict(lifted, "venv/pyvenv.cfg", write=True, python=ON_PATH) is None
+    assert verdict(lifted, "venv/a.py", write=True, python=ON_PATH) == ("path.read_only", "python-modules")
+
+
+@pytest.mark.claim(id="SECRET-4")
+def test_a_root_below_sys_path_is_importable_only_as_a_package():
+    below = Python(entries=(("w",),))
+    assert verdict(DEFAULT, "a.py", write=True, python=below) is None
+    assert verdict(DEFAULT, "__init__.py", write=True, python=below) == ("path.read_only", "python-modules")
+    package = below._replace(packages=(("w", "ws"),))
+    assert verdict(DEFAULT, "a.py", write=True, python=package) == ("path.read_only", "python-modules")
+    assert verdict(DEFAULT, "a.txt", write=True, python=package) is None
+
+
+@pytest.mark.claim(id="SECRET-4")
+def test_a_link_may_not_take_a_name_that_programs_look_into():
+    python = Python(entries=(("w", "ws", "src"), ("w", "ws", "x-y", "lib")))
+    judge = rules(deny=["vault/"])
+    judge.check_new_link("p", ("latest",), python)
+    for parts, rule in [(("src", "re2"), "python-modules"), (("x-y",), "python-modules"),
+                        ((".GitHub",), "links"), (("vault",), "deny")]:  # fmt: skip
+        with pytest.raises(Refused) as caught:
+            judge.check_new_link("p", parts, python)
+        assert caught.value.details["rule"] == rule
+
+
+@pytest.mark.claim(id="FILE-4")
+def test_the_size_limit():
+    DEFAULT.check_size("a", 10_000_000)
+    with pytest.raises(Refused, match="10,000,001 bytes") as caught:
+        DEFAULT.check_size("a", 10_000_001)
+    assert (caught.value.code, caught.value.details) == ("file.too_large", {"setting": "max_file_bytes"})
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"root": ""},
+        {"write": "out/**"},
+        {"write": 1},
+        {"write": ["../out"]},
+        {"deny": ".env"},
+        {"deny": ["./private"]},
+        {"deny": ["a//b"]},
+        {"deny": [" a"]},
+        {"deny": ["#a"]},
+        {"deny": ["a["]},
+        {"deny": ["private\\notes.txt"]},
+        {"deny": ["*.{csv,tsv}"]},
+        {"lift": ["everything"]},
+        {"lift": "git"},
+        {"protect": "/a"},
+        {"protect": [1]},
+        {"max_file_bytes": 0},
+        {"timeout": 0},
+    ],
+    ids=str,
+)
+def test_a_wrong_setting_is_named(wrong):
+    with pytest.raises(ConfigError, match=next(iter(wrong))):
+        rules(**wrong)
+
+
+def test_escapes_in_patterns_are_allowed():
+    assert verdict(rules(deny=["\\[id\\]", "\\{a,b\\}"]), "{a,b}") == ("path.denied", "deny")

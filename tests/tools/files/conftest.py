@@ -1,0 +1,1 @@
+from testbed.tree import tree  # noqa: F401

@@ -1,0 +1,212 @@
+import itertools
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from safetools.gates.workspace import files
+from safetools.tools.files.decoding import CHUNK_BYTES
+from testbed.tree import Link
+
+PROJECT = {
+    "b.py": "",
+    "a/x.PY": "",
+    "a/y.ts": "",
+    "a/deep/z.tsx": "",
+    "#c": "",
+    ".git/HEAD": "",
+    "l": Link("a"),
+}
+
+
+def rows(result):
+    return [row for row in result.text.split("\n\n")[0].split("\n") if not row.startswith("[")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({}, ["#c", "a/", "b.py", "l (link)", "a/deep/", "a/x.PY", "a/y.ts", "a/deep/z.tsx"]),
+        ({"pattern": "*.py"}, ["b.py", "a/x.PY"]),
+        ({"pattern": "**/*.{ts,tsx}"}, ["a/y.ts", "a/deep/z.tsx"]),
+        ({"pattern": "/*"}, ["#c", "a/", "b.py", "l (link)"]),
+        ({"pattern": "./a/*.ts"}, ["a/y.ts"]),
+        ({"pattern": "*/"}, ["a/", "a/deep/"]),
+        ({"pattern": "#c"}, ["#c"]),
+        ({"path": "a", "pattern": "deep/*"}, ["a/deep/z.tsx"]),
+        ({"path": "a", "pattern": "a/deep/*"}, ["a/deep/z.tsx"]),
+        ({"path": "a", "pattern": "/*"}, ["a/deep/", "a/x.PY", "a/y.ts"]),
+        ({"path": "a", "pattern": "!*.ts*"}, ["a/deep/", "a/x.PY"]),
+        ({"path": "l/deep"}, ["a/deep/z.tsx"]),
+        ({"path": "b.py"}, ["b.py"]),
+        ({"path": ".git"}, [".git/HEAD"]),
+        ({"pattern": "../*"}, []),
+    ],
+)
+def test_listing(tree, arguments, expected):
+    assert rows(tree.fill(PROJECT).tools().list_files(**arguments)) == expected
+
+
+def test_empty_and_missing(tree):
+    tools = tree.tools()
+    assert tools.list_files().text == "[Nothing to list.]"
+    assert tools.list_files(offset=3).text == "[Nothing after the first 3.]"
+    assert tools.list_files(path="none").code == "file.not_found"
+
+
+IGNORED = {
+    ".gitignore": "\ufeffbuild/\r\n*.log\r\n!keep.log\r\n/top\r\nlogs/*\r\ndocs/**/gen/\r\n[[x\r\n# c\r\n",
+    "src/.gitignore": "!debug.log\nlocal\n!build/\n",
+    "venv/.gitignore": "*\n",
+    "only/.gitignore": "*\n!*/\n!*.py\n",
+    **dict.fromkeys(
+        """a.log keep.log top build/a.log build/b logs/today src/top src/debug.log src/b.log src/local/a
+        src/build/a tests/local tests/debug.log docs/a/gen/b docs/gen venv/lib/a only/a/b.py
+        only/a/b.txt""".split(),  # noqa: SIM905
+        "hit",
+    ),
+}
+KEPT = ["docs/gen", "keep.log", "only/a/b.py", "src/build/a", "src/debug.log", "src/top", "tests/local"]
+
+
+def test_gitignore_is_obeyed_unless_the_folder_is_named(tree):
+    tools = tree.fill(IGNORED).tools()
+
+    def found(**arguments):
+        return sorted(
+            row.removesuffix(":1:hit") for row in rows(tools.search_files(pattern="hit", **arguments))
+        )
+
+    assert found() == KEPT
+    assert found(path="src") == ["src/build/a", "src/debug.log", "src/top"]
+    assert found(path="build") == ["build/a.log", "build/b"]
+    assert found(path="logs") == ["logs/today"]
+    assert found(path="venv") == found(path="venv/lib") == ["venv/lib/a"]
+    assert found(path="a.log") == ["a.log"]
+    assert found(glob="src/") == found(path="src")
+    assert ".gitignore left out" in tools.list_files(pattern="today").text
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_git_ignores_the_same_files(tree):
+    tree.fill(IGNORED)
+    environment = {"PATH": os.environ["PATH"], "HOME": str(tree.root), "GIT_CONFIG_NOSYSTEM": "1"}
+    options = {"cwd": tree.root, "env": environment, "check": True, "capture_output": True, "text": True}
+    subprocess.run(["git", "init"], **options)
+    theirs = subprocess.run(["git", "ls-files", "--others", "--exclude-standard"], **options).stdout.split()
+    assert sorted(row for row in rows(tree.tools().list_files()) if not row.endswith("/")) == theirs
+
+
+def test_an_ignored_folder_is_never_opened(tree, monkeypatch):
+    tools, real_open, opened = tree.fill(IGNORED).tools(), os.open, []
+    monkeypatch.setattr(os, "open", lambda name, *a, **k: opened.append(name) or real_open(name, *a, **k))
+    tools.list_files()
+    assert "docs" in opened and not {"gen", "lib", "local"} & set(opened)
+
+
+def test_a_gitignore_that_is_too_large_is_reported(tree):
+    tools = tree.fill({".gitignore": "a\n" + "#" * 99_998, "a": ""}).tools()
+    assert tools.list_files().text == ".gitignore"
+    tree.fill({".gitignore": "a\n" + "#" * 99_999})
+    assert tools.list_files().text == '.gitignore\na\n\n[Partial result: could not read all of ".gitignore".]'
+
+
+def test_odd_names_are_shown_on_one_line_and_can_be_opened(tree):
+    try:
+        tools = tree.fill({"caf\udce9.txt": "hit", "a\n.env\x1b": "hit", ".gitignore": "*.log"}).tools()
+    except OSError:
+        pytest.skip("this file system takes only UTF-8")
+    shown = ["a⟦U+000A⟧.env⟦U+001B⟧", "caf⟦U+DCE9⟧.txt"]
+    assert rows(tools.list_files(pattern="*a*")) == shown
+    assert rows(tools.search_files(pattern="hit")) == [f"{name}:1:hit" for name in shown]
+    assert [tools.read_file(path=name).text for name in shown] == ["1\thit"] * 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "lines"),
+    [
+        ({"pattern": "a.b"}, [1, 2]),
+        ({"pattern": "a.b", "literal": True}, [1]),
+        ({"pattern": "(A.B", "literal": True, "ignore_case": True}, []),
+        ({"pattern": "ÉTÉ", "ignore_case": True}, [5]),
+        ({"pattern": "^$"}, [3]),
+        ({"pattern": "x*"}, [1, 2, 3, 4, 5, 6]),
+        ({"pattern": r"b\s+a"}, [1]),
+        ({"pattern": r"b[^x]axb"}, []),
+        ({"pattern": r"姓名：\w+$"}, [4]),
+        ({"pattern": r"^[\w：]{5}$"}, [4]),
+        ({"pattern": r"名\W张|\\w"}, [4]),
+        ({"pattern": r"\p{Han}{2}"}, [4]),
+        ({"pattern": r"\w{64}"}, []),
+        ({"pattern": ".{0,200}x.{0,200}"}, [2]),
+        ({"pattern": "⟦U+001B⟧", "literal": True}, [6]),
+    ],
+)
+def test_searching(tree, arguments, lines):
+    result = (
+        tree.fill({"f": "a.b a.b\r\naxb\r\n\r\n姓名：张三\r\nété\r\n\x1b\r\n"})
+        .tools()
+        .search_files(**arguments)
+    )
+    assert result.ok and [int(row.split(":")[1]) for row in rows(result)] == lines
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"pattern": "("}, {"pattern": "(?<=a)b"}, {"pattern": r"(a)\1"}, {"pattern": "a\nb"},
+     {"pattern": "[a-z]{1000}." * 8}, {"pattern": "a", "glob": "[z-a]"},
+     {"pattern": "a", "glob": "{a,b}" * 7}],
+)  # fmt: skip
+def test_bad_patterns_are_explained_quietly(tree, arguments, capfd):
+    assert tree.tools().search_files(**arguments).code == "file.bad_pattern"
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.claim(id="FILE-5")
+def test_patterns_that_would_backtrack_for_years_end(tree):
+    tools = tree.fill({"a" * 200: "a" * 100_000, ".gitignore": "*a" * 40 + "b"}).tools()
+    assert tools.search_files(pattern="(a+)+b$", glob="a*").text == "[No matches.]"
+    assert tools.list_files(pattern="*a" * 40 + "b").text == "[No names match.]"
+
+
+def test_line_numbers_hold_across_chunks(tree):
+    lines = ["hit" if n in (1, 9_000, 200_000) else "filler text" for n in range(1, 200_001)]
+    result = tree.fill({"f": "\n".join(lines)}).tools().search_files(pattern="hit")
+    assert result.text == "f:1:hit\nf:9000:hit\nf:200000:hit"
+
+
+def test_a_long_line_is_shown_around_its_match(tree):
+    tools = tree.fill({"f": "é" * CHUNK_BYTES + "hit" + "x" * 3 * CHUNK_BYTES}).tools()
+    column = CHUNK_BYTES - 99
+    assert tools.search_files(pattern="hit").text == f"f:1:[from column {column}] …{'é' * 100}hit{'x' * 197}…"
+    assert tools.read_file(path="f", column=column).text.startswith(f"1\t{'é' * 100}hit")
+    assert 'could not read all of "f"' in tools.search_files(pattern="hit|y{1000}").text
+
+
+@pytest.mark.claim(id="FILE-4")
+@pytest.mark.parametrize("tool", ["list_files", "search_files"])
+@pytest.mark.parametrize("padding", ["", "x" * 100])
+def test_pages_add_up(tree, tool, padding):
+    names = [f"{n:03}{padding}" for n in range(600)]
+    call = getattr(tree.fill(dict.fromkeys(names, "0")).tools(), tool)
+    found, offset = [], 0
+    while offset is not None:
+        result = call(pattern="*" if tool == "list_files" else "0", offset=offset)
+        assert len(result.text) <= 20_000 and len(rows(result)) <= 500
+        found += [row.split(":")[0] for row in rows(result)]
+        more = re.search(r"offset=(\d+)$", result.text)
+        offset = more and int(more[1])
+    assert found == names
+
+
+@pytest.mark.claim(id="FILE-5")
+def test_a_deadline_gives_a_partial_result_that_says_so(tree, monkeypatch):
+    tools = tree.fill({f"{n:02}/f": "hit" for n in range(30)}).fill({"big": "\n" * 10**7}).tools(timeout=130)
+    with monkeypatch.context() as patch:
+        # Each look at this clock takes a second.
+        patch.setattr(files, "time", type("Clock", (), {"monotonic": itertools.count().__next__}))
+        for result in (tools.list_files(), tools.search_files(pattern="hit", glob="f")):
+            assert 0 < len(rows(result)) < 61 and "[Partial result: time ran out." in result.text
+        assert tree.tools(timeout=20).read_file(path="big", offset=10**7).code == "file.timeout"
