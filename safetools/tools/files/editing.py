@@ -3,6 +3,7 @@
 import array
 import bisect
 import functools
+import heapq
 import io
 import itertools
 import re
@@ -16,7 +17,7 @@ from safetools.guards.text import make_visible, quote, restore_hidden
 from safetools.tools.files.decoding import Text
 
 _MAX_NAMED_LINES = 10
-_MAX_COMPARED_LINES = 20_000
+_WORDS = re.compile(r"[0-9A-Za-z_]+|[^\x00-\x7f]")  # Chinese has no spaces, so each character counts.
 
 
 class Edit(NamedTuple):
@@ -121,13 +122,10 @@ def _no_match(document: _Document, old: str) -> ToolError:
     # The first line that the file lacks is where the quotation went wrong.
     line = next((line for line in wanted if line not in present), wanted[0]).strip()[:200]
     # Comparing is slow, so only the lines that share the most words with it are compared.
-    words = set(re.findall(r"\w+", line))
+    words = set(_WORDS.findall(line))
     numbers = {text.strip()[:200]: n for n, text in reversed(list(enumerate(lines, 1))) if text.strip()}
-    candidates = sorted(
-        itertools.islice(reversed(numbers), _MAX_COMPARED_LINES),
-        key=lambda text: -len(words.intersection(re.findall(r"\w+", text))),
-    )
-    for nearest in [line] if line in numbers else difflib.get_close_matches(line, candidates[:200], 1, 0.3):
+    candidates = heapq.nlargest(200, numbers, key=lambda text: len(words.intersection(_WORDS.findall(text))))
+    for nearest in [line] if line in numbers else difflib.get_close_matches(line, candidates, 1, 0.3):
         message += f" The nearest is line {numbers[nearest]}: {quote(lines[numbers[nearest] - 1])}."
         if nearest != line and as_typed(nearest) == as_typed(line):
             message += f" It only looks the same: in JSON it is {json.dumps(nearest)}."

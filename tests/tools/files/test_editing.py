@@ -76,6 +76,13 @@ def test_an_edit_that_cannot_be_exact_is_refused(tree, before, arguments, code, 
     assert tree.snapshot() == snapshot
 
 
+@pytest.mark.parametrize(("filler", "line"), [("value {} = 1", "the port is 80"), ("第{}行", "端口是八十")])
+def test_the_nearest_line_is_found_deep_in_a_file(tree, filler, line):
+    lines = [line if n == 25_000 else filler.format(n) for n in range(1, 26_000)]
+    result = tree.fill({"f": "\n".join(lines)}).tools().edit_file(path="f", old=line[:-1] + "9", new="")
+    assert f'line 25000: "{line}"' in result.text
+
+
 def test_naming_the_encoding_allows_new_characters(tree):
     tools = tree.fill({"f": "姓名：张三\n".encode("gbk")}).tools()
     assert tools.edit_file(path="f", old="张三", new="李四").code == "file.encoding_guessed"

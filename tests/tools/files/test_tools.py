@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from safetools import ConfigError, Registry
+from safetools import ConfigError, Registry, ToolError
 from safetools.tools.files import file_tools
 
 
@@ -51,6 +51,13 @@ def test_tools_pickle_with_their_rules(tree):
     tree.fill({"a": "x", "b": "x", "c": "x"})
     tools = pickle.loads(pickle.dumps(file_tools(tree.root, deny=["b"], protect=[tree.root / "c"])))
     assert Registry(tools).call("list_files", "{}") == "a"
+
+
+def test_half_a_character_is_not_written(tree):
+    write_file = next(tool for tool in file_tools(tree.root, write=True) if tool.name == "write_file")
+    with pytest.raises(ToolError, match="at character 2"):
+        write_file.func(path="f", content="a\ud83d")
+    assert tree.snapshot() == {}
 
 
 def test_the_call_log_holds_no_file_content(tree):
