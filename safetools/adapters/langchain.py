@@ -1,0 +1,141 @@
+"""A registry's tools for LangChain and LangGraph: `create_agent(model, as_tools(registry))`."""
+
+# ruff: noqa: E402 (a missing SDK must be reported with its install command, before it is imported)
+
+import functools
+import importlib.util
+from collections.abc import Collection, Mapping, Sequence
+from typing import Annotated, Any
+
+from safetools.adapters.bridge import Bridge, Sent, object_schema
+from safetools.extras import require
+from safetools.registry import Call, Conversation
+from safetools.tool import ToolResult
+
+require("langchain_core", "langchain")
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
+from langchain_core.tools import BaseTool, InjectedToolArg, ToolException
+from pydantic import BaseModel, Field, SkipValidation, create_model
+
+# Where LangGraph puts its ToolRuntime among the arguments. It first drops anything a model sent by this name.
+_RUNTIME = "safetools_runtime"
+_Runtime = Annotated[Any, InjectedToolArg]
+
+
+def as_tools(
+    chat: Conversation, *, public_tools: Collection[str] = (), trust_user: bool = True
+) -> list[BaseTool]:
+    """The tools of a Registry or a Conversation.
+
+    public_tools: the agent's other tools that return nothing private.
+    trust_user: False if user messages hold text that the user did not write, such as retrieved documents.
+    """
+    bridge = Bridge(chat, public_tools, trust_user)
+    return [
+        GuardedTool(name=name, description=tool.description, args_schema=object_schema(tool), bridge=bridge)
+        for name, tool in bridge.tools.items()
+    ]
+
+
+@functools.cache
+def _asks_for_runtime() -> type[BaseModel]:
+    from langgraph.prebuilt import ToolRuntime
+
+    fields: dict[str, Any] = {_RUNTIME: (Annotated[Any, ToolRuntime], None)}
+    return create_model("Arguments", __config__={"extra": "allow"}, **fields)
+
+
+class GuardedTool(BaseTool):
+    """Not a StructuredTool, which mixes arguments with its own keywords and loses one named `config`."""
+
+    bridge: SkipValidation[Bridge] = Field(exclude=True, repr=False)
+    handle_tool_error: bool = True
+
+    def get_input_schema(self, config: Any = None) -> Any:
+        """LangGraph reads this to learn what to inject. The model is shown `args_schema`."""
+        return (
+            _asks_for_runtime() if importlib.util.find_spec("langgraph") else super().get_input_schema(config)
+        )
+
+    def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:
+        runtime = None
+        if isinstance(tool_input, dict) and hasattr(tool_input.get(_RUNTIME), "state"):
+            tool_input = dict(tool_input)
+            runtime = tool_input.pop(_RUNTIME)
+        return (Sent(tool_call_id, self.name, tool_input), runtime), {}
+
+    # Declaring the runtime as injected keeps it out of callbacks and traces.
+    def _run(self, sent: Sent, safetools_runtime: _Runtime) -> str:
+        return _text(_prepare(self.bridge, sent, safetools_runtime).run())
+
+    async def _arun(self, sent: Sent, safetools_runtime: _Runtime) -> str:
+        return _text(await _prepare(self.bridge, sent, safetools_runtime).arun())
+
+
+def _text(result: ToolResult) -> str:
+    if not result.ok:
+        raise ToolException(result.text)  # becomes a ToolMessage with this text and the status "error"
+    return result.text
+
+
+def _prepare(bridge: Bridge, sent: Sent, runtime: Any) -> Call:
+    if runtime is None:  # called outside a graph, where there is no history to see
+        return bridge.prepare(sent)
+    messages = _messages(runtime.state)
+    turn = next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
+    if turn is None or any(_hides_calls(message) for message in messages):
+        bridge.history_has_gap(tool.name for tool in runtime.tools)
+    _read_results(bridge, messages)
+    # A graph inside another may be a sub-agent, whose "user" is a model.
+    if "|" not in runtime.config.get("metadata", {}).get("langgraph_checkpoint_ns", ""):
+        _read_user(bridge, messages)
+    calls = turn.tool_calls if turn else []
+    return bridge.prepare(sent, turn, (Sent(call["id"], call["name"], call["args"]) for call in calls))
+
+
+def _messages(state: Any) -> Sequence[BaseMessage]:
+    """The history, under whichever key the graph keeps it."""
+    if isinstance(state, list):
+        state = {"messages": state}
+    fields = state if isinstance(state, Mapping) else vars(state)
+    for value in (fields.get("messages"), *fields.values()):
+        if isinstance(value, list) and value and isinstance(value[-1], BaseMessage):
+            return convert_to_messages(value)
+    return []
+
+
+def _hides_calls(message: BaseMessage) -> bool:
+    """A summary, or a reply that the application rebuilt from its text and no chat model returned."""
+    if isinstance(message, AIMessage) and not (message.tool_calls or message.invalid_tool_calls):
+        return not (message.response_metadata or str(message.id).startswith("lc_run"))
+    return "lc_source" in message.additional_kwargs
+
+
+def _read_results(bridge: Bridge, messages: Sequence[BaseMessage]) -> None:
+    names: dict[str | None, str | None] = {}
+    for message in messages:
+        if isinstance(message, AIMessage):
+            names |= {call["id"]: None for call in message.invalid_tool_calls}
+            names |= {call["id"]: call["name"] for call in message.tool_calls}
+            if not isinstance(message.content, str):
+                for block in message.content_blocks:
+                    if block["type"] == "server_tool_call":  # a tool that the provider ran
+                        bridge.tool_answered(block["name"])
+        elif isinstance(message, ToolMessage):
+            name = names.get(message.tool_call_id, message.name or "")
+            error = message.text if message.status == "error" else ""
+            if name is not None and not error.startswith(f"Error: {name} is not a valid tool"):
+                bridge.tool_answered(name, error)
+
+
+def _read_user(bridge: Bridge, messages: Sequence[BaseMessage]) -> None:
+    """Summaries, other agents and tools write HumanMessages too. They mark them, or add them mid-turn."""
+    mid_turn = False
+    for message in messages:
+        if isinstance(message, AIMessage):
+            mid_turn = bool(message.tool_calls)
+        elif isinstance(message, HumanMessage) and not (mid_turn or message.name or _hides_calls(message)):
+            for block in message.content_blocks:
+                if block["type"] == "text":
+                    bridge.user_wrote(block["text"])

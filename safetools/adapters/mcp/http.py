@@ -1,0 +1,156 @@
+"""Streamable HTTP: who may connect, and one conversation for each client."""
+
+import hmac
+import ipaddress
+import re
+import secrets
+from collections import OrderedDict
+from collections.abc import Collection
+
+from mcp.server.transport_security import TransportSecuritySettings
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from starlette.applications import Starlette
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from safetools import settings
+from safetools.adapters.mcp.server import Context, build_server, starts_private
+from safetools.errors import ConfigError
+from safetools.guards.arguments import MAX_BYTES
+from safetools.registry import Conversation, Registry
+
+MAX_CLIENTS = 256
+MIN_TOKEN_CHARS = 16
+# Arguments at their limit still fit when a client escapes all that is not ASCII.
+MAX_BODY = 3 * MAX_BYTES + 100_000
+COOKIE = "safetools_client"
+
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
+_HOST = re.compile(r"[a-z0-9_.-]+|\[[0-9a-f:.]+\]", re.IGNORECASE | re.ASCII)
+_TOKEN = re.compile(f"[!-~]{{{MIN_TOKEN_CHARS},}}")
+_CLIENT_ID = re.compile(r"[0-9a-f]{32}")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return host.lower() == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def http_app(
+    registry: Registry, *, token: str | None = None, hosts: Collection[str] = (), stateless: bool = False
+) -> Starlette:
+    """An ASGI application that serves MCP at /mcp.
+
+    token: the bearer token that every request must carry. Without one, only this machine is served.
+    hosts: the names that clients reach the server by, besides loopback's.
+    stateless: keep nothing about a client, so that any replica can answer any request.
+    """
+    if not isinstance(registry, Registry):
+        raise settings.wrong(
+            "The first argument", "a Registry: each client gets its own conversation", registry
+        )
+    hosts = settings.texts("hosts", hosts)
+    for host in hosts:
+        if not _HOST.fullmatch(host):
+            raise settings.wrong("A host", "a name or an address, with no scheme, port or wildcard", host)
+        if token is None and not is_loopback(host):
+            raise ConfigError(f"{host} is not loopback, so a bearer token is needed")
+    if token is not None:
+        if not _TOKEN.fullmatch(token):
+            raise ConfigError(
+                f"The token must be at least {MIN_TOKEN_CHARS} ASCII characters, with no spaces"
+            )
+        registry.add_secret(token)
+
+    names = [name + port for name in (*_LOOPBACK_NAMES, *hosts) for port in ("", ":*")]
+    app = build_server(registry.tools, _Clients(registry, stateless).find).streamable_http_app(
+        stateless_http=settings.flag("stateless", stateless),
+        max_request_body_size=MAX_BODY,
+        transport_security=TransportSecuritySettings(
+            allowed_hosts=names,
+            allowed_origins=[f"{scheme}://{name}" for scheme in ("http", "https") for name in names],
+        ),
+    )
+    if not stateless:
+        app.add_middleware(_GiveCookie)
+    app.add_middleware(_Admit, token=token)
+    return app
+
+
+class _Clients:
+    """A forgotten client gets a new conversation. That is safe: it starts as private as the old one was."""
+
+    def __init__(self, registry: Registry, stateless: bool) -> None:
+        self._registry = registry
+        self._private = starts_private(registry)
+        self._stateless = stateless
+        self._recent: OrderedDict[str, Conversation] = OrderedDict()
+
+    def find(self, context: Context) -> tuple[Conversation, bool]:
+        key = None if self._stateless else _client_id(context)
+        chat = self._recent.pop(key or "", None) or self._registry.conversation(private=self._private)
+        if key is not None:
+            self._recent[key] = chat
+            if len(self._recent) > MAX_CLIENTS:
+                self._recent.popitem(last=False)
+        return chat, key is not None
+
+
+def _client_id(context: Context) -> str | None:
+    """The older revision has sessions. The newer has none, and a proxy shares connections between clients."""
+    request: HTTPConnection = context.request  # type: ignore[assignment]
+    if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        return _cookie(request)
+    return f"session {request.headers['mcp-session-id']}"
+
+
+def _cookie(request: HTTPConnection) -> str | None:
+    value = request.cookies.get(COOKIE, "")
+    return value if _CLIENT_ID.fullmatch(value) else None
+
+
+class _GiveCookie:
+    """Nothing is kept until the cookie comes back, so a client that drops cookies costs no memory."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_cookie(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                cookie = f"{COOKIE}={secrets.token_hex(16)}; HttpOnly; SameSite=Strict"
+                MutableHeaders(scope=message).append("Set-Cookie", cookie)
+            await send(message)
+
+        is_new = scope["type"] == "http" and _cookie(HTTPConnection(scope)) is None
+        await self._app(scope, receive, send_with_cookie if is_new else send)
+
+
+class _Admit:
+    """Runs before the body is read. Without a token it checks the peer, wherever the app was bound."""
+
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self._app = app
+        self._token = token
+
+    def _admits(self, request: HTTPConnection) -> bool:
+        if self._token is None:
+            return request.client is not None and is_loopback(request.client.host)
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and hmac.compare_digest(
+            token.strip().encode(), self._token.encode()
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or self._admits(HTTPConnection(scope)):
+            await self._app(scope, receive, send)
+        else:
+            refusal = PlainTextResponse(
+                "A valid bearer token is needed.", 401, {"WWW-Authenticate": "Bearer"}
+            )
+            await refusal(scope, receive, send)

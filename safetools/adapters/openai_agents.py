@@ -1,0 +1,146 @@
+"""A registry's tools for the OpenAI Agents SDK: `Agent(name="...", tools=as_tools(registry))`."""
+
+# ruff: noqa: E402 (a missing SDK must be reported with its install command, before it is imported)
+
+import asyncio
+import contextlib
+import functools
+import re
+import sys
+import weakref
+from collections.abc import Collection
+from typing import Any
+
+from safetools.adapters.bridge import Bridge, object_schema
+from safetools.extras import require
+from safetools.registry import Conversation
+
+require("agents", "openai-agents")
+
+from agents import AgentBase, FunctionTool, Handoff, RunContextWrapper, Tool
+from agents.tool_context import ToolContext
+
+_SDK_CHANGED = (AttributeError, LookupError, TypeError)
+_HANDOFF_RESULT = re.compile(r'\{"assistant": "[^"]*"\}')
+
+
+def as_tools(
+    chat: Conversation, *, public_tools: Collection[str] = (), trust_user: bool = True
+) -> list[Tool]:
+    """The tools of a Registry or a Conversation.
+
+    public_tools: the agent's other tools that return nothing private.
+    trust_user: False if user messages hold text that the user did not write, such as retrieved documents.
+    """
+    runs = _Runs(Bridge(chat, public_tools, trust_user))
+    return [
+        FunctionTool(
+            name,
+            tool.description,
+            object_schema(tool),
+            functools.partial(runs.invoke, name),
+            strict_json_schema=False,  # strict would make every optional argument required
+            is_enabled=runs.before_turn if "outbound" in tool.effects else True,
+        )
+        for name, tool in runs.bridge.tools.items()
+    ]
+
+
+class _Runs:
+    """The SDK shows a tool the input of its run, and has no public way to learn what happened since.
+
+    So two of its private records are read here. If either goes away, the worst is assumed.
+    """
+
+    def __init__(self, bridge: Bridge) -> None:
+        self.bridge = bridge
+        self._own_calls: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    async def invoke(self, name: str, context: ToolContext[Any], arguments: str) -> str:
+        with contextlib.suppress(*_SDK_CHANGED):
+            self._own_calls.add(context._tool_invocations[context.tool_call_id])
+        if "outbound" in self.bridge.tools[name].effects:  # a resumed run gets here before any new turn
+            self._read(context, context.agent)
+        call = self.bridge.chat.prepare(name, arguments)
+        await asyncio.sleep(0)  # a turn's calls start together: let each be judged before any has run
+        return (await call.arun()).text
+
+    def before_turn(self, context: RunContextWrapper[Any], agent: AgentBase[Any]) -> bool:
+        """Read now as well: the next run may keep its history on the provider's side, out of sight."""
+        self._read(context, agent)
+        return True
+
+    def _read(self, context: RunContextWrapper[Any], agent: AgentBase[Any] | None) -> None:
+        items: list[Any] = context.turn_input
+        tools = agent.tools if agent else []
+        _read_results(self.bridge, items)
+        if any(map(_hides_calls, items)):
+            servers = agent.mcp_servers if agent else []
+            self.bridge.history_has_gap(each.name for each in (*tools, *servers))
+        # A hosted tool leaves no record, and may run in the very reply that makes this call.
+        hosted = [tool.name for tool in tools if not isinstance(tool, FunctionTool)]
+        for name in (*hosted, *self._other_calls(context, agent)):
+            self.bridge.tool_answered(name)
+        if not _is_sub_agent():
+            _read_user(self.bridge, items)
+
+    def _other_calls(self, context: RunContextWrapper[Any], agent: Any) -> list[str]:
+        """What this run has called, except through these tools in this process. "" is an unknown tool."""
+        try:
+            records = context._tool_invocations.values()
+            scopes = {
+                each.approval_scope for each in records if each.completed and each not in self._own_calls
+            }
+            if not scopes:
+                return []
+            known = [*self.bridge.tools, *self.bridge.public_tools]
+            names = {_scope(name, role): name for name in known for role in (None, "handoff")}
+            scopes.discard(_scope(Handoff.default_tool_name(agent), "handoff"))
+        except _SDK_CHANGED:
+            return [""]
+        return [names.get(scope, "") for scope in scopes]
+
+
+def _scope(name: str, role: str | None) -> str:
+    """The hash under which the SDK records a call of this tool."""
+    find = sys.modules["agents._tool_invocation"].tool_invocation_approval_scope
+    return str(find({"type": "function_call", "name": name}, invocation_role=role)[1])
+
+
+def _is_sub_agent() -> bool:
+    """Whether this run was started inside another, so that its "user" is a model."""
+    try:
+        return len(sys.modules["agents.usage"]._span_usage_scopes.get()) != 1  # one for each open run
+    except _SDK_CHANGED:
+        return True
+
+
+def _hides_calls(item: dict[str, Any]) -> bool:
+    """A summary, a pointer to a stored item, or a reply that the application rebuilt from its text."""
+    if item.get("role") == "assistant":
+        return "status" not in item or isinstance(item["content"], str)
+    return "role" not in item and item.get("type") in ("compaction", "item_reference", None)
+
+
+def _read_results(bridge: Bridge, items: list[dict[str, Any]]) -> None:
+    names = {}
+    for item in items:
+        kind = item.get("type") or ""
+        if kind == "function_call":
+            names[item["call_id"]] = item["name"]
+        elif kind == "function_call_output":
+            name = names.get(item.get("call_id"), "")
+            if name in bridge.tools or not _HANDOFF_RESULT.fullmatch(str(item["output"])):
+                bridge.tool_answered(name)
+        elif kind.endswith("_call"):  # a hosted tool, such as file_search
+            bridge.tool_answered(item.get("name") or kind.removesuffix("_call"))
+
+
+def _read_user(bridge: Bridge, items: list[dict[str, Any]]) -> None:
+    for content in (item["content"] for item in items if item.get("role") == "user"):
+        if isinstance(content, str):
+            bridge.user_wrote(content)
+        else:
+            for part in content:
+                if part.get("type") == "input_text":
+                    bridge.user_wrote(part["text"])
