@@ -16,27 +16,23 @@ from testbed.tree import CANARY, Link, Tree
 OPERATIONS = 100_000
 
 SWAPPER = """
-import contextlib, os
-parent = os.getppid()
+import ctypes, os
+libc, here, parent = ctypes.CDLL(None), os.open(".", os.O_RDONLY), os.getppid()
+rename, EXCHANGE = getattr(libc, "renameatx_np", None) or libc.renameat2, 2
 print(flush=True)
 while os.getppid() == parent:
-    for name in ("d", "f"):
-        # The tools may create "d" or replace "f" while it is away, and then one of these fails.
-        for old, new in ((name, name + "-real"), (name + "-link", name), (name, name + "-link"),
-                         (name + "-real", name)):
-            with contextlib.suppress(OSError):
-                os.rename(old, new)
-        if not os.path.islink(name + "-link"):
-            with contextlib.suppress(OSError):
-                os.rename(name + "-link", f"spare/{os.urandom(8).hex()}")
-            with contextlib.suppress(OSError):
-                os.symlink("../ws-outside" if name == "d" else "../a", name + "-link")
+    for name in (b"d", b"f") * 51:
+        assert rename(here, name, here, name + b"-link", EXCHANGE) == 0
+    # An edit may have renamed its new file over the link.
+    if not os.path.islink("f") and not os.path.islink("f-link"):
+        os.unlink("f-link")
+        os.symlink("../a", "f-link")
 """
 
 
 @contextlib.contextmanager
 def swapped_tree(base):
-    tree = Tree(base).fill({"d/a": "inside", "f": "inside", "spare": None})
+    tree = Tree(base).fill({"d/a": "inside", "f": "inside"})
     tree.fill({"d-link": Link("../ws-outside"), "f-link": Link("../a")})
     with subprocess.Popen([sys.executable, "-c", SWAPPER], cwd=tree.root, stdout=subprocess.PIPE) as swapper:
         try:
@@ -68,16 +64,19 @@ def test_no_operation_escapes_while_names_are_swapped(tmp_path):
             lambda: workspace.move("d/file.txt", "d/moved"),
             lambda: workspace.delete("d/file.txt"),
         ]
-        for operation in itertools.islice(itertools.cycle((reads * 12 + walks) * 10 + changes), OPERATIONS):
+        operations = itertools.cycle((reads * 12 + walks) * 10 + changes)
+        for number, operation in enumerate(itertools.islice(operations, OPERATIONS)):
+            is_late = number > OPERATIONS // 2
             try:
                 assert CANARY not in str(operation())
-                outcomes["accepted"] += 1
+                outcomes[operation, "accepted"] += is_late
             except ToolError as error:
                 assert CANARY not in error.message
-                outcomes[error.code] += 1
+                outcomes[operation, error.code] += is_late
     tree.assert_outside_untouched()
     assert CANARY not in str(tree.snapshot())
-    assert outcomes["accepted"] > 1_000 and outcomes["path.outside"] > 1_000, outcomes
+    # Both names were still being swapped in the second half.
+    assert all(outcomes[read, outcome] > 100 for read in reads for outcome in ("accepted", "path.outside"))
 
 
 def test_resolving_and_then_opening_does_escape(tmp_path):

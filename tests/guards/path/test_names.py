@@ -58,6 +58,32 @@ def test_unusable_paths(path, reason):
     assert error.code == "path.invalid" and reason in error.message
 
 
+def test_each_refusal_in_full():
+    messages = [
+        refusal(names.parse_path, "/a").message,
+        refusal(names.parse_path, "a\0").message,
+        refusal(names.parse_path, "\ud800").message,
+        refusal(names.check_walk, "p", 101, 0).message,
+        refusal(names.check_walk, "p", 0, 41).message,
+        refusal(names.check_new_name, "p", "\n").message,
+    ]
+    assert messages == [
+        '"/a" leads outside the workspace. Use a path inside it, such as "notes/todo.txt".',
+        '"a⟦U+0000⟧" is not a usable path: it holds a NUL character.',
+        '"⟦U+D800⟧" is not a usable path: it holds a character that no file name can.',
+        '"p" is not a usable path: it is more than 100 levels deep.',
+        '"p" goes through more than 40 links, probably in a loop. Use another path.',
+        '"p" is not a usable path: a new name may not hold control characters.',
+    ]
+
+
+@pytest.mark.parametrize(("locale", "name"), [("ascii", "\udce6\udc8a\udca5"), ("gbk", "报")])
+def test_names_in_other_locales(monkeypatch, locale, name):
+    monkeypatch.setattr("sys.getfilesystemencoding", lambda: locale)
+    assert names.parse_path("报") == (name,)
+    assert names.fold(name) == names.as_typed(name) == "报"
+
+
 def test_collapse():
     assert names.collapse(("a", "b")) == ("a", "b")
     assert names.collapse(("a", "b", "..", "c", ".")) == ("a", "c")

@@ -198,6 +198,34 @@ def test_a_link_may_not_take_a_name_that_programs_look_into():
         assert caught.value.details["rule"] == rule
 
 
+OBEYED = "is read-only, because other programs run or obey it. Write somewhere else"
+IMPORTED = (
+    "is read-only, because the program that runs you could import it. "
+    'Put a new script in a folder such as "my-scripts/"'
+)
+
+
+@pytest.mark.parametrize(
+    ("path", "says", "details"),
+    [
+        ("a/Hid", "is off limits, so it cannot be read or changed", ("deny", "deny", "hid")),
+        ("logs/x", "may hold secrets, so it cannot be read or changed", ("protect", "protect")),
+        ("logs", OBEYED, ("protect", "protect")),
+        ("venv/A", OBEYED, ("python-environment", "lift")),
+        ("a/B.py", IMPORTED, ("python-modules", "lift")),
+        ("a/no", "may not be changed. Use a path that matches: *, !no", ("write", "write")),
+    ],
+)
+def test_each_refusal_in_full(path, says, details):
+    judge = rules(write=["*", "!no"], deny=["Hid"], protect=["/w/ws/logs/x"])
+    with pytest.raises(Refused) as caught:
+        judge.check(f"./{path}", write=True, python=ON_PATH)
+    endings = ("", ". Carry on without it, or ask the user.", ", or show the user the change to make.")
+    assert caught.value.message in [f'"./{path}" {says}{ending}' for ending in endings]
+    keys = ("path", "rule", "setting", "pattern")
+    assert caught.value.details == dict(zip(keys, (path, *details), strict=False))
+
+
 @pytest.mark.claim(id="FILE-4")
 def test_the_size_limit():
     DEFAULT.check_size("a", 10_000_000)
