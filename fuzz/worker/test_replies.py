@@ -21,7 +21,8 @@ def run():
 def check_outcome(receive):
     """Any exception but these two is a bug, and fails the property."""
     try:
-        value = receive()
+        if isinstance(value := receive(), Exception):
+            raise value
     except ToolError as error:
         event(error.code if error.code.startswith("tool.") else "the worker's own code")
         assert type(error.message) is str and len(error.code) <= 100

@@ -4,10 +4,10 @@ In the host, `target` describes the function, `pool` lends out workers and `proc
 `child` is the program, `modules` finds the function's files and `kernel` confines. `wire` lies between them.
 """
 
-import functools
+import math
 import os
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from safetools import settings
@@ -38,32 +38,28 @@ class Isolated:
             # A worker that imports a registry's module builds this again, from its own empty folder.
             if not os.path.exists(path) and not modules.importing:
                 raise ConfigError(f"{path} is granted by read or write, but does not exist. Create it first.")
-        self._set_up(Plan(describe(func), isolation), best_effort)
-
-    def _set_up(self, plan: Plan, best_effort: bool) -> None:
-        self._plan = plan
+        self._confine = isolation.confine
         self._best_effort = best_effort
-        self._pool = Pool(plan)
+        self._pool = Pool(Plan(describe(func), isolation))
 
-    def __getstate__(self) -> tuple[Plan, bool]:
-        return self._plan, self._best_effort
-
-    def __setstate__(self, state: tuple[Plan, bool]) -> None:
-        self._set_up(*state)
-
-    @functools.cached_property
+    @property
     def level(self) -> Level:
         """The confinement of this function's workers."""
-        return confinement() if self._plan.isolation.confine else "limits"
+        return confinement() if self._confine else "limits"
 
     def __call__(self, /, **arguments: Any) -> Any:
-        if self.level != "full" and self._plan.isolation.confine and not self._best_effort:
+        return self.call(arguments)
+
+    def call(self, arguments: Mapping[str, Any], deadline: float = math.inf) -> Any:
+        """`deadline`, on the clock of `time.monotonic`, also covers waiting for a worker and starting one."""
+        level = self.level
+        if level != "full" and self._confine and not self._best_effort:
             raise Refused(
                 "This tool cannot run on this machine. Go on without it.",
                 code="tool.unconfined",
-                details={"level": self.level, "setting": "confine"},
+                details={"level": level, "setting": "confine"},
             )
-        return self._pool.call(pickle.dumps(arguments, pickle.HIGHEST_PROTOCOL), self.level)
+        return self._pool.call(pickle.dumps(arguments, pickle.HIGHEST_PROTOCOL), level, deadline)
 
     def close(self) -> None:
         """Stop the idle workers now. A later call starts another."""

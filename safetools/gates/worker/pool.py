@@ -2,13 +2,14 @@
 
 import os
 import queue
+import time
 import weakref
 from typing import Any
 
 from safetools.errors import ToolError
 from safetools.gates.worker import wire
 from safetools.gates.worker.kernel import Level
-from safetools.gates.worker.process import Worker
+from safetools.gates.worker.process import Worker, out_of_time
 
 MAX_WORKERS = 4
 QUEUE_SECONDS = 60
@@ -22,6 +23,9 @@ class Pool:
         _pools.add(self)
         weakref.finalize(self, _stop_all, self._idle)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pool, (self._plan,)
+
     def reset(self) -> None:
         """After a fork, the workers are the parent's and the threads that held slots are gone."""
         self._idle.clear()
@@ -30,25 +34,27 @@ class Pool:
         for _ in range(MAX_WORKERS):
             self._slots.put(None)
 
-    def call(self, request: bytes, level: Level) -> Any:
+    def call(self, request: bytes, level: Level, deadline: float) -> Any:
+        left = deadline - time.monotonic()
+        if left <= 0:
+            raise out_of_time()
         try:
-            self._slots.get(timeout=QUEUE_SECONDS)
+            self._slots.get(timeout=min(left, QUEUE_SECONDS))
         except queue.Empty:
             raise ToolError("The tool is busy with other calls. Try again later.", code="tool.busy") from None
+        worker = None
         try:
-            worker = self._take(level)
-            reply = worker.exchange(request, self._plan.isolation.timeout)
-            self._idle.append(worker)
+            worker = self._take_idle() or Worker(self._plan, level, deadline)
+            return worker.exchange(request, self._plan.isolation.timeout, deadline)
         finally:
+            if worker and not worker.is_stopped:
+                self._idle.append(worker)
             self._slots.put(None)
-        return wire.decode(*reply)
 
-    def _take(self, level: Level) -> Worker:
-        while worker := _pop(self._idle):
-            if worker.is_ready():
-                return worker
+    def _take_idle(self) -> Worker | None:
+        while (worker := _pop(self._idle)) and not worker.is_ready():
             worker.stop()
-        return Worker(self._plan, level)
+        return worker
 
     def close(self) -> None:
         _stop_all(self._idle)

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from typing import Any
 
 from safetools.errors import ToolError
 from safetools.gates.worker import kernel, modules, wire
@@ -39,21 +40,24 @@ _running: set["Worker"] = set()
 
 
 class Worker:
-    def __init__(self, plan: wire.Plan, level: kernel.Level) -> None:
+    def __init__(self, plan: wire.Plan, level: kernel.Level, deadline: float) -> None:
         """Start a worker, and wait until it is confined and has imported its function."""
         self._memory = plan.isolation.memory_bytes
-        self._grants = [os.fspath(path) for path in (*plan.isolation.read, *plan.isolation.write)]
+        self._grants = [*plan.isolation.read, *plan.isolation.write]
         self._granted = _identify(self._grants)
         self._files: list[io.FileIO] = []
         self._folder: str | None = None
         self._process: subprocess.Popen[bytes] | None = None
         _running.add(self)
         try:
-            self._start(plan, level)
+            self._start(plan)
+            self.exchange(pickle.dumps((plan, level)), START_SECONDS, deadline)
         except BaseException as error:
             self.stop()
             if not isinstance(error, OSError | ToolError):
                 raise
+            if time.monotonic() >= deadline:
+                raise out_of_time() from None
             # The model can do nothing about this, so the operator has to hear of it.
             logging.getLogger("safetools").error("A worker could not be started: %s", error)
             details = {"cause": str(error), **getattr(error, "details", {})}
@@ -66,7 +70,7 @@ class Worker:
         self._files.extend(ends)
         return ends
 
-    def _start(self, plan: wire.Plan, level: kernel.Level) -> None:
+    def _start(self, plan: wire.Plan) -> None:
         if os.name != "posix":
             raise OSError("Workers need Linux or another POSIX system.")
         if modules.importing:
@@ -97,24 +101,32 @@ class Worker:
         self._readable.register(self._replies, select.POLLIN)
         self._either.register(self._replies, select.POLLIN)
         self._either.register(self._requests, select.POLLOUT)
-        wire.decode(*self.exchange(pickle.dumps((plan, level)), START_SECONDS))
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._process is None
 
     def is_ready(self) -> bool:
         """An idle worker has nothing to say. One that has, or that has died, is not given another call."""
         return not self._readable.poll(0) and (not self._grants or _identify(self._grants) == self._granted)
 
-    def exchange(self, request: bytes, seconds: float) -> tuple[bytes, bytes]:
-        """Send a request and return the reply's kind and body. Whatever is raised stops the worker."""
-        deadline = time.monotonic() + seconds
+    def exchange(self, request: bytes, seconds: float, deadline: float) -> Any:
+        """Send a request and return its result. Only an error that the function raised spares the worker."""
+        limit = min(time.monotonic() + seconds, deadline)
         try:
-            self._send(wire.frame(wire.REQUEST, request), deadline)
-            return self._receive(deadline)
+            self._send(wire.frame(wire.REQUEST, request), limit)
+            reply = wire.decode(*self._receive(limit))
         except BaseException as error:
             self.stop()
             if isinstance(error, _Late):
-                message = f"The tool was stopped at its limit of {seconds:g} s. Give it a smaller job."
-                raise ToolError(message, code="tool.timeout", details={"setting": "timeout"}) from None
+                raise out_of_time(seconds if limit < deadline else None) from None
             raise
+        if isinstance(reply, Exception):
+            try:
+                raise reply
+            finally:
+                del reply  # a cycle through the traceback would keep the request in memory
+        return reply
 
     def _send(self, data: bytes, deadline: float) -> None:
         sent = self._requests.write(data) or 0
@@ -178,6 +190,13 @@ class Worker:
         _running.discard(self)
 
 
+def out_of_time(seconds: float | None = None) -> ToolError:
+    """`seconds` is None where the caller's own deadline came first."""
+    limit = f"limit of {seconds:g} s" if seconds else "deadline"
+    message = f"The tool was stopped at its {limit}. Give it a smaller job."
+    return ToolError(message, code="tool.timeout", details={"setting": "timeout"})
+
+
 class _Late(Exception):
     """The deadline has passed."""
 
@@ -188,7 +207,7 @@ def _wait(events: "select.poll", deadline: float) -> None:
         raise _Late
 
 
-def _identify(paths: list[str]) -> list[tuple[int, int] | None]:
+def _identify(paths: list[str | os.PathLike[str]]) -> list[tuple[int, int] | None]:
     """Landlock grants a file or folder itself, not its name. One that was replaced needs a new worker."""
     found: list[tuple[int, int] | None] = []
     for path in paths:

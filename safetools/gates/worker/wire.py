@@ -106,7 +106,7 @@ def _shorten(traceback: str) -> str:
 
 
 def decode(kind: bytes, body: bytes) -> Any:
-    """Return the value of a reply, or raise its error. The worker may have written any bytes at all."""
+    """The function's value or its error. The worker may have written any bytes at all: those raise."""
     try:
         if kind == TEXT:
             return body.decode("utf-8", "surrogatepass")
@@ -121,7 +121,7 @@ def decode(kind: bytes, body: bytes) -> Any:
         case [str(text), bool(ok), str() | None as code, dict(details)] if kind == RESULT:
             return ToolResult(text, ok, code, details)
         case [str(message), str(code), dict(details)] if kind in (FAILURE, REFUSAL):
-            raise (Refused if kind == REFUSAL else ToolError)(message, code, details)
+            return (Refused if kind == REFUSAL else ToolError)(message, code, details)
         case [str(name), str(text)] if kind == EXCEPTION and _TYPE_NAME.fullmatch(name):
-            raise RemoteError(name, make_visible(_shorten(text)))
+            return RemoteError(name, make_visible(_shorten(text)))
     raise garbled()

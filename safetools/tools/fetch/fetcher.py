@@ -90,12 +90,12 @@ class Fetcher:
 
     def _work(self, job: str, deadline: float, page: Page, **arguments: Any) -> Any:
         try:
-            return self._worker(job=job, deadline=deadline, **arguments)
+            return self._worker.call({"job": job, **arguments}, deadline)
         except ToolError as error:
             details = {**page.details, "worker": error.details}
             if error.code not in _WORKER_GAVE_OUT:
                 raise type(error)(error.message, error.code, {**error.details, **page.details}) from None
-            if time.monotonic() >= deadline:
+            if error.code == "tool.timeout":
                 raise ToolError(
                     f"The page could not be read within {self._client.settings.timeout:g} seconds. "
                     "Look for a smaller page.",

@@ -144,7 +144,6 @@ def test_a_pickle_from_a_worker_is_never_loaded(run, tmp_path, kind):
     forged = wire.frame(kind, pickle.dumps(Trap(tmp_path / "sprung")))
     assert failure(run, job="write_to_host", data=forged, then="exit").code == "tool.bad_reply"
     assert not (tmp_path / "sprung").exists()
-    run.close()
 
 
 @pytest.mark.claim(id="WORK-8")

@@ -12,7 +12,7 @@ import pytest
 from safetools import Isolation, ToolError
 from safetools.gates.worker import child, kernel, target, wire
 from testbed import jobs
-from testbed.workers import needs_confinement, needs_linux
+from testbed.workers import needs_confinement, needs_linux, worker
 
 
 def request(value):
@@ -106,3 +106,41 @@ def test_without_linux_a_worker_watches_for_its_parents_end(monkeypatch):
     monkeypatch.setattr(kernel, "time", types.SimpleNamespace(sleep=lambda _: None))
     kernel._follow_parent(7)
     assert (killed, list(parents)) == ([(0, 9)], [])
+
+
+def test_the_program_moves_its_pipes_off_the_standard_streams(monkeypatch):
+    (requests, to_worker), (from_worker, replies) = os.pipe(), os.pipe()
+    os.set_inheritable(replies, True)
+    nulled, seen = [], {}
+
+    def serve(source, sink):
+        seen.update(pipes=(source.fileno(), sink.fileno()), inherited=os.get_inheritable(replies))
+        seen["after_in_child"]()
+        seen["closed"] = sink.closed
+
+    system = {"dup": {0: requests}.get, "dup2": lambda _, target: nulled.append(target), "_exit": sys.exit}
+    monkeypatch.setattr(
+        child, "os", types.SimpleNamespace(**vars(os) | system | {"register_at_fork": seen.update})
+    )
+    monkeypatch.setattr(child, "serve", serve)
+    monkeypatch.setattr(sys, "argv", ["child.py", str(replies), "entry"])
+    with open(to_worker, "wb"), open(from_worker, "rb"), pytest.raises(SystemExit, match="1"):
+        child.main()
+    assert (seen["pipes"], seen["inherited"], seen["closed"]) == ((requests, replies), False, True)
+    assert (nulled, sys.argv) == ([0], ["child.py"])
+
+
+def test_the_program_imports_the_copy_of_safetools_that_it_is_part_of(monkeypatch):
+    ours = sys.modules["safetools"].__file__
+    monkeypatch.setitem(sys.modules, "safetools", types.ModuleType("another version"))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "argv", ["child.py", "4", "entry"])
+    child._import_the_hosts_copy()
+    assert (sys.modules["safetools"].__file__, sys.path[-1]) == (ours, "entry")
+
+
+def test_a_worker_starts_no_worker_while_it_imports(monkeypatch):
+    run = worker()
+    monkeypatch.setattr(child.modules, "importing", True)
+    with pytest.raises(RuntimeError, match="while a worker imported its module"):
+        run(job="pid")

@@ -1,5 +1,6 @@
 """What the kernel keeps from a worker. Every target is a file, socket or process made for the test."""
 
+import importlib.util
 import json
 import os
 import resource
@@ -9,15 +10,17 @@ import socket
 import subprocess
 import sys
 import tempfile
+import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from safetools import Isolation
+from safetools.errors import RemoteError
 from safetools.gates.worker import Isolated, kernel
 from testbed import jobs
-from testbed.workers import needs_confinement, output_of, worker, write_files
+from testbed.workers import failure, needs_confinement, output_of, worker, write_files
 
 pytestmark = needs_confinement
 
@@ -115,6 +118,24 @@ def test_workers_are_not_shared_between_grants(run, tree):
     assert run(job="read", path=tree / "one.txt") == "one"
     assert other(job="attempt", action="read", path=tree / "one.txt") == "EACCES"
     assert other(job="pid") != run(job="pid")
+
+
+@pytest.mark.parametrize(("module", "name"), [("numpy.random", "rand"), ("PIL.Image", "init")])
+def test_native_packages_load_under_the_default_limits(module, name):
+    if importlib.util.find_spec(module.partition(".")[0]) is None:
+        pytest.skip(f"{module} is not installed")
+    assert Isolated(f"{module}:{name}", Isolation())() > 0
+
+
+def test_a_grant_that_has_gone_stops_the_tool_until_it_is_back(tmp_path):
+    write_files(tmp_path, {"config": "old"})
+    run = worker(read=[tmp_path / "config"])
+    assert run(job="read", path=tmp_path / "config") == "old"
+    os.remove(tmp_path / "config")
+    with pytest.raises(RemoteError, match="FileNotFoundError"):
+        run(job="pid")
+    write_files(tmp_path, {"config": "new"})
+    assert run(job="read", path=tmp_path / "config") == "new"
 
 
 def test_a_grant_follows_its_name_when_the_host_replaces_it(tmp_path):
@@ -219,6 +240,35 @@ def test_landlock_alone_keeps_to_the_grants(tree):
     assert in_a_thread(probe) == ["done", "EACCES", "EACCES", "EACCES"]
 
 
+@pytest.mark.parametrize(
+    ("features", "confine", "expected"),
+    [
+        ((3, True), True, ["EACCES", "ENOSYS", "EPERM"]),
+        ((3, False), True, ["EACCES", "done", "ESRCH"]),
+        ((0, True), True, ["done", "ENOSYS", "EPERM"]),
+        ((0, False), True, ["done", "done", "ESRCH"]),
+        ((3, True), False, ["done", "done", "EPERM"]),
+    ],
+)
+def test_each_level_applies_what_it_has(monkeypatch, tree, bystander, features, confine, expected):
+    caps = []
+    monkeypatch.setattr(kernel, "_features", lambda: features)
+    monkeypatch.setattr(kernel, "_set_limits", caps.append)  # these would bind every thread
+    monkeypatch.setattr(kernel, "glob", types.SimpleNamespace(glob=lambda _: [], escape=str))
+    bystander.kill()
+    bystander.wait()
+
+    def probe():
+        kernel.restrict(Isolation(confine=confine), kernel.confinement(), [])
+        return [
+            jobs.attempt("read", path=tree / ".env"),
+            jobs.attempt("call", func=os.getpriority, args=[os.PRIO_PROCESS, 0]),
+            jobs.attempt("call", func=os.setpgid, args=[bystander.pid, 0]),
+        ]
+
+    assert (in_a_thread(probe), caps) == (expected, [256 * 2**20])
+
+
 def test_shared_libraries_are_granted_without_their_neighbours(tmp_path, monkeypatch):
     write_files(tmp_path, {"libthing.so.1": "", ".env": "", "app.sources/a": ""})
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
@@ -277,10 +327,15 @@ def test_a_kernel_that_cannot_confine(tmp_path, missing, level, file, call):
 
 
 @pytest.mark.claim(id="WORK-9")
-def test_a_worker_never_runs_at_another_level_than_the_one_reported():
-    from safetools.errors import RemoteError
+@pytest.mark.parametrize("level", ["partial", "limits"])
+def test_a_tool_that_asked_for_confinement_is_refused_below_full(monkeypatch, level):
+    monkeypatch.setattr(Isolated, "level", level)
+    assert failure(Isolated(jobs.pid, Isolation())).code == "tool.unconfined"
 
+
+@pytest.mark.claim(id="WORK-9")
+def test_a_worker_never_runs_at_another_level_than_the_one_reported(monkeypatch):
     isolated = Isolated(jobs.pid, Isolation(), best_effort=True)
-    isolated.level = "partial"
+    monkeypatch.setattr(Isolated, "level", "partial")
     with pytest.raises(RemoteError, match="expects the confinement partial, but the worker has full"):
         isolated()

@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from safetools.gates.worker import pool, wire
+from safetools import Isolation
+from safetools.gates.worker import Isolated, pool, wire
 from testbed import jobs
 from testbed.workers import all_end, eventually, failure, host, is_running, needs_linux, worker, write_files
 
@@ -215,17 +216,20 @@ def test_threads_share_a_few_workers_and_each_gets_its_own_answer(shared):
     assert answers == list(range(600))
 
 
-def test_a_full_pool_says_so_in_the_end(monkeypatch, tmp_path):
+@pytest.mark.parametrize(("patience", "deadline"), [(0.05, 60), (5, 0.05)])
+def test_a_full_pool_says_so_in_the_end(monkeypatch, tmp_path, patience, deadline):
     monkeypatch.setattr(pool, "MAX_WORKERS", 1)
-    monkeypatch.setattr(pool, "QUEUE_SECONDS", 0.05)
+    monkeypatch.setattr(pool, "QUEUE_SECONDS", patience)
     run = worker(write=[tmp_path])
     busy = threading.Thread(target=failure, args=[run], kwargs={"job": "spin", "report": tmp_path / "pid"})
     busy.start()
     assert eventually((tmp_path / "pid").exists, seconds=30)
-    error = failure(run, job="pid")
+    started = time.monotonic()
+    error = failure(lambda: run.call({"job": "pid"}, started + deadline))
+    waited = time.monotonic() - started
     os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
     busy.join()
-    assert error.code == "tool.busy"
+    assert (error.code, waited < 4) == ("tool.busy", True)
     assert run(job="echo", value=1) == 1
 
 
@@ -246,4 +250,49 @@ def test_a_fork_of_the_host_starts_workers_of_its_own(shared):
 def test_a_pickled_copy_has_workers_of_its_own(shared):
     first = shared(job="pid")
     assert pickle.loads(pickle.dumps(shared))(job="pid") != first
+    assert shared(job="pid") == first
+
+
+@pytest.mark.claim(id="WORK-3")
+def test_a_worker_that_sent_nonsense_is_not_used_again(shared):
+    first = shared(job="pid")
+    nonsense = wire.frame(b"?", b"1")
+    assert failure(shared, job="write_to_host", data=nonsense, then="wait").code == "tool.bad_reply"
+    assert not is_running(first)
+
+
+def overrun(run, seconds, /, **arguments):
+    """The error of a call that is given only so long. It must come neither early nor much later."""
+    deadline = time.monotonic() + seconds
+    error = failure(lambda: run.call(arguments, deadline))
+    assert 0 <= time.monotonic() - deadline < 2.5
+    return error
+
+
+@pytest.mark.claim(id="WORK-1")
+def test_a_callers_deadline_shortens_a_call(shared):
+    first = shared(job="pid")
+    assert "stopped at its deadline" in overrun(shared, 0.1, job="nap", seconds=3).message
+    assert not is_running(first)
+
+
+@pytest.mark.claim(id="WORK-1")
+def test_a_callers_deadline_cannot_lengthen_a_call():
+    late = time.monotonic() + 60
+    error = failure(lambda: worker(timeout=0.1).call({"job": "nap", "seconds": 1}, late))
+    assert "limit of 0.1 s" in error.message
+
+
+@pytest.mark.claim(id="WORK-1")
+def test_a_callers_deadline_covers_the_start(tmp_path, monkeypatch, caplog):
+    write_files(tmp_path, {"sleepy.py": "import time\ntime.sleep(3)\ndef go(): pass"})
+    monkeypatch.syspath_prepend(tmp_path)
+    run = Isolated("sleepy:go", Isolation(), best_effort=True)
+    assert overrun(run, 0.1).code == "tool.timeout"
+    assert caplog.text == ""
+
+
+def test_a_deadline_that_has_passed_costs_no_worker(shared):
+    first = shared(job="pid")
+    assert overrun(shared, -0.1, job="pid").code == "tool.timeout"
     assert shared(job="pid") == first

@@ -9,11 +9,13 @@ import sys
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from safetools import ConfigError, Registry, fetch_tool
 from safetools.gates.worker import confinement
+from safetools.tools.fetch import fetcher
 from testbed.site import Site, redirect, reply
 
 LONG = (
@@ -273,17 +275,31 @@ def test_a_hostile_page_gives_text_or_a_clear_error_and_the_host_stays_small(web
 
 
 @pytest.mark.claim(id="PAGE-1")
-def test_download_and_work_share_one_deadline_and_the_next_call_works(site):
+def test_download_and_work_share_one_deadline_and_the_next_call_works(site, monkeypatch):
     def late(handler):
-        time.sleep(3.5)
+        time.sleep(0.2)
         reply("a" * 4_900_000)(handler)
 
-    web = Web(site, Registry([tool_for(site, timeout=4)]))
-    started = time.monotonic()
+    registry = Registry([tool_for(site, timeout=60)])
+    assert Web(site, registry).serve(reply("a")).ok
+    web = Web(site, registry)
+    # The call seems to have begun 59.5 seconds ago, so that a loaded machine needs no more patience.
+    monkeypatch.setattr(fetcher, "time", SimpleNamespace(monotonic=lambda: time.monotonic() - 59.5))
     result = web.serve(late, find="a" * 199 + "b")  # a near match at every character
     assert result.code == "net.timeout"
-    assert time.monotonic() - started < 7.4  # a fresh 4 seconds for the worker would make 7.5
+    monkeypatch.undo()
     assert web.serve(reply("a")).ok
+
+
+@pytest.mark.claim(id="PAGE-1")
+def test_the_deadline_covers_a_worker_that_is_slow_to_start(site, monkeypatch, tmp_path):
+    python = tmp_path / "python"
+    python.write_text("#!/bin/sh\nexec sleep 3\n")
+    python.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(python))
+    started = time.monotonic()
+    assert Web(site, Registry([tool_for(site, timeout=0.3)])).serve(reply("a")).code == "net.timeout"
+    assert time.monotonic() - started < 3
 
 
 @pytest.mark.claim(id="PAGE-1")
