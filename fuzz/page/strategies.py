@@ -28,6 +28,11 @@ _LEAVES = [
     "<span hidden>UNSEEN</span>",
     "<span style='display:none'><u>UNSEEN</u></span>",
     "<img src=data:image/png;base64,UNSEEN>",
+    "<span style='visibility:/**/collapse'>UNSEEN<math><mi>UNSEEN</mi></math></span>",
+    "<span popover>UNSEEN</span>",
+    "<video>UNSEEN</video>",
+    "<ruby>SEEN<rp>UNSEEN</rp><rt>SEEN</rt></ruby>",
+    "<svg role=img aria-label=SEEN><desc>UNSEEN</desc></svg>",
 ]
 pages = st.recursive(
     st.sampled_from(_LEAVES),
@@ -36,9 +41,9 @@ pages = st.recursive(
 )
 
 _TAGS = "a b base br code frame frameset iframe img input math meta msup option p pre select sub sup svg"
-_TAGS += " table tbody td template textarea th thead title tr ul li"
+_TAGS += " table tbody td template textarea th thead title tr ul li video object source ruby rt ol main slot"
 _ATTRIBUTES = "| hidden| href| href=//[| src=a alt=b| colspan=3| rowspan=0| shadowrootmode=open| title=t|/"
-_ATTRIBUTES += "| http-equiv=refresh content=0;url=x"
+_ATTRIBUTES += "| http-equiv=refresh content=0;url=x| reversed| aria-hidden=true| data=a| id=S:1"
 _tags = st.builds(
     "<{}{}{}>".format,
     st.sampled_from(["", "", "/"]),

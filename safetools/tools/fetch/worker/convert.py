@@ -24,9 +24,11 @@ _UNKNOWN = "application/octet-stream"
 _MEDIA_TYPE = re.compile(r"[a-z0-9.+-]{1,20}/[a-z0-9.+_-]{1,100}")
 _TEXT_TYPE = re.compile(r"text/.*|.*[/+-](json|ndjson|xml|yaml|toml|javascript)")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
-_HTML_START = re.compile(
-    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|meta|title|script|div|h1|p)[\s>]"
-)
+_PROLOGUE = r"(?:\s|<\?xml[^>]*+>|<!--.*?-->)*+"
+_FIRST_TAGS = "!doctype html|html|head|body|meta|title|script|div|h1|p"
+_HTML_START = re.compile(rf"(?is)(\xef\xbb\xbf)?{_PROLOGUE}<({_FIRST_TAGS})[\s>]".encode())
+_FEED_START = re.compile(rf"(?s){_PROLOGUE}<(rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]")
+_MARKUP = re.compile(r"<[A-Za-z/!?]|&#?\w++;")
 
 # The MIME Sniffing standard's "binary data bytes", less backspace, which manual pages use for bold.
 _BINARY_BYTES = bytes({*range(0x20)} - {*b"\b\t\n\f\r\x1b"})
@@ -38,6 +40,8 @@ def convert(body: bytes, content_type: str, url: str, max_chars: int) -> str:
     check_length(len(text), max_chars)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    for space in "\v\f\x85":  # the text guard would remove these, and join two words
+        text = text.replace(space, " ")
     return remove_hidden(f"{' '.join(title.split())}\n{text}")
 
 
@@ -85,11 +89,15 @@ def _binary_bytes(data: bytes) -> int:
 
 
 def _is_mislabelled(text: str) -> bool:
-    """Many APIs leave their server's default type, text/html, on JSON and CSV."""
-    if "<" not in text and "&" not in text:
+    """Many APIs leave their server's default type, text/html, on JSON, CSV and feeds."""
+    if not _MARKUP.search(text) or _FEED_START.match(text):
         return True
     if not text[:100].lstrip().startswith(("{", "[")):
         return False
+    return _is_json(text) or all(map(_is_json, text.strip().splitlines()))
+
+
+def _is_json(text: str) -> bool:
     try:
         json.loads(text)
     except (ValueError, RecursionError):

@@ -3,35 +3,23 @@
 import re
 
 import turbohtml
-from turbohtml import Document, Element, Markdown, Text
+from turbohtml import Document, Markdown, Text
 
-from safetools.errors import Refused
 from safetools.tools.fetch.worker.limits import Budget
 from safetools.tools.fetch.worker.links import resolve_links
 from safetools.tools.fetch.worker.notation import write_notation
 from safetools.tools.fetch.worker.tables import square_tables
-
-MAX_DEPTH = 512  # where the parser stops nesting, as browsers do
-
-_NEVER_SHOWN = "script, style, title, template, svg, datalist, noembed, dialog:not([open])"
-_MAYBE_HIDDEN = '[hidden], [aria-hidden="true" i], [style*="none" i], [style*="hidden" i]'
-_HIDING_STYLE = re.compile(r"(?:^|[;\s])(?:display\s*:\s*none|visibility\s*:\s*hidden)\b", re.I)
-
-# Sent hidden, but there to be read.
-_SHOWN_ANYWAY = ", ".join(
-    (
-        "html, body, main, :has(main)",  # the whole page, held back until its scripts have loaded
-        '[hidden="until-found" i], [role="tabpanel"]',  # one click away
-        'div[hidden][id^="S:"], table[hidden]:has([id^="S:"])',  # streamed by React
-        "#js_content",  # every WeChat article
-        ":has(> math)",  # MediaWiki hides the formula and shows a picture of it
-    )
-)
+from safetools.tools.fetch.worker.visibility import remove_unseen
 
 # Past this many levels the writer gives up on Markdown, and copies the HTML with all its attributes.
 _NESTED_TOO_DEEP = ":is(li, blockquote) " * 8 + ":is(ul, ol, menu, li, blockquote)"
 
-_SELF_CLOSED = re.compile(r"<(a|div|iframe|script|span|style|textarea|title)(?=[\s/])[^<>]*+(?<=/)>")
+_OPEN_TAG = re.compile(r"<(?!br\b)([a-z][\w:-]*+)[^>]*+")  # </br> would be a second break
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.S)
+
+_CONTROLS = ("input", "option", "button", "label", "textarea", "legend", "dialog")
+_CELLS = '[role="cell"], [role="gridcell"], [role="columnheader"], [role="rowheader"]'
+_VALUE_NOT_SHOWN = ("hidden", "password", "file", "image", "color", "range")
 
 # A model reads this, not a renderer: backslashes in snake_case names would only be copied into its answers.
 _STYLE = Markdown(
@@ -44,15 +32,15 @@ _STYLE = Markdown(
 def html_to_markdown(markup: str, url: str, max_chars: int, *, xhtml: bool) -> tuple[str, str]:
     """The title, and the whole page as Markdown."""
     if xhtml or markup.startswith("<?xml"):
-        # Read as HTML, <script/> would take the rest of the page for its code.
-        markup = _SELF_CLOSED.sub(r"\g<0></\1>", markup)
+        markup = _xhtml_to_html(markup)
     document = turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False)
     title = document.select_one("title:not(svg *)")
     title_text = title.text if title else ""
     budget = Budget(max_chars)
 
-    _remove_unseen(document)
+    remove_unseen(document)
     _write_controls(document)
+    _count_down(document)
     for inner in document.select("code pre, code br:not(pre *)"):
         if code := inner.closest("code"):
             code.tag = "pre"  # inline code is one line
@@ -64,50 +52,42 @@ def html_to_markdown(markup: str, url: str, max_chars: int, *, xhtml: bool) -> t
     return title_text, _close_gaps(document.to_markdown(_STYLE), document)
 
 
-def _remove_unseen(document: Document) -> None:
-    for template in document.select("template[shadowrootmode]"):
-        content = [node for fragment in template.children for node in fragment.children]
-        template.replace_with(Element("div", children=content))
-    hidden = [element for element in document.select(_MAYBE_HIDDEN) if _is_hidden(element)]
-    for element in document.select(_NEVER_SHOWN) + hidden:
-        # At the parser's depth limit an element's content lands beside it, and would outlive its removal.
-        if (len(element) == 0 or element.tag == "template") and _is_at_depth_limit(element):
-            raise Refused(
-                f"This page nests more than {MAX_DEPTH} elements, so its text cannot be told from its "
-                "scripts and hidden parts. Look for another source.",
-                code="net.page_too_deep",
-            )
-        element.extract()
-
-
-def _is_at_depth_limit(element: Element) -> bool:
-    # A template's content is one level further down, in a fragment of its own.
-    return sum(1 for _ in element.ancestors) + (element.tag == "template") >= MAX_DEPTH
-
-
-def _is_hidden(element: Element) -> bool:
-    marked = (
-        "hidden" in element.attrs
-        or (element.attr("aria-hidden") or "").lower() == "true"
-        or _HIDING_STYLE.search(element.attr("style") or "")
-    )
-    return bool(marked) and not element.matches(_SHOWN_ANYWAY)
+def _xhtml_to_html(markup: str) -> str:
+    """Read as HTML, CDATA would be a comment, and <script/> would take the rest of the page for its code."""
+    *pieces, rest = _CDATA.sub(lambda found: turbohtml.escape(found[1]), markup).split("/>")
+    tags = (_OPEN_TAG.fullmatch(piece, piece.rfind("<")) for piece in pieces)
+    ends = (f"/></{tag[1]}>" if tag else "/>" for tag in tags)
+    return "".join(piece + end for piece, end in zip(pieces, ends, strict=True)) + rest
 
 
 def _write_controls(document: Document) -> None:
-    """Keep what form controls show, and keep their words apart."""
-    for control in list(document.iter_elements(("input", "option", "button", "label", "textarea"))):
+    """Keep what form controls show, and keep their words apart, as those of a grid's cells."""
+    for control in [*document.iter_elements(_CONTROLS), *document.select(f"[role]:is({_CELLS})")]:
         if control.tag == "input":
             kind = (control.attr("type") or "").lower()
             if kind in ("checkbox", "radio"):
                 control.replace_with(Text("[x] " if "checked" in control.attrs else "[ ] "))
-            elif kind not in ("hidden", "password"):
+            elif kind not in _VALUE_NOT_SHOWN:
                 control.replace_with(Text(f" {control.attr('value') or ''} "))
         elif control.tag == "textarea":
             control.tag = "pre" if control.text.strip() else "span"
         else:
             control.insert_before(Text(" "))
             control.insert_after(Text(" (selected) " if "selected" in control.attrs else " "))
+
+
+def _count_down(document: Document) -> None:
+    for ranking in document.select("ol[reversed]"):
+        items = ranking.select(":scope > li")
+        number = _number(ranking.attr("start"), len(items))
+        for item in items:
+            number = _number(item.attr("value"), number)
+            item.attrs["value"] = str(number)
+            number -= 1
+
+
+def _number(text: str | None, default: int) -> int:
+    return int(text) if text and len(text) < 10 and text.isdecimal() else default
 
 
 def _close_gaps(markdown: str, document: Document) -> str:

@@ -8,6 +8,12 @@ from safetools.guards.url import MAX_URL_CHARS
 from safetools.tools.fetch.worker.limits import Budget
 
 _FOLLOWABLE = ("https:", "http:", "mailto:", "tel:", "ftp:")
+_EMBEDDED = {
+    **dict.fromkeys(("iframe", "frame"), "Embedded page"),
+    **dict.fromkeys(("embed", "object"), "Embedded file"),
+    "video": "Video",
+    "audio": "Audio",
+}
 _PERMALINK_SIGNS = ("¶", "#", "§", "🔗", "\u200b")
 
 
@@ -42,7 +48,8 @@ def resolve_links(document: Document, url: str, budget: Budget) -> None:
                 anchor.clear()
             anchor.tag = "span"
         elif target := resolve(reference):
-            anchor.attrs["href"] = target
+            if target != reference:
+                anchor.attrs["href"] = target
         else:
             anchor.tag = "span"
 
@@ -76,9 +83,9 @@ def _base(document: Document, url: str) -> str:
 
 def _link_to_embedded_pages(document: Document, base: str) -> None:
     """A page that only frames another, or forwards to it, would otherwise look empty."""
-    for frame in document.select("iframe, frame"):
-        source = frame.attr("src") or ""
-        link = [_labelled_link("Embedded page", source)] if source and _join(base, source) else []
+    for frame in list(document.iter_elements(_EMBEDDED)):
+        source = (frame.select_one("source[src]") or frame).attr("data" if frame.tag == "object" else "src")
+        link = [_labelled_link(_EMBEDDED[frame.tag], source)] if source and _join(base, source) else []
         frame.replace_with(Element("span", children=link))
     for frameset in document.select("frameset"):
         frameset.tag = "div"

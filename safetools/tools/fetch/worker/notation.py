@@ -23,6 +23,10 @@ def write_notation(document: Document) -> None:
         annotation = formula.select_one('annotation[encoding="application/x-tex"]')
         tex = annotation.text if annotation else formula.attr("alttext")
         formula.replace_with(Text(f"${(tex or _linear(formula)).strip()}$"))
+    for ruby in list(document.iter_elements("ruby")):
+        # After the whole word, since a reading between its characters would hide it from a search.
+        if readings := " ".join(reading.extract().text.strip() for reading in ruby.select("rt")):
+            ruby.append(Text(f"({readings})"))
     # Innermost first, so that 2<sup>2<sup>n</sup></sup> knows that its exponent needs brackets.
     for element in reversed(list(document.iter_elements(("sup", "sub")))):
         _write_script(element, "^" if element.tag == "sup" else "_")

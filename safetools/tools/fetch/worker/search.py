@@ -3,9 +3,11 @@
 import re
 from itertools import islice
 
-# What conversion puts between the letters of a phrase: marks, escapes, a word break, and the end of a link.
-_MARKUP = r"[*`~\[^_|\\]|-\n|\]\([^\s()]*+(?:\([^\s()]*+\)[^\s()]*+)*+\)|<br>"
-_LOOKALIKES = ("'‘’", '"“”', "-‐‑–—−", ",，", ":：", "(（", ")）")
+# What comes between the letters of a phrase: marks, escapes, word breaks, and the end of a link.
+_MARKUP = r"[*`~\[^_|\\\xad\u200b-\u200d\u2060]|-\n|\]\([^\s()]*+(?:\([^\s()]*+\)[^\s()]*+)*+\)|<br>"
+_FULL_WIDTH = 0xFEE0  # from each ASCII sign to the form that Chinese and Japanese keyboards type
+_GROUPS = (*(chr(code) + chr(code + _FULL_WIDTH) for code in range(0x21, 0x7F)), "'＇‘’", '"＂“”', "-－‐‑–—−")
+_LOOKALIKES = {character: group for group in _GROUPS for character in group}
 
 
 def find(text: str, phrase: str, offset: int, limit: int) -> list[list[int]]:
@@ -18,10 +20,11 @@ def _pattern(phrase: str) -> str:
     parts = []
     previous = ""
     for space, character in re.findall(r"(\s*)(\S)", phrase):
-        letter = next((f"[{group}]" for group in _LOOKALIKES if character in group), re.escape(character))
+        letter = f"[{re.escape(_LOOKALIKES.get(character, character))}]"
         if previous:
-            # Chinese has no spaces, so a line may break, or a typist add one, between any two characters.
-            may_break = space or previous == "-" or not (previous + character).isascii()
+            # A line may break, or a typist add a space, beside any sign and any Chinese character.
+            pair = previous + character
+            may_break = space or not (pair.isascii() and pair.isalnum())
             gap = rf"\s|{_MARKUP}" if may_break else _MARKUP
             # Never giving back keeps the time linear, so a gap must stop at the phrase's own markup.
             parts.append(f"(?:(?!{letter})(?:{gap}))*+")

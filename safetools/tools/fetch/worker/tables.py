@@ -21,6 +21,9 @@ Row = tuple[Element, list[Element]]
 
 
 def square_tables(document: Document, budget: Budget) -> None:
+    for name in ("colspan", "rowspan"):
+        for cell in document.select(f'[{name}="1"]'):  # some generators write it on every cell
+            del cell.attrs[name]
     for table in document.select("table"):
         sections = sorted(_children(table, *_SECTION_ORDER), key=lambda section: _SECTION_ORDER[section.tag])
         groups = [[(row, _children(row, "td", "th")) for row in _children(part, "tr")] for part in sections]

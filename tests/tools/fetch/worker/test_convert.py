@@ -80,6 +80,9 @@ def test_encodings(text, encoding, head, content_type):
         ("", "just  text"),
         ("text/html", "a,b\n1,2\n"),
         ("text/html", '{"html": "<b>a</b>"}'),
+        ("text/html", "team,size\nR&D,< 5\n"),
+        ("text/html", '{"a": "<b>"}\n{"a": "<i>"}\n'),
+        ("text/html", '<?xml version="1.0"?>\n<!-- a --><rss><title>a</title><title>b</title></rss>'),
     ],
 )
 @pytest.mark.parametrize("saved", ["clean", "bom", "crlf", "cr", "utf-16"])
@@ -96,6 +99,19 @@ def test_xml_names_its_own_encoding():
 
 def test_html_that_starts_like_json_is_html():
     assert read("[1] <b>a</b>") == ("", "[1] **a**")
+
+
+@pytest.mark.claim(id="PAGE-4")
+@pytest.mark.parametrize(
+    ("start", "content_type"),
+    [("<!-- a -->\n<html>", ""), ("<?xml version='1.0'?><!DOCTYPE html>", ""), ("<?xml ?><p>", "text/html")],
+)
+def test_html_is_known_behind_a_comment_or_a_declaration(start, content_type):
+    assert read(f"{start}<script>X</script>a &amp; b", content_type) == ("", "a & b")
+
+
+def test_a_control_that_parts_two_words_does_not_join_them():
+    assert read("1\f2\v3\x854", "text/plain") == ("", "1 2 3 4")
 
 
 def test_hidden_characters_go_even_when_written_as_references():

@@ -44,6 +44,12 @@ def rows(html):
         ("<textarea>a\n b</textarea>", "```\na\n b\n```"),
         ("<details><summary>Q</summary>A</details><noscript>n</noscript>", "Q\n\nA\n\nn"),
         ("<x-y><template shadowrootmode=open><p>in</p><style>s</style></template></x-y>", "in"),
+        ("<x-y><template shadowrootmode=open>a<slot></slot></template>b</x-y>", "a\n\nb"),
+        ("<ol reversed><li>a<li>b<li>c</ol>", "3. a\n2. b\n1. c"),
+        ("<ol reversed start=10><li>a<li value=5>b<li>c</ol>", "10. a\n5. b\n4. c"),
+        ("<div role=row><span role=cell>12</span><span role=gridcell>34</span></div>", "12 34"),
+        ("a<fieldset><legend>b</legend>c</fieldset><dialog open>d</dialog>e", "a b c d e"),
+        ("<svg role=img aria-label='4 stars'><path/></svg> hotel", "4 stars hotel"),
     ],
 )
 def test_structure_survives(html, expected):
@@ -63,7 +69,13 @@ def test_structure_survives(html, expected):
         ("<math><msqrt><mi>x</mi></msqrt><mroot><mi>y</mi><mn>3</mn></mroot></math>", "$sqrt(x)root(y, 3)$"),
         ("<math><mi>x</mi><annotation encoding=application/x-tex>\\xi</annotation></math>", "$\\xi$"),
         (
-            "<span style=display:none><math alttext=a^b></math></span><img aria-hidden=true alt=a^b src=f>",
+            "<p><script type=math/tex>a<b</script> <script type='math/tex; mode=display'>c</script>",
+            "$a<b$ $c$",
+        ),
+        ("<ruby>汉<rp>(</rp><rt>hàn</rt><rp>)</rp>字<rt>zì</rt></ruby>好", "汉字(hàn zì)好"),
+        (
+            "<span class=mwe-math-mathml-a11y style=display:none><math alttext=a^b></math></span>"
+            "<img aria-hidden=true alt=a^b src=f>",
             "$a^b$",
         ),
     ],
@@ -88,6 +100,23 @@ def test_notation_keeps_its_meaning(html, expected):
         "<span aria-hidden=TRUE>X</span>",
         "<span style='color:red; DISPLAY : None !important'>X</span>",
         "<span style=visibility:hidden>X</span>",
+        "<span style=visibility:collapse>X</span>",
+        "<span style=content-visibility:hidden>X</span>",
+        "<span style='/* a */display:/**/none'>X</span>",
+        "<span style='displ\\61y:n\\6f n\\65'>X</span>",
+        "<span style='d\\isplay:\\none'>X</span>",
+        "<span popover>X</span>",
+        "<span hidden>X<math></math></span>",
+        "<main></main><main hidden>X</main>",
+        "<main></main><div hidden>X<main></main></div>",
+        "<div hidden id=app>X</div>",
+        "<div hidden id=S:hello>X</div>",
+        "<p hidden><button aria-expanded=false aria-controls=c></button></p><p hidden id=c>X</p>",
+        "<input aria-controls=c><p hidden id=c>X</p>",
+        "<video>X</video><audio>X</audio><object data=data:X>X</object><canvas>X</canvas>",
+        "<input type=file value=X><input type=image value=X><input type=color value=X>",
+        "<input type=range value=X>",
+        "<x-y>X<template shadowrootmode=open></template><p>X</p></x-y>",
         "<span title=X></span>",
         "<img src='data:image/png;base64,XXXX'>",
     ],
@@ -101,12 +130,21 @@ def test_unseen_parts_go(unseen):
     [
         "<body style=display:none>kept",
         "<div aria-hidden=true><main>kept</main></div>",
+        "<div hidden><div role=main>kept</div></div>",
+        "<div id=app style=display:none><p>kept</p></div><script>show()</script>",
+        "<div id=root aria-hidden=true><p>kept</div><div role=dialog></div>",
+        "<button aria-expanded=false aria-controls='x c'></button><div id=c hidden>kept</div>",
+        "<button popovertarget=c></button><div id=c popover>kept</div>",
+        "<div style='opacity:0; transform:translateY(20px)'>kept</div>",
+        "<div style='backface-visibility:hidden; --display:none; content:\"\\ffffff\"'>kept</div>",
         "<div hidden id=S:1>kept</div>",
         "<div hidden=until-found>kept</div>",
         "<div role=tabpanel hidden>kept</div>",
         "<div id=js_content style='visibility: hidden;'>kept</div>",
         "<div style='overflow:hidden; border:none' aria-hidden=false>kept</div>",
         "<dialog open>kept</dialog>",
+        "<object><p>kept</object>",
+        "<x-a><template shadowrootmode=open><x-b><template shadowrootmode=open>kept",
     ],
 )
 def test_what_a_reader_gets_to_see_stays(html):
@@ -124,6 +162,11 @@ def test_a_self_closed_script_does_not_swallow_an_xhtml_page():
     page = '<html><head><title/><script src="a.js"/></head><body><p>a<br/>b</p></body></html>'
     assert html_to_markdown(page, URL, 99, xhtml=True) == ("", "a  \nb")
     assert markdown('<?xml version="1.0"?>' + page) == "a  \nb"
+
+
+def test_xhtml_keeps_its_cdata_and_what_follows_any_self_closed_element():
+    page = '<p hidden=""/><video/><h1/><p><![CDATA[a <b> & c]]><br/>d</p><script>//<![CDATA[\nX]]></script>'
+    assert html_to_markdown(page, URL, 99, xhtml=True)[1].strip("#\n ") == "a <b> & c  \nd"
 
 
 @pytest.mark.parametrize(
@@ -144,6 +187,10 @@ def test_a_self_closed_script_does_not_swallow_an_xhtml_page():
         ("<img src=p.png alt=Plan><img src=spacer.gif>", "![Plan](https://example.org/a/p.png)"),
         ("<img src='data:image/png;base64,AAAA' alt=Plan>", "Plan"),
         ("<frameset><frame src=c></frameset>", "[Embedded page](https://example.org/a/c)"),
+        ("<video><source src=v.mp4>Upgrade</video>", "[Video](https://example.org/a/v.mp4)"),
+        ("<audio src=a.mp3></audio>", "[Audio](https://example.org/a/a.mp3)"),
+        ("<embed src=a.pdf>", "[Embedded file](https://example.org/a/a.pdf)"),
+        ("<object data=a.pdf>Upgrade</object>", "[Embedded file](https://example.org/a/a.pdf)"),
         ("<iframe src=about:blank></iframe>", ""),
         ("<meta http-equiv=refresh content=60>a", "a"),
         (
@@ -199,6 +246,10 @@ LONG = "w" * 101
         ("<tr><th>a<td><table><tr><td>b<td>c</table>", [["a", "b c"]]),
         ("<tr><td>Address<td>a<br>b<br>c", [["Address", "a<br>b<br>c"]]),
         ("<tr><td>a<td hidden>x<td>b", [["a", "b"]]),
+        ("<tr><td>a<td style=visibility:hidden>x<td>b", [["a", "", "b"]]),
+        ("<tr><th aria-hidden=true>x<th>a<tr><td>1<td>2", [["", "a"], ["1", "2"]]),
+        ("<tr><td><svg aria-label=Yes></svg><td><svg><title>No</title></svg>", [["Yes", "No"]]),
+        ("<tr><td colspan=1 rowspan=1>a<td colspan=1>b<tr><td>c<td>d", [["a", "b"], ["c", "d"]]),
     ],
 )
 def test_each_value_stays_under_its_heading(html, expected):
@@ -242,7 +293,9 @@ def test_deep_nesting_gives_text_and_no_html(tags):
 
 
 @pytest.mark.claim(id="PAGE-4")
-@pytest.mark.parametrize("unseen", ["<script>X</script>", "<p hidden>X</p>", "<template>X</template>"])
+@pytest.mark.parametrize(
+    "unseen", ["<script>X</script>", "<p hidden>X</p>", "<template>X</template>", "<video>X</video>"]
+)
 @pytest.mark.parametrize("depth", [507, 508, 509, 510, 600])
 def test_nesting_past_the_parsers_limit_lets_nothing_unseen_through(unseen, depth):
     try:
