@@ -1,6 +1,8 @@
 """What the address guard should say, worked out another way: from flat ranges, with no nesting."""
 
+import posixpath
 from ipaddress import IPv4Address, IPv6Address, ip_address
+from urllib.parse import unquote
 
 _CLOSED = """
     0.0.0.0 0.255.255.255           10.0.0.0 10.255.255.255         100.64.0.0 100.127.255.255
@@ -46,3 +48,15 @@ EDGES = [
     *around(6, [each for pair in OPEN_V6 for each in pair]),
     *around(6, [0, MAPPED, MAPPED + 2**32, NAT64, NAT64 + 2**32]),
 ]
+
+
+def served_path(path, steps):
+    """The segments that a server would serve, if it took these steps in this order."""
+    for step in steps:
+        if step == "decode":
+            path = unquote(path)
+        elif step == "drop parameters":
+            path = "/".join(segment.split(";")[0] for segment in path.split("/"))
+        elif step == "turn backslashes":
+            path = path.replace("\\", "/")
+    return posixpath.normpath("/" + path.lstrip("/")).split("/")[1:]

@@ -1,11 +1,12 @@
 """The pure guards: each has a property for what it must refuse and one for what it must accept."""
 
+import itertools
 import re
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
 import pytest
-from hypothesis import event, given
+from hypothesis import event, example, given
 from hypothesis import strategies as st
 
 from fuzz.network import oracles
@@ -109,6 +110,22 @@ def test_a_prefix_cannot_be_left_or_entered_sideways(folder, other, parent):
     assert judge(prefix + other, allow=[prefix]) == "url.not_allowed"
     assert judge(f"{prefix}/{parent}{folder}{other}", allow=[prefix]) == "url.not_allowed"
     assert judge(f"https://a.test/{other}/{parent}{folder}/", deny=[prefix]) == "url.denied"
+
+
+PIECES = ["/", "x", "..", ".", ";", "%3b", "%253b", "%2f", "%252f", "%5c", "%255c", "%2e"]
+NOISE = st.lists(st.sampled_from(PIECES), max_size=4).map("".join)
+SERVERS = sorted(set(itertools.permutations(["decode"] * 3 + ["drop parameters", "turn backslashes"])))
+
+
+@pytest.mark.claim(id="URL-2")
+@given(NOISE, NOISE, NOISE)
+@example(";%2fx", "", "")
+@example("", "%3b%252fx;%255c", "")
+def test_no_server_finds_a_denied_folder_in_an_accepted_path(before, between, after):
+    url = parse_url(f"https://a.test/{before}/a{between}/b{after}")
+    if judge(str(url), deny=["https://a.test/a/b/"]) == "accepted":
+        for steps, count in itertools.product(SERVERS, range(6)):
+            assert oracles.served_path(url.path, steps[:count])[:2] != ["a", "b"]
 
 
 @pytest.mark.claim(id="REDIR-1")

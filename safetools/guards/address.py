@@ -143,5 +143,5 @@ def check_host(url: Url, allow_networks: Sequence[Network] = ()) -> list[Address
         return [check_address(url.host, allow_networks)]
     if is_localhost(url.host):
         allowed: list[Address] = [each for each in LOOPBACK if not _refusal(each, allow_networks)]
-        return allowed or [check_address(str(LOOPBACK[0]), allow_networks)]
+        return allowed or [check_address(str(LOOPBACK[0]))]  # which refuses it
     return []

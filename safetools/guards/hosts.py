@@ -4,7 +4,7 @@ A rule that permits is read narrowly and a rule that forbids is read widely, so 
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -58,20 +58,22 @@ def _segments(path: str) -> list[str]:
     return [unquote(segment, "latin-1") for segment in path.removesuffix("/").split("/")[1:]]
 
 
+def _decoded(text: str) -> str:
+    for _ in range(_MAX_DECODINGS):
+        text = unquote(text)
+    return text.replace("\\", "/")
+
+
 def _loose_segments(path: str) -> list[str]:
     """The path as the most lenient servers read it, where `..%2F`, `..%5C` and `..;` all go up."""
-    for _ in range(_MAX_DECODINGS):
-        path = unquote(path)
-    names = (segment.partition(";")[0].strip() for segment in re.split(r"[/\\]", path.casefold()))
+    names = (segment.partition(";")[0].strip() for segment in _decoded(path).casefold().split("/"))
     return [name for name in names if name not in ("", ".")]
 
 
-def _readings(path: str) -> Iterator[list[str]]:
-    """Some servers drop a `;parameter` before decoding, and with it any encoded separator that it holds."""
-    yield _loose_segments(path)
-    for _ in range(_MAX_DECODINGS + 1):
-        yield _loose_segments(re.sub(";[^/]*", "", path))
-        path = unquote(path)
+def _is_ambiguous(path: str) -> bool:
+    """Servers differ on where a disguised `..` leads, and on where a `;parameter` with a separator ends."""
+    parameters = (_decoded(segment).partition(";")[2] for segment in path.split("/"))
+    return ".." in _loose_segments(path) or any("/" in each for each in parameters)
 
 
 def _starts_with(segments: list[str], prefix: list[str]) -> bool:
@@ -98,9 +100,7 @@ def forbids(rule: Rule, url: Url) -> bool:
     same_host = _covers_host(rule._replace(host=_machine(rule.host)), _machine(url.host))
     if not same_host or rule.port not in (None, url.port):
         return False
-    # Where a hidden `..` leads depends on how often the server decodes, so it could lead anywhere.
-    prefix = _loose_segments(rule.path)
-    return any(".." in segments or _starts_with(segments, prefix) for segments in _readings(url.path))
+    return _is_ambiguous(url.path) or _starts_with(_loose_segments(url.path), _loose_segments(rule.path))
 
 
 def check_rules(url: Url, ports: Collection[int], allow: Sequence[Rule] | None, deny: Sequence[Rule]) -> None:

@@ -132,6 +132,7 @@ def test_one_bad_answer_refuses_all(position):
     assert check_answers(answers) == [ip_address(each) for each in answers]
     answers.insert(position, "10.0.0.1")
     assert failure(check_answers, answers).details["address"] == "10.0.0.1"
+    assert len(check_answers(answers, [ip_network("10.0.0.1")])) == 3
 
 
 @pytest.mark.claim(id="NET-1")

@@ -61,8 +61,8 @@ def test_a_later_cookie_replaces_or_deletes(attributes, lives):
 
 
 def test_unfit_lines_are_skipped_and_the_longest_path_goes_first():
-    lines = ["bare", "=v", "c=\x01", "d=1; Domain=b.test", "k=1; Path=/", " k = a=b\xa0 "]
-    assert sent(lines) == ["k=a=b\xa0", "k=1"]
+    lines = ["bare", "=v", "c=\x01", "d=1; Domain=b.test", "X=X", "k=1; Path=/", " k = a=b\xa0 "]
+    assert sent(lines) == ["X=X", "k=a=b\xa0", "k=1"]
 
 
 def test_limits():

@@ -20,6 +20,7 @@ def test_location_headers():
     assert location_of(302, []) is None
     assert location_of(302, [""]) is None
     assert location_of(302, ["/x", "/x"]) == "/x"
+    assert location_of(302, ["https://a.test/%20?a=b&c#d"]) == "https://a.test/%20?a=b&c#d"
     assert location_of(302, ["/\x80\xff"]) == "/%80%FF"
     assert failure(location_of, 302, ["/x", "/y"]).code == "net.ambiguous_redirect"
 

@@ -1,3 +1,4 @@
+import itertools
 import json
 from collections import Counter
 
@@ -29,6 +30,7 @@ LONGEST_NAME = ".".join(["a" * 63] * 3 + ["a" * 61])
         ("http://a.test/x\r\nHost: b.test", "http://a.test/xHost:%20b.test"),
         (f"http://{LONGEST_NAME}./", f"http://{LONGEST_NAME}/"),
     ],
+    ids=itertools.count(),
 )
 def test_canonical_form(text, canonical):
     assert str(parse_url(text)) == canonical
@@ -73,7 +75,7 @@ def test_old_spellings_are_addresses(host):
         ("http://a.test/" + "文" * 1000, "url.too_long"),
         ("http://a.test/#" + "a" * 8192, "url.too_long"),
     ],
-    ids=lambda value: ascii(value[:30]),
+    ids=itertools.count(),
 )
 def test_refusals(text, code):
     with pytest.raises(Refused) as caught:
