@@ -10,9 +10,13 @@ from typing import Any
 import docstring_parser
 import pydantic
 from pydantic.fields import FieldInfo
+from pydantic_core import to_json
 
 from safetools.errors import ConfigError, Refused
-from safetools.schema import Schema, inline_refs, map_children
+from safetools.schema import Schema, branching, inline_refs, map_children, trials
+
+MAX_TRIALS = 1_000_000
+"""Pydantic tries every alternative of a union, so a recursive one multiplies its work at each level."""
 
 # JSON gives these as they are, so a function that takes nothing else needs no conversion.
 _PLAIN = (str, int, float, bool)
@@ -22,9 +26,27 @@ _HEADING = re.compile(rf"^({'|'.join(_CHINESE_HEADINGS)})[:：][ \t]*$", re.MULT
 _FULL_WIDTH_COLON = re.compile(r"^([ \t]+\w+(?: \(.*?\))?)：", re.MULTILINE)
 
 
+def _named(function: Callable[..., Any]) -> Callable[..., Any]:
+    """What has the name and the docstring."""
+    return (
+        function.func
+        if isinstance(function, functools.partial) and not hasattr(function, "__name__")
+        else function
+    )
+
+
 def _parameters(function: Callable[..., Any], skip_first: bool) -> list[inspect.Parameter]:
     signature = inspect.signature(function, eval_str=True)
-    return list(signature.parameters.values())[skip_first:]
+    parameters = list(signature.parameters.values())[skip_first:]
+    if any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in parameters):
+        raise TypeError("a model passes every argument by name")
+    if parameters and parameters[0].name == "self" and parameters[0].annotation is inspect.Parameter.empty:
+        raise TypeError(f"it is a method. Bind it first, as in tool(instance.{_named(function).__name__})")
+    # To Python a partial's keywords are only defaults, but the host has chosen them, such as a user's id.
+    bound = function.keywords if isinstance(function, functools.partial) else {}
+    if bound and any(p.kind is p.VAR_KEYWORD for p in parameters):
+        raise TypeError("through its **kwargs a model could override what the partial has bound")
+    return [p for p in parameters if p.name not in bound]
 
 
 def _adapter(parameters: list[inspect.Parameter]) -> pydantic.TypeAdapter[Any]:
@@ -47,22 +69,31 @@ class Converting:
         self.function = function
         self._skip_first = skip_first
         self._adapter = _adapter(_parameters(function, skip_first))
+        self._branching = branching(self._adapter.json_schema(), skip_tagged=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Converting, (self.function, self._skip_first)
 
     def __call__(self, /, *context: Any, **arguments: Any) -> Any:
+        if self._branching > 1 and trials(arguments, self._branching) > MAX_TRIALS:
+            message = "The arguments nest too deeply for this tool. Flatten them."
+            raise Refused(message, "call.too_deep", {"setting": "a discriminator on the recursive union"})
         try:
-            values = self._adapter.validate_python(arguments)
+            # As JSON, or a strict model would want a date object where its schema asks for a string.
+            values = self._adapter.validate_json(to_json(arguments))
         except pydantic.ValidationError as error:
             problems = (f'"{".".join(map(str, e["loc"]))}": {e["msg"]}' for e in error.errors()[:5])
             raise Refused(f"{'; '.join(problems)}.", "call.invalid_arguments") from None
         return self.function(*context, **values)
 
 
-def _without_titles(schema: Schema) -> dict[str, Any]:
-    """Pydantic's titles repeat the names, and a model pays for each token."""
-    return {key: value for key, value in map_children(schema, _without_titles).items() if key != "title"}
+def _tidy(schema: Schema) -> dict[str, Any]:
+    """Pydantic's titles only repeat the names. And it drops an unknown field, where a typo should be told."""
+    tidy = map_children(schema, _tidy)
+    tidy.pop("title", None)
+    if "properties" in tidy:
+        tidy.setdefault("additionalProperties", False)
+    return tidy
 
 
 def _docstring(function: Callable[..., Any]) -> docstring_parser.Docstring:
@@ -78,16 +109,14 @@ def _text_in_hint(hint: Any) -> str | None:
 
 def describe(function: Callable[..., Any], skip_first: bool) -> dict[str, Any]:
     """Tool's first four fields. `skip_first` leaves out a parameter that takes the Context."""
-    name = getattr(function, "__name__", "")
+    name = getattr(_named(function), "__name__", "")
     try:
         parameters = _parameters(function, skip_first)
-        if any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in parameters):
-            raise TypeError("a model passes every argument by name")
-        schema = inline_refs(_without_titles(_adapter(parameters).json_schema()))
+        schema = inline_refs(_tidy(_adapter(parameters).json_schema()))
     except (TypeError, NameError, pydantic.PydanticUserError) as error:
         raise ConfigError(f"No schema can be built for {name}: {str(error).splitlines()[0]}") from None
 
-    doc = _docstring(function)
+    doc = _docstring(_named(function))
     notes = {entry.arg_name: entry.description for entry in doc.params}
     for p in parameters:
         if p.name in schema["properties"] and (note := _text_in_hint(p.annotation) or notes.get(p.name)):

@@ -1,6 +1,7 @@
 """Reading and rewriting JSON Schemas. Validation itself is jsonschema-rs's job."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -39,33 +40,89 @@ def follow(root: Schema, ref: str) -> Schema:
     return node if first == "#" and isinstance(node, Mapping) else {}
 
 
-def same_level(root: Schema) -> Iterator[Schema]:
-    """The root, and each subschema that describes the same value through `$ref` or a combinator."""
-    pending: list[Any] = [root]
+def _reach(start: Schema, links: Callable[[Schema], Iterable[Any]]) -> Iterator[Schema]:
+    """`start`, and once each every subschema that a chain of `links` leads to."""
+    pending: list[Any] = [start]
     seen = set()
     while pending:
         node = pending.pop()
         if isinstance(node, Mapping) and node and id(node) not in seen:
             seen.add(id(node))
             yield node
-            pending += [follow(root, node.get("$ref", "")), node.get("then"), node.get("else")]
-            pending += [*node.get("allOf", ()), *node.get("anyOf", ()), *node.get("oneOf", ())]
+            pending += reversed([*links(node)])
+
+
+def _alternatives(node: Schema) -> list[Any]:
+    return [*node.get("anyOf", ()), *node.get("oneOf", ())]
+
+
+def always_applied(root: Schema) -> Iterator[Schema]:
+    """The root, and each subschema that the same value must fit too."""
+    return _reach(root, lambda node: [follow(root, node.get("$ref", "")), *node.get("allOf", ())])
+
+
+def same_level(root: Schema) -> Iterator[Schema]:
+    """The root, and each subschema that may describe the same value."""
+
+    def links(node: Schema) -> list[Any]:
+        target = follow(root, node.get("$ref", ""))
+        return [target, *node.get("allOf", ()), *_alternatives(node), node.get("then"), node.get("else")]
+
+    return _reach(root, links)
+
+
+def _below(root: Schema, start: Schema) -> Iterator[Schema]:
+    def links(node: Schema) -> list[Schema]:
+        found = [follow(root, node.get("$ref", ""))]
+        map_children(node, found.append)
+        return found
+
+    return _reach(start, links)
+
+
+def branching(root: Schema, *, skip_tagged: bool = False) -> int:
+    """How many alternatives of one union can take the same value and lead back to that union, at least 1.
+
+    0 if there is no union. `skip_tagged` leaves out those with a `discriminator`.
+    """
+    most = 0
+    for union in _below(root, root):
+        if _alternatives(union) and not (skip_tagged and "discriminator" in union):
+            types = Counter(
+                str(follow(root, branch.get("$ref", "")).get("type") or branch.get("type", "object"))
+                for branch in _alternatives(union)
+                if any(node is union for node in _below(root, branch))
+            )
+            most = max(most, 1, *types.values())
+    return most
+
+
+def trials(value: Any, branches: int, in_list: bool = False) -> int:
+    """About how many checks `value` takes if each alternative of each union is followed to its end."""
+    if type(value) is dict:
+        return 1 + branches * sum(trials(item, branches) for item in value.values())
+    if type(value) is list:
+        return 1 + (branches if in_list else 1) * sum(trials(item, branches, True) for item in value)
+    return 1
 
 
 def inline_refs(root: Schema) -> dict[str, Any]:
     """Write out each `$ref`, which some servers mishandle. A recursive one has to stay, with its `$defs`."""
     kept = []
 
-    def inline(node: Schema, open_refs: tuple[str, ...] = ("#",)) -> dict[str, Any]:
+    def inline(node: Schema, in_recursion: bool = False) -> dict[str, Any]:
         ref = node.get("$ref")
-        own = map_children(node, lambda child: inline(child, open_refs))
+        own = map_children(node, lambda child: inline(child, in_recursion))
         if ref is None:
             return own
-        if ref in open_refs or not (target := follow(root, ref)):
+        target = follow(root, ref)
+        recursive = any(each.get("$ref") == ref for each in _below(root, target))
+        # Only the outermost is written out: types that all name each other would appear in every order.
+        if not target or target is root or (recursive and in_recursion):
             kept.append(ref)
             return own
         del own["$ref"]
-        return {**inline(target, (*open_refs, ref)), **own}
+        return {**inline(target, in_recursion or recursive), **own}
 
     definitions = {key: root[key] for key in ("$defs", "definitions") if key in root}
     body = inline({key: value for key, value in root.items() if key not in definitions})

@@ -2,6 +2,7 @@ import asyncio
 import dataclasses
 import datetime
 import enum
+import functools
 import json
 import pickle
 import subprocess
@@ -12,6 +13,7 @@ import pydantic
 import pytest
 
 from safetools import ConfigError, Context, Registry, tool
+from safetools.schema import inline_refs
 
 
 @dataclasses.dataclass
@@ -68,7 +70,12 @@ def test_the_schema_comes_from_hints_and_docstring():
                 "stops": {
                     "type": "array",
                     "description": "Where to go.",
-                    "items": {"type": "object", "properties": stop, "required": ["title"]},
+                    "items": {
+                        "type": "object",
+                        "properties": stop,
+                        "required": ["title"],
+                        "additionalProperties": False,
+                    },
                 },
                 "days": {"type": "integer", "minimum": 1, "default": 3, "description": "How long."},
                 "mode": {"type": "string", "enum": ["rail", "air"], "default": "rail"},
@@ -184,3 +191,95 @@ def test_heavy_libraries_wait_until_they_are_needed():
         "print(sys.modules.keys() & {'pydantic', 'asyncio', 'mpmath', 'urllib3', 're2', 'openai', 'click'})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_a_strict_model_takes_the_json_that_its_schema_asks_for():
+    class Ticket(pydantic.BaseModel, strict=True):
+        day: datetime.date
+        seat: Seat
+
+    @tool
+    def issue(ticket: Ticket):
+        return [ticket.day.year, ticket.seat.name]
+
+    sent = {"ticket": {"day": "2030-01-02", "seat": "aisle"}}
+    assert Registry([issue]).call("issue", sent) == '[2030,"AISLE"]'
+
+
+def test_a_misspelt_field_of_a_dataclass_is_refused_and_not_dropped():
+    @tool
+    def stay(stop: Stop, notes: dict[str, int] | None = None):
+        return stop.nights
+
+    assert "'night' was unexpected" in Registry([stay]).call("stay", {"stop": {"title": "a", "night": 3}})
+    assert Registry([stay]).call("stay", {"stop": {"title": "a"}, "notes": {"any": 1}}) == "1"
+
+
+@pytest.mark.claim(id="ARG-1")
+def test_what_a_partial_has_bound_is_not_the_models_to_choose():
+    def orders(user: str, day: datetime.date | None = None):
+        """List orders."""
+        return user
+
+    mine = tool(functools.partial(orders, user="李"))
+    assert (mine.name, mine.description, [*mine.parameters["properties"]]) == (
+        "orders",
+        "List orders.",
+        ["day"],
+    )
+    assert Registry([mine]).call("orders", {}) == "李"
+    assert Registry([mine]).dispatch("orders", {"user": "admin"}).code == "call.invalid_arguments"
+    with pytest.raises(ConfigError, match="could override"):
+        tool(functools.partial(lambda user, **more: user, user="李"), name="orders")
+
+
+def test_a_method_is_made_a_tool_once_it_is_bound():
+    class Shop:
+        def price(self, item: str):
+            return item
+
+    assert Registry([tool(Shop().price)]).call("price", {"item": "tea"}) == "tea"
+    with pytest.raises(ConfigError, match=r"tool\(instance.price\)"):
+        tool(Shop.price)
+
+
+class All(pydantic.BaseModel):
+    op: Literal["all"]
+    of: list["Filter"]
+
+
+class Some(pydantic.BaseModel):
+    op: Literal["some"]
+    of: list["Filter"]
+
+
+class Tagged(pydantic.BaseModel):
+    op: Literal["all"]
+    of: list["TaggedFilter"]
+
+
+class TaggedSome(Tagged):
+    op: Literal["some"]
+
+
+Filter = All | Some
+TaggedFilter = Annotated[Tagged | TaggedSome, pydantic.Field(discriminator="op")]
+
+
+@pytest.mark.claim(id="ARG-4")
+@pytest.mark.parametrize(
+    ("hint", "levels", "code"), [(Filter, 15, None), (Filter, 19, "call.too_deep"), (TaggedFilter, 31, None)]
+)
+def test_a_union_that_pydantic_would_try_in_every_combination_is_bounded(hint, levels, code):
+    @tool
+    def find(where: hint):
+        return "found"
+
+    sent = functools.reduce(lambda inner, _: [{"of": inner, "op": "some"}], range(levels), [])
+    assert Registry([find]).dispatch("find", {"where": sent[0]}).code == code
+
+
+def test_types_that_refer_to_each_other_are_written_out_only_once():
+    union = {"anyOf": [{"$ref": f"#/$defs/{name}"} for name in "abcdef"]}
+    node = {"type": "object", "properties": {"next": union}}
+    assert len(json.dumps(inline_refs({**node, "$defs": dict.fromkeys("abcdef", node)}))) < 4000

@@ -1,5 +1,6 @@
 """What a run may spend, and what it has spent."""
 
+import re
 import time
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -13,6 +14,8 @@ from safetools.registry import Call
 from safetools.tool import ToolResult
 
 MAX_REPEATS = 3
+
+_PAGE_TAG = re.compile(r"outside-content-[0-9a-f]+>")
 
 Spent = Literal["steps", "calls", "tokens", "seconds", "bytes_written", "repeated"]
 
@@ -130,8 +133,8 @@ class Meter(Limits):
                 self.usage.bytes_written += _size_to_write(call)
             if self._overdraws(0):
                 self.spent = self.spent or "bytes_written"
-        # The text of a crash holds a new reference each time.
-        outcome = result.code if result.code == "tool.exception" else result.text
+        # The text of a crash holds a new reference each time, and that of a page new tags.
+        outcome = result.code if result.code == "tool.exception" else _PAGE_TAG.sub("", result.text)
         seen = [call.name, call.raw if call.arguments is None else call.arguments, outcome]
         self.recent.repeats = self.recent.repeats + 1 if seen == self.recent.call else 1
         self.recent.call = seen

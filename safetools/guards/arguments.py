@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import jsonschema_rs
@@ -10,12 +11,15 @@ from pydantic_core import from_json, to_json
 from safetools.errors import ConfigError, Refused
 from safetools.guards.repair import Shape, repair
 from safetools.guards.text import quote
-from safetools.schema import Schema, same_level
+from safetools.schema import Schema, always_applied, branching, same_level, trials
 
 MAX_BYTES = 16_000_000
 MAX_LEVELS = 64
 
-_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+# To say why a union failed, the validator keeps an error of some 2 kB for each value and alternative.
+_MAX_TRIALS_EXPLAINED = 20_000
+
+_WRAPPED = re.compile(r"```(?:json)?(?P<fenced>.*)```|\ufeff(?P<marked>.*)", re.DOTALL | re.IGNORECASE)
 _SIMPLE = frozenset({str, int, bool, type(None)})
 
 
@@ -53,33 +57,39 @@ def _parse(raw: object, wrappers: int = 2) -> dict[str, Any]:
 
 
 def _unwrap(data: bytes, cause: str) -> str | None:
-    """What is inside one code fence, None for nothing at all, and a refusal for any other broken JSON."""
-    text = data.decode("utf-8-sig", "surrogateescape").strip()
+    """What is inside a code fence or after a BOM, None for nothing at all, and else a refusal."""
+    text = data.decode(errors="surrogateescape").strip()
     if not text:
         return None
-    if fenced := _FENCE.fullmatch(text):
-        return fenced[1]
+    if wrapped := _WRAPPED.fullmatch(text):
+        return wrapped["fenced"] or wrapped["marked"]
     if cause.startswith("recursion limit"):
         raise _too_deep()
     raise _not_json(f"they are cut off ({cause})" if cause.startswith("EOF") else cause)
 
 
-def _check_values(arguments: dict[str, Any]) -> None:
-    """Refuse too many levels, and numbers such as 1e999 that overflow to infinity."""
-    level: list[Any] = [arguments]
-    for _ in range(MAX_LEVELS):
-        below = []
-        for container in level:
-            for value in container.values() if type(container) is dict else container:
-                if type(value) is float:
-                    if not math.isfinite(value):
-                        raise _not_json("a number is too large")
-                elif type(value) not in _SIMPLE:
-                    below.append(value)
+def _check_values(arguments: dict[str, Any]) -> bool:
+    """Refuse too many levels, and numbers such as 1e999. True if a float such as 5.0 may mean an integer."""
+    whole_floats = False
+    level: Iterable[Any] = arguments.values()
+    depth = 1
+    while True:
+        below: list[Any] = []
+        for value in level:
+            if type(value) in _SIMPLE:
+                continue
+            if type(value) is float:
+                if not math.isfinite(value):
+                    raise _not_json("a number is too large")
+                whole_floats = whole_floats or value.is_integer()
+            elif depth == MAX_LEVELS:
+                raise _too_deep()
+            else:
+                below += value.values() if type(value) is dict else value
         if not below:
-            return
+            return whole_floats
         level = below
-    raise _too_deep()
+        depth += 1
 
 
 def _compile(schema: Schema) -> jsonschema_rs.Validator:
@@ -89,14 +99,26 @@ def _compile(schema: Schema) -> jsonschema_rs.Validator:
     )
 
 
+def _problem(error: jsonschema_rs.ValidationError) -> str:
+    if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Enum):  # its own message names only two
+        return f"the value is not one of {to_json(error.kind.options).decode()}"
+    return error.message
+
+
 def _explain(error: jsonschema_rs.ValidationError) -> str:
-    branches = [errors[0] for errors in getattr(error.kind, "context", ()) if errors]
     depth = len(error.instance_path)
+    alternatives = getattr(error.kind, "context", ())
+    # A field with the wrong constant, as in "kind": "circle", shows that another alternative was meant.
+    meant = [
+        errors
+        for errors in alternatives
+        if not any(each.kind.name == "const" and len(each.instance_path) == depth + 1 for each in errors)
+    ]
+    branches = [errors[0] for errors in meant or alternatives if errors]
     if deeper := [branch for branch in branches if len(branch.instance_path) > depth]:
         return _explain(deeper[0])
-    problem = ", and ".join(dict.fromkeys(branch.message for branch in branches)) or error.message
-    field = ".".join(map(str, error.instance_path))
-    return f"{quote(field)}: {problem[:500]}" if field else problem[:500]
+    problem = ", and ".join(dict.fromkeys(map(_problem, branches or [error])))[:500]
+    return f"{quote('.'.join(map(str, error.instance_path)))}: {problem}" if depth else problem
 
 
 class ArgumentGuard:
@@ -110,35 +132,40 @@ class ArgumentGuard:
             raise ConfigError(f"the schema is invalid: {str(error).splitlines()[0]}") from None
         if schema.get("type", "object") != "object":
             raise ConfigError('the schema must have "type": "object"')
-        parts = list(same_level(schema))
-        self.names = tuple(dict.fromkeys(name for part in parts for name in part.get("properties", ())))
-        self.required: tuple[str, ...] = tuple(schema.get("required", ()))
+        self.names = tuple({name: None for part in same_level(schema) for name in part.get("properties", ())})
+        self.required = {name for part in always_applied(schema) for name in part.get("required", ())}
         extras = schema.get("additionalProperties", schema.get("unevaluatedProperties", False))
         self.takes_extras = extras is not False or "patternProperties" in schema
         # JSON Schema lets undeclared names through unless told otherwise. Here it is the other way round.
-        closed = {**schema, "properties": {**dict.fromkeys(self.names, True), **schema.get("properties", {})}}
+        declared: dict[str, Any] = {name: {} for name in self.names}
+        closed = {**schema, "properties": declared | schema.get("properties", {})}
         closed.setdefault("additionalProperties", extras)
         if extras is False and "$ref" in closed:  # older drafts ignore whatever stands beside a $ref
             closed["allOf"] = [{"$ref": closed.pop("$ref")}, *closed.get("allOf", ())]
-        if not self.takes_extras and (missing := set(self.required) - set(self.names)):
+        if not self.takes_extras and (missing := self.required - set(self.names)):
             raise ConfigError(f"the schema requires {', '.join(sorted(missing))} but does not declare it")
         self._validator = _compile(closed)
-        self._shape = Shape(schema, [schema])
+        self._shape = Shape.of(schema)
+        self._branching = branching(schema)
 
     def check(self, raw: object) -> dict[str, Any]:
-        parsed = _parse(raw)
-        for value in parsed.values():
-            if type(value) not in _SIMPLE:
-                break
-        else:  # flat and free of floats: there is no depth to count, and nothing to repair if it is valid
-            if self._validator.is_valid(parsed):
-                return parsed
-        arguments: dict[str, Any] = repair(parsed, self._shape, MAX_LEVELS)
-        _check_values(arguments)
-        try:
-            self._validator.validate(arguments)
-        except jsonschema_rs.ValidationError as error:
-            names = ", ".join(name if name in self.required else f"{name} (optional)" for name in self.names)
-            message = f"{_explain(error)}. The arguments are: {names or 'none'}."
-            raise Refused(message, "call.invalid_arguments") from None
+        arguments = _parse(raw)
+        if _check_values(arguments) or not self._validator.is_valid(arguments):
+            arguments = repair(arguments, self._shape, MAX_LEVELS)
+            _check_values(arguments)
+            if not self._validator.is_valid(arguments):
+                raise self._invalid(arguments)
         return arguments
+
+    def _invalid(self, arguments: dict[str, Any]) -> Refused:
+        problem = (
+            "The arguments do not fit the schema, and are too many or too nested to say where. "
+            "Send fewer at a time"
+        )
+        if not self._branching or trials(arguments, self._branching) <= _MAX_TRIALS_EXPLAINED:
+            try:
+                self._validator.validate(arguments)
+            except jsonschema_rs.ValidationError as error:
+                problem = _explain(error)
+        names = ", ".join(name if name in self.required else f"{name} (optional)" for name in self.names)
+        return Refused(f"{problem}. The arguments are: {names or 'none'}.", "call.invalid_arguments")

@@ -1,15 +1,24 @@
 """Secret values that the host registers, and the mask that stands for them."""
 
 import json
-import re
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus
+
+from pydantic_core import to_json
 
 from safetools.errors import ConfigError, Refused
 
 MASK = "⟦secret⟧"
+SHORT_MASK = "⟦**⟧"
+"""No longer than any secret. It stands in where the usual mask would push a result over its budget."""
 MIN_LENGTH = 4
 _MIN_LINE_LENGTH = 16
+
+# A tool that pages or quotes may cut a secret before it gets here. These stand beside such a cut, and a
+# shorter piece than this could be ordinary text.
+_CUT_MARKS = ("", "\n", "\t", "…")
+_MIN_PIECE_LENGTH = 12
 
 
 def _spellings(secret: str) -> set[str]:
@@ -19,30 +28,54 @@ def _spellings(secret: str) -> set[str]:
     return {secret, *(text[1:-1] for text in escaped), quote(secret, safe=""), quote_plus(secret), *lines}
 
 
+def _leading_pieces(text: str, spelling: str) -> Iterator[tuple[int, int]]:
+    """The spans of `spelling` in `text`: whole, or its beginning up to a cut."""
+    head = spelling[:_MIN_PIECE_LENGTH]
+    start = text.find(head)
+    while start >= 0:
+        end = start + len(head)
+        while end - start < len(spelling) and text[end : end + 1] == spelling[end - start]:
+            end += 1
+        if end - start == len(spelling) or text[end : end + 1] in _CUT_MARKS:
+            yield start, end
+        start = text.find(head, start + 1)
+
+
+def _spans(text: str, spellings: list[str]) -> Iterator[tuple[int, int]]:
+    for spelling in spellings:
+        yield from _leading_pieces(text, spelling)
+        if spelling[-_MIN_PIECE_LENGTH:] in text:  # what follows a cut is a beginning too, read backwards
+            for start, end in _leading_pieces(text[::-1], spelling[::-1]):
+                yield len(text) - end, len(text) - start
+
+
 class Masks:
     def __init__(self) -> None:
-        self._spellings: set[str] = set()
-        self.pattern: re.Pattern[str] | None = None
+        # Only ever extended, so that threads can add and apply without a lock.
+        self.spellings: list[str] = []
 
     def add(self, secret: str) -> None:
         # Stripped, because a key read from a file often keeps its line ending.
         if not isinstance(secret, str) or len(secret.strip()) < MIN_LENGTH:
             raise ConfigError(f"A secret must be a string of at least {MIN_LENGTH} characters")
-        self._spellings |= _spellings(secret.strip())
-        longest_first = sorted(self._spellings, key=len, reverse=True)
-        self.pattern = re.compile("|".join(map(re.escape, longest_first)))
+        self.spellings.extend(_spellings(secret.strip()).difference(self.spellings))
 
     def apply(self, text: str) -> str:
-        return self.pattern.sub(MASK, text) if self.pattern else text
-
-    def holds_secret(self, value: object) -> bool:
-        return self.pattern is not None and self.pattern.search(str(value)) is not None
+        """Secrets that overlap become one mask, so that no part of either is left."""
+        kept, position = [], 0
+        for start, end in sorted(_spans(text, self.spellings)):
+            if start >= position:
+                kept.append(text[position:start])
+            position = max(position, end)
+        return MASK.join([*kept, text[position:]])
 
     def check_not_written(self, arguments: dict[str, Any]) -> None:
         """A model that writes back what it read would replace the real secret with its mask."""
-        if self.pattern and MASK in json.dumps(arguments, ensure_ascii=False):
-            raise Refused(
-                f"{MASK} stands for a hidden value, and writing it would destroy that value. "
-                "Change only the text around it.",
-                "call.masked_value",
-            )
+        written = to_json(arguments).decode()
+        for mask in (MASK, SHORT_MASK):
+            if mask in written:
+                raise Refused(
+                    f"{mask} stands for a hidden value, and writing it would destroy that value. "
+                    "Change only the text around it.",
+                    "call.masked_value",
+                )

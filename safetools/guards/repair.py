@@ -1,6 +1,6 @@
 """Repairs for the ways in which models misspell arguments. None loses anything or changes a valid value."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from typing import Any
 
 from pydantic_core import from_json
@@ -18,7 +18,27 @@ _TYPE_NAMES = {
 }
 _ANY = frozenset(_TYPE_NAMES.values())
 _LAST_EXACT_FLOAT = 2**53
-_MAX_INDIRECTIONS = 16
+_ANYTHING: Schema = {}
+
+
+def _unfold(root: Schema, schemas: list[Any]) -> dict[int, Schema]:
+    """Alternatives, of which a valid value matches at least one. By `id`, so that each counts once."""
+    options: dict[int, Schema] = {}
+    seen: dict[int, Any] = {}
+    while schemas:
+        schema = schemas.pop()
+        if schema is False or id(schema) in seen:
+            continue
+        seen[id(schema)] = schema
+        if not isinstance(schema, dict):
+            options[id(_ANYTHING)] = _ANYTHING
+        elif "$ref" in schema and "properties" not in schema:
+            schemas.append(follow(root, schema["$ref"]))
+        elif schema.keys() & {"type", "enum", "const", "properties"}:
+            options[id(schema)] = schema
+        else:
+            schemas += schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf") or [True]
+    return options
 
 
 class Shape:
@@ -27,25 +47,25 @@ class Shape:
     It may allow more than the schema does and never allows less, so a value that it rejects is invalid.
     """
 
-    def __init__(self, root: Schema, schemas: list[Any]) -> None:
+    def __init__(
+        self, root: Schema, options: Collection[Schema], known: dict[frozenset[int], "Shape"]
+    ) -> None:
         self._root = root
-        self._options = [option for schema in schemas for option in self._unfold(schema, _MAX_INDIRECTIONS)]
+        self._options = options
+        self._known = known
         self._children: dict[str | int | None, Shape] = {}
-        self._named = {name for option in self._options for name in option.get("properties", ())}
-        self._positions = max((len(_leading_items(option)) for option in self._options), default=0)
-        self.types = frozenset().union(*map(_types, self._options))
+        self._named = {name for option in options for name in option.get("properties", ())}
+        self._positions = max((len(_leading_items(option)) for option in options), default=0)
+        self.types = frozenset().union(*map(_types, options))
 
-    def _unfold(self, schema: Any, budget: int) -> list[Schema]:
-        """Alternatives, of which a valid value matches at least one."""
-        if not isinstance(schema, Mapping) or not budget:
-            return [] if schema is False else [{}]
-        if "$ref" in schema and "properties" not in schema:
-            branches = [follow(self._root, schema["$ref"])]
-        elif schema.keys() & {"type", "enum", "const", "properties"}:
-            return [schema]
-        else:
-            branches = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf") or [True]
-        return [option for branch in branches for option in self._unfold(branch, budget - 1)]
+    @classmethod
+    def of(cls, root: Schema) -> "Shape":
+        return cls(root, _unfold(root, [root]).values(), {})
+
+    def _child(self, schemas: list[Any]) -> "Shape":
+        """Shared by all paths to the same alternatives, which in a recursive schema are endless."""
+        options = _unfold(self._root, schemas)
+        return self._known.setdefault(frozenset(options), Shape(self._root, options.values(), self._known))
 
     def _of_type(self, name: str) -> list[Schema]:
         return [option for option in self._options if name in _types(option)]
@@ -53,13 +73,13 @@ class Shape:
     def field(self, name: str) -> "Shape":
         key = name if name in self._named else None  # bounds the cache, whatever names a model invents
         if key not in self._children:
-            self._children[key] = Shape(self._root, [_field(o, name) for o in self._of_type("object")])
+            self._children[key] = self._child([_field(option, name) for option in self._of_type("object")])
         return self._children[key]
 
     def item(self, index: int) -> "Shape":
         key = min(index, self._positions)
         if key not in self._children:
-            self._children[key] = Shape(self._root, [_item(o, key) for o in self._of_type("array")])
+            self._children[key] = self._child([_item(option, key) for option in self._of_type("array")])
         return self._children[key]
 
     def may_omit_null(self, name: str) -> bool:
@@ -75,10 +95,12 @@ class Shape:
 
 
 def _types(schema: Schema) -> frozenset[str]:
-    if "type" in schema:
-        return frozenset([schema["type"]] if isinstance(schema["type"], str) else schema["type"])
     values = [schema["const"]] if "const" in schema else schema.get("enum")
-    return _ANY if values is None else frozenset(_TYPE_NAMES[type(value)] for value in values)
+    listed = _ANY if values is None else frozenset(_TYPE_NAMES[type(value)] for value in values)
+    if "type" not in schema:
+        return listed
+    declared = frozenset([schema["type"]] if isinstance(schema["type"], str) else schema["type"])
+    return declared if "null" in listed else declared - {"null"}
 
 
 def _field(schema: Schema, name: str) -> Any:
@@ -105,7 +127,7 @@ def _decoded(text: str) -> Any:
 
 def repair(value: Any, shape: Shape, levels: int) -> Any:
     """`value`, with strings read as the type that is wanted and unwanted nulls left out."""
-    if not levels:
+    if levels < 0:  # too deep already, and refused for it
         return value
     if type(value) is str and not shape.allows(value):
         decoded = repair(inner, shape, levels) if type(inner := _decoded(value)) is not str else value

@@ -25,23 +25,36 @@ class ApprovalRequest(NamedTuple):
     @property
     def digest(self) -> str:
         """Names this tool with exactly these arguments. A call id could be reused for other ones."""
-        import hashlib
+        return digest(self.tool, self.arguments)
 
-        return hashlib.sha256(json.dumps([self.tool, self.arguments], sort_keys=True).encode()).hexdigest()
+
+def digest(tool: str, arguments: dict[str, Any]) -> str:
+    import hashlib
+
+    return hashlib.sha256(json.dumps([tool, arguments], sort_keys=True).encode()).hexdigest()
 
 
 Approver = Callable[[ApprovalRequest], Answer | Awaitable[Answer]]
 
 
+def is_yes(answer: object) -> bool:
+    """Only the two exact answers approve: "no" is a true value too."""
+    return answer is True or answer == TRUST_ORIGIN
+
+
+def declined() -> Refused:
+    return Refused("The user declined this call. Do not repeat it.", "call.denied")
+
+
 def check_answer(request: ApprovalRequest, answer: object) -> None:
-    """Only the two exact answers approve: "no" is a true value too. None means that nobody was asked."""
-    if answer is True or answer == TRUST_ORIGIN:
+    """None means that nobody was asked."""
+    if is_yes(answer):
         return
     if request.reason == "tool":
         if answer is None:
             message = f"{request.tool} needs approval, and nobody is here to give it. Tell the user."
             raise Refused(message, "call.approval_required", {"setting": "approver"})
-        raise Refused("The user declined this call. Do not repeat it.", "call.denied")
+        raise declined()
     details = {"url": request.destination.url} if request.destination else {}
     if answer is None:
         raise Refused(

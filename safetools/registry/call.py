@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import to_json
 
 from safetools.errors import Refused, ToolError
+from safetools.guards.masks import MASK, SHORT_MASK
 from safetools.guards.text import make_visible
 from safetools.registry import failures, threads
 from safetools.registry.approval import TRUST_ORIGIN, Answer, ApprovalRequest, check_answer
@@ -19,6 +20,15 @@ if TYPE_CHECKING:
     from safetools.registry.conversation import Conversation
     from safetools.registry.entry import Entry
     from safetools.registry.log import Ticket
+
+_CANCELLED = ToolResult("", False, "call.cancelled")
+
+
+def _cut(text: str, budget: int) -> str:
+    """A page that only its masks made too long is kept whole, since its end says how to go on."""
+    if len(shorter := text.replace(MASK, SHORT_MASK)) <= budget:
+        return shorter
+    return f"{text[:budget]}\n[Cut: {len(text) - budget} more characters, of {len(text)} in all.]"
 
 
 class Call:
@@ -32,7 +42,7 @@ class Call:
 
     __slots__ = (
         *("arguments", "conversation", "name", "raw", "request"),
-        *("_destination", "_entry", "_error", "_ticket", "_used"),
+        *("_destination", "_entry", "_refusal", "_ticket", "_used"),
     )
 
     def __init__(self, chat: Conversation, name: str, raw: object) -> None:
@@ -41,7 +51,7 @@ class Call:
         self.raw = raw
         self.arguments: dict[str, Any] | None = None
         self.request: ApprovalRequest | None = None
-        self._error: Exception | None = None
+        self._refusal: ToolResult | None = None
         self._destination: Destination | None = None
         self._ticket: Ticket | None = None
         self._used = False
@@ -51,17 +61,17 @@ class Call:
                 raise failures.unknown_tool(chat._masks.apply(name), chat._entries)
             self._entry: Entry = entry
             self.arguments = arguments = entry.check(raw)
-            if entry.writes and chat._masks.pattern:
+            if entry.writes and chat._masks.spellings:
                 chat._masks.check_not_written(arguments)
             if entry.outbound or entry.tool.approval:
                 self._permit(arguments)
-        except Exception as error:
-            self._error = error
+        except Exception as error:  # not kept: through its traceback it would tie the arguments in a cycle
+            self._refusal = failures.as_failure(name, error, chat._masks)
 
     @property
     def writes(self) -> bool:
         """Whether running it may change something, so that it must not overlap with other calls."""
-        return self._error is None and self._entry.writes
+        return self._refusal is None and self._entry.writes
 
     @property
     def unlogged(self) -> Collection[str]:
@@ -105,11 +115,13 @@ class Call:
             if self.request is not None and answer is None and self.conversation.approver is not None:
                 reply: Any = await threads.in_thread(self.conversation.approver, self.request)
                 answer = (await reply if hasattr(reply, "__await__") else reply) or False
-            if self._error is not None or self._entry.is_async:
+            if self._refusal is None and self._entry.is_async:
                 return self._finish(await self._start(answer))
         except BaseException as error:
             return self._fail(error)
-        return await threads.in_thread(self.run, answer)
+        if self._refusal is not None:
+            return self.run()
+        return await threads.in_thread(self.run, answer, if_dropped=lambda: self._finish(_CANCELLED))
 
     def refuse(self, error: ToolError) -> ToolResult:
         """Give up the call without running it, as a loop does at the end of its budget."""
@@ -125,8 +137,8 @@ class Call:
         if self._used:
             raise Refused("This call has been made already.", "call.already_run")
         self._used = True
-        if self._error is not None:
-            raise self._error
+        if self._refusal is not None:
+            return self._refusal
         chat, entry = self.conversation, self._entry
         if self.request is not None:
             check_answer(self.request, answer)
@@ -142,7 +154,7 @@ class Call:
     def _fail(self, error: BaseException) -> ToolResult:
         if isinstance(error, Exception):
             return self._finish(failures.as_failure(self.name, error, self.conversation._masks))
-        self._finish(ToolResult("", False, "call.cancelled"))
+        self._finish(_CANCELLED)
         raise error
 
     def _finish(self, value: Any) -> ToolResult:
@@ -152,11 +164,11 @@ class Call:
             text = value if isinstance(value, str) else to_json(value, serialize_unknown=True).decode()
             ok, code, details = True, None, NO_DETAILS
         chat = self.conversation
-        text = make_visible(chat._masks.apply(text) if chat._masks.pattern else text)
+        text = make_visible(chat._masks.apply(text) if chat._masks.spellings else text)
         size = len(text)
         budget = self._entry.tool.max_chars if self.arguments is not None else MAX_CHARS
         if size > budget:
-            text = f"{text[:budget]}\n[Cut: {size - budget} more characters, of {size} in all.]"
+            text = _cut(text, budget)
         result = tuple.__new__(ToolResult, (text, ok, code, details))  # twice as fast as its constructor
         if chat._log is not None:
             if self._ticket is None:

@@ -33,6 +33,10 @@ class Entry:
             guard = ArgumentGuard(tool.parameters)
             for func in filter(None, (tool.func, tool.destination)):
                 _check_signature(tool, func, guard)
+            if not guard.takes_extras and (unknown := set(tool.unlogged) - set(guard.names)):
+                raise ConfigError(f"unlogged names {', '.join(sorted(unknown))}, which its schema does not")
+            if inspect.isasyncgenfunction(getattr(tool.func, "function", tool.func)):
+                raise ConfigError("its function is an async generator. Return the whole result")
             if tool.isolation is not None:
                 from safetools.gates.worker import Isolated
 

@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from safetools.errors import Refused
 from safetools.gates.logfile import LogFile
-from safetools.guards.masks import Masks
+from safetools.guards.masks import MASK, Masks
 from safetools.guards.text import make_visible
 from safetools.registry.failures import report
 
@@ -38,12 +38,13 @@ class CallLog:
 
     def _bounded(self, value: Any, levels: int = MAX_LEVELS) -> Any:
         """A masked copy of limited size. Masking comes first, or a cut could leave half a secret."""
+        masks = self._masks
         if type(value) is str:
-            text = self._masks.apply(value)
+            text = masks.apply(value) if masks.spellings else value
             cut = f"…[{len(value)} characters]" if len(text) > MAX_TEXT else ""
             return make_visible(text[:MAX_TEXT]) + cut
         if value is None or type(value) in (int, float, bool):
-            return self._bounded(str(value)) if self._masks.holds_secret(value) else value
+            return self._bounded(str(value)) if masks.spellings and MASK in masks.apply(str(value)) else value
         if not isinstance(value, Mapping | list | tuple):
             return self._bounded(str(value))
         if not levels:
@@ -56,7 +57,8 @@ class CallLog:
         return [self._bounded(item, levels - 1) for item in value[:MAX_ITEMS]] + more
 
     def _write(self, event: str, head: dict[str, Any], fields: dict[str, Any]) -> None:
-        line = to_json({"v": VERSION, "time": datetime.now(UTC), "event": event, **head, **fields})
+        record = {"v": VERSION, "time": datetime.now(UTC), "event": event, **head, **fields}
+        line = to_json(record, inf_nan_mode="strings")
         if not line.isascii():  # some readers end a line at these two, which JSON leaves unescaped
             line = line.replace("\u2028".encode(), b"\\u2028").replace("\u2029".encode(), b"\\u2029")
         self.file.append(line)

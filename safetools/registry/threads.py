@@ -23,12 +23,25 @@ def _pool(pid: int) -> "ThreadPoolExecutor":
     return ThreadPoolExecutor(MAX_THREADS, "safetools")
 
 
-def in_thread(func: Callable[..., T], *args: Any) -> Awaitable[T]:
-    """Run a blocking function without holding up the event loop."""
+def in_thread(
+    func: Callable[..., T], *args: Any, if_dropped: Callable[[], object] | None = None
+) -> Awaitable[T]:
+    """Run a blocking function without holding up the event loop.
+
+    `if_dropped` is called if the wait is cancelled while the function is still queued, so that it never runs.
+    """
     import asyncio
 
-    in_context = functools.partial(contextvars.copy_context().run, func, *args)
-    return asyncio.get_running_loop().run_in_executor(_pool(os.getpid()), in_context)
+    def work() -> T:
+        try:
+            return func(*args)
+        except StopIteration as error:  # asyncio cannot pass this one on, and would wait for ever
+            raise RuntimeError("The function raised StopIteration") from error
+
+    job = _pool(os.getpid()).submit(contextvars.copy_context().run, work)
+    if if_dropped is not None:
+        job.add_done_callback(lambda done: done.cancelled() and if_dropped())
+    return asyncio.wrap_future(job)
 
 
 def wait_for(awaitable: Awaitable[T]) -> T:

@@ -13,7 +13,7 @@ import pytest
 from safetools import ConfigError, Registry, calculator_tool
 from safetools.adapters import formats
 from testbed.model import ModelServer, Say, call, render
-from testbed.toys import schema, sender, toy
+from testbed.toys import read_log, schema, sender, toy
 from testbed.transcripts import check_transcript
 
 every_format = pytest.mark.parametrize("format", formats.FORMATS)
@@ -151,3 +151,20 @@ def test_the_example_loop(monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["own_loop.py", "m", "What is 17 times 23?"])
         runpy.run_path(str(Path(__file__).parents[2] / "examples" / "own_loop.py"), run_name="__main__")
     assert (capsys.readouterr().out, server.bodies[1]["messages"][-1]["content"]) == ("It is 391.\n", "391")
+
+
+@pytest.mark.claim(id="LOG-1")
+def test_calls_that_are_cancelled_before_their_tasks_begin_are_logged(tmp_path):
+    registry = Registry([toy(effects=[])], log=tmp_path / "log")
+    reply = {"tool_calls": [{"function": {"name": "toy", "arguments": "{}"}}] * 2}
+
+    async def cancel_at_once():
+        task = asyncio.create_task(formats.arun_calls(registry, reply))
+        await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.wait([task])
+
+    asyncio.run(cancel_at_once())
+    assert [(line["decision"], line["code"]) for line in read_log(tmp_path / "log")] == [
+        ("refused", "call.cancelled")
+    ] * 2

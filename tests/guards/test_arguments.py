@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import jsonschema
 import pytest
@@ -54,6 +55,7 @@ def nested(levels):
     [
         *[(empty, {}) for empty in ("", " \n", "null", None, '""', "{}", b"{}", "```\n```")],
         ({"n": 1}, {"n": 1}),
+        ('\ufeff{"n": 1}', {"n": 1}),
         (json.dumps('{"n": 1}'), {"n": 1}),
         ('```json\n{"n": 1}\n```', {"n": 1}),
         (' ```JSON {"s": "```"}``` \n', {"s": "```"}),
@@ -169,8 +171,112 @@ def test_an_error_names_the_field_and_what_was_expected(raw, message):
     assert refusal(raw, ArgumentGuard(fields)).message == f"{message}. The arguments are: n, p (optional)."
 
 
+@pytest.mark.parametrize(
+    ("raw", "code", "message"),
+    [
+        ("[1]", "call.invalid_arguments", 'The arguments must be one JSON object, as in {"name": "value"}.'),
+        (nested(65), "call.too_deep", "The arguments nest more than 64 levels deep. Flatten them."),
+        (
+            " " * (MAX_BYTES + 1),
+            "call.too_large",
+            "The arguments are 16,000,001 bytes, over the limit of 16,000,000. Send less.",
+        ),
+        *[
+            (
+                raw,
+                "call.invalid_json",
+                f"The arguments are not valid JSON: {cause}. Nothing was run. Send one complete JSON object.",
+            )
+            for raw, cause in [
+                ("\ud800", "they hold a lone surrogate, or a value that JSON cannot spell"),
+                ('{"f": 1e999}', "a number is too large"),
+                ("{", "they are cut off (EOF while parsing an object at line 1 column 1)"),
+                ("?", "expected value at line 1 column 1"),
+            ]
+        ],
+    ],
+    ids=lambda value: ascii(value[:20]),
+)
+def test_the_words_of_each_refusal(raw, code, message):
+    error = refusal(raw)
+    assert (error.code, error.message) == (code, message)
+
+
+def test_an_error_lists_every_choice():
+    guard = ArgumentGuard(schema(["city"], city={"enum": ["北京", "上海", "广州", "深圳", 5]}))
+    expected = '"city": the value is not one of ["北京","上海","广州","深圳",5]. The arguments are: city.'
+    assert refusal({"city": "x"}, guard).message == expected
+
+
+def test_null_is_omitted_if_the_type_allows_it_and_the_choices_do_not():
+    kinds = ["string", "null"]
+    guard = ArgumentGuard(schema(a={"type": kinds, "enum": ["x"]}, b={"type": kinds, "enum": ["x", None]}))
+    assert guard.check({"a": None, "b": None}) == {"b": None}
+
+
+def _operator(name):
+    return schema(["op"], op={"const": name}, left={"$ref": "#/$defs/term"}, right={"$ref": "#/$defs/term"})
+
+
+TERMS = {
+    **schema(["term"], term={"$ref": "#/$defs/term"}),
+    "$defs": {"term": {"anyOf": [_operator("and"), _operator("or"), {"type": "integer"}]}},
+}
+UNEXPLAINED = (
+    "The arguments do not fit the schema, and are too many or too nested to say where. "
+    "Send fewer at a time. The arguments are: term."
+)
+
+
+def term(sides, leaf):
+    for side in sides:
+        leaf = {side: leaf, "op": "or"}
+    return {"term": leaf}
+
+
+def test_an_error_in_a_union_is_that_of_the_alternative_that_was_meant():
+    message = refusal({"term": {"op": "or", "left": {"op": "xor"}}}, ArgumentGuard(TERMS)).message
+    assert message.startswith('"term.left": the value is not of type "integer"')
+    named = [schema(["op", name], op={"const": name}, **{name: "integer"}) for name in "ab"]
+    guard = ArgumentGuard(schema(u={"oneOf": named}))
+    assert refusal({"u": {"op": "b", "b": "x"}}, guard).message.startswith('"u.b": the value is not of type')
+    assert refusal({"u": {"op": "b"}}, guard).message.startswith('"u": "b" is a required property.')
+    assert refusal({"u": {"op": "c", "a": 1}}, guard).message.startswith('"u.op": "a" was expected.')
+
+
+@pytest.mark.claim(id="ARG-4")
+def test_a_recursive_union_does_not_double_the_work_with_each_level():
+    guard, deep = ArgumentGuard(TERMS), ["left"] * 14
+    assert refusal(term(deep, []), guard).message == UNEXPLAINED
+    deep = ["left"] * (MAX_LEVELS - 1)
+    assert guard.check(term(deep, "1")) == term(deep, 1)
+    assert refusal(term(deep, "x"), guard).message == UNEXPLAINED
+
+
+def test_a_recursive_schema_keeps_nothing_for_each_path_that_a_model_takes():
+    guard = ArgumentGuard(schema(left={"$ref": "#"}, right={"$ref": "#"}, op="string", term={"$ref": "#"}))
+    paths = [[("left", "right")[number >> bit & 1] for bit in range(12)] for number in range(100)]
+    tracemalloc.start()
+    try:
+        for path in paths:
+            assert guard.check(term(path, "{}")) == term(path, {})
+        assert tracemalloc.get_traced_memory()[0] < 100_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_union_does_not_gather_an_error_for_each_of_very_many_values():
+    strings = {"type": "array", "items": {"type": "string"}}
+    union = ArgumentGuard(schema(["term"], term={"anyOf": [strings, {"type": "null"}]}))
+    assert refusal({"term": [1] * 19_998}, union).message.startswith('"term.0"')
+    error = refusal({"term": [1] * 19_999}, union)
+    assert (error.code, error.message) == ("call.invalid_arguments", UNEXPLAINED)
+    assert refusal({"term": [1] * 19_999}, ArgumentGuard(schema(term=strings))).message.startswith('"term.0"')
+
+
 def test_an_error_is_short_whatever_was_sent():
-    assert len(refusal({"k" * 100_000: 1}).message) < 1000
+    problem = "Additional properties are not allowed ('".ljust(500, "k")
+    assert refusal({"k" * 100_000: 1}, ArgumentGuard({})).message == f"{problem}. The arguments are: none."
     assert refusal({"a": 1}, ArgumentGuard({})).message.endswith("The arguments are: none.")
 
 
@@ -183,6 +289,7 @@ DRAFT_7 = "http://json-schema.org/draft-07/schema#"
     [
         POINT,
         {"allOf": [POINT]},
+        {"$schema": "http://json-schema.org/draft-04/schema#", "allOf": [POINT]},
         {"anyOf": [POINT, {"properties": {"y": {}}}]},
         {"$ref": "#/$defs/p", "$defs": {"p": POINT}},
         {"$schema": DRAFT_7, "$ref": "#/definitions/p", "definitions": {"p": POINT}},

@@ -2,13 +2,18 @@ import asyncio
 import contextvars
 import dataclasses
 import datetime
+import gc
+import pickle
 import re
 import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from safetools import ConfigError, Registry, Tool, ToolError, ToolResult
-from testbed.toys import schema, toy
+from safetools.registry import threads
+from testbed.toys import read_log, schema, toy
 
 
 def result_of(value, **options):
@@ -105,6 +110,10 @@ def test_a_tool_cannot_change_the_callers_dict():
     assert arguments == {"items": [1]}
 
 
+async def _pieces():
+    yield "a"
+
+
 @pytest.mark.parametrize(
     ("build", "problem"),
     [
@@ -123,6 +132,11 @@ def test_a_tool_cannot_change_the_callers_dict():
         (lambda: Registry([Tool("t", "d", schema(a="string"), lambda a: 1)]), "missing a required"),
         (lambda: Registry([Tool("t", "d", schema(["a"], a="string"), lambda a, /: 1)]), "positional"),
         (lambda: Registry([Tool("t", "d", {"additionalProperties": True}, lambda: 1)]), "kwargs"),
+        (
+            lambda: Registry([toy(parameters=schema(content="string"), unlogged=["text"])]),
+            "unlogged names text",
+        ),
+        (lambda: Registry([Tool("t", "d", {}, _pieces)]), "async generator"),
     ],
 )
 def test_mistakes_fail_at_registration(build, problem):
@@ -166,3 +180,67 @@ def test_cancelling_acall_cancels_an_async_tool():
     registry = Registry([Tool("forever", "Never ends.", schema(), forever)])
     with pytest.raises(TimeoutError):
         asyncio.run(asyncio.wait_for(registry.acall("forever"), 0.01))
+
+
+@pytest.mark.parametrize("link", [{"$ref": "#/$defs/a"}, {"allOf": [{"$ref": "#/$defs/a"}]}])
+def test_a_name_may_be_required_in_a_part_of_the_schema(link):
+    parameters = {**link, "$defs": {"a": schema(["a"], a="integer")}}
+    assert Registry([Tool("t", "d", parameters, lambda a: a)]).call("t", {"a": 1}) == "1"
+    with pytest.raises(ConfigError, match="missing a required"):
+        Registry([Tool("t", "d", {"anyOf": [link, {}], "$defs": parameters["$defs"]}, lambda a: a)])
+
+
+@pytest.mark.parametrize(("name", "text"), [("toy", "{"), ("toy", '{"a": 1}'), ("nope", "{}")])
+def test_refused_arguments_are_freed_without_the_garbage_collector(name, text):
+    class Sent(str): ...
+
+    registry, raw = Registry([toy()]), Sent(text)
+    alive = weakref.ref(raw)
+    gc.disable()
+    try:
+        assert not registry.dispatch(name, raw).ok
+        del raw
+        assert alive() is None
+    finally:
+        gc.enable()
+
+
+@pytest.mark.claim(id="LOG-1")
+def test_a_call_that_is_cancelled_while_it_waits_for_a_thread_is_logged(tmp_path, monkeypatch):
+    waiting, release = toy(), threading.Event()
+    registry = Registry([waiting], log=tmp_path / "log")
+    with ThreadPoolExecutor(1) as busy:
+        monkeypatch.setattr(threads, "_pool", lambda pid: busy)
+        busy.submit(release.wait, 30)
+        with pytest.raises(TimeoutError):
+            asyncio.run(asyncio.wait_for(registry.acall("toy"), 0.2))
+        release.set()
+    assert waiting.func.calls == []
+    assert [(line["decision"], line["code"]) for line in read_log(tmp_path / "log")] == [
+        ("refused", "call.cancelled")
+    ]
+
+
+def test_an_approver_that_raises_stop_iteration_does_not_hang_acall():
+    registry = Registry([toy(approval=True)], approver=lambda request: next(iter(())))
+    assert asyncio.run(asyncio.wait_for(registry.adispatch("toy"), 5)).code == "tool.exception"
+
+
+def _remember(context, key):
+    context.memory[key] = threading.Lock()
+
+
+@pytest.mark.claim(id="FLOW-3")
+def test_a_registry_pickles_while_other_threads_use_it(tmp_path):
+    registry = Registry([Tool("t", "d", schema(["key"], key="string"), _remember, context=True)])
+    registry.call("t", {"key": ""})
+
+    def use(number):
+        registry.trust_urls(f"https://example.org/{number}")
+        registry.add_secret(f"secret-{number}")
+        registry.call("t", {"key": str(number)})
+        copy = pickle.loads(pickle.dumps(registry))
+        return copy.private and f"https://example.org/{number}" in copy.state()["user_urls"]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(use, range(100)))

@@ -192,3 +192,23 @@ def test_a_tool_that_opens_files_is_told_where_the_log_is(tmp_path, monkeypatch)
     assert told == []
     Registry([reader], log="logs/calls.jsonl")
     assert told == [str(tmp_path / "logs" / "calls.jsonl")]
+
+
+@pytest.mark.claim(id="LOG-1")
+def test_details_that_json_cannot_spell_leave_the_line_valid(log):
+    Registry([toy(result=ToolResult("", details={"score": float("nan"), "at": Path("a")}))], log=log).call(
+        "toy"
+    )
+    assert read_log(log)[1]["details"] == {"score": "NaN", "at": "a"}
+
+
+@pytest.mark.claim(id="LOG-2")
+def test_a_log_that_cannot_be_made_private_is_not_used(log, monkeypatch):
+    def not_the_owner(fd, mode):
+        raise PermissionError(1, "Operation not permitted")
+
+    Registry(log=log)
+    log.chmod(0o666)
+    monkeypatch.setattr(os, "fchmod", not_the_owner)
+    with pytest.raises(ConfigError, match="not permitted"):
+        Registry(log=log)

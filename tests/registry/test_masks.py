@@ -1,6 +1,10 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from safetools import ConfigError, Registry, ToolError
+from safetools.guards.masks import Masks
 from testbed.toys import read_log, schema, toy
 
 KEY = 'sk-"密码" a/b\\1234'
@@ -35,8 +39,9 @@ def test_the_longer_of_two_secrets_wins():
 
 
 def test_each_long_line_of_a_key_is_masked():
-    secret = f"{'A' * 16}\n {'B' * 15}\n"
-    assert shown(f"1\t{'A' * 16}\n2\t{'B' * 15}", [secret]) == f"1\t⟦secret⟧\n2\t{'B' * 15}"
+    lines = ["0123456789ABCDEF", "0123456789abcde"]
+    secret = "\n ".join(["begin", *lines, "end"])
+    assert shown(f"1\t{lines[0]}\n2\t{lines[1]}", [secret]) == f"1\t⟦secret⟧\n2\t{lines[1]}"
 
 
 def test_logs_are_masked_too(tmp_path, caplog):
@@ -69,3 +74,64 @@ def test_a_mask_is_never_written_back():
 def test_a_secret_that_would_mask_everything_is_a_config_error(secrets):
     with pytest.raises(ConfigError, match="secret"):
         Registry(secrets=secrets)
+
+
+LONG = "sk-0123456789abcdefghijklmnopqrstuvwxyz"
+
+
+@pytest.mark.parametrize(
+    ("result", "text"),
+    [
+        (f"key={LONG[:30]}\n\nContinue", "key=⟦secret⟧\n\nContinue"),
+        (f"key={LONG[:12]}…", "key=⟦secret⟧…"),
+        (f"key={LONG[:-1]}", "key=⟦secret⟧"),
+        (f"1\t{LONG[1:]};", "1\t⟦secret⟧;"),
+        (f"<tag>\n{LONG[-12:]};", "<tag>\n⟦secret⟧;"),
+        (f"…{LONG[9:]};", "…⟦secret⟧;"),
+        (f"{LONG[9:]};", "⟦secret⟧;"),
+        (f"{LONG[9:]} {LONG} {LONG}{LONG[:20]}", "⟦secret⟧ ⟦secret⟧ ⟦secret⟧⟦secret⟧"),
+        *[
+            (text, text)
+            for text in (f"{LONG[:11]}\n{LONG[-11:]}", f"{LONG[:30]}X", f"X{LONG[9:]}", f"X{LONG[1:]}")
+        ],
+    ],
+)
+def test_a_secret_that_a_tool_cut_at_the_edge_of_its_page_is_masked(result, text):
+    assert shown(result, [LONG]) == text
+
+
+def test_secrets_that_overlap_leave_nothing_of_either():
+    assert shown("<abcdefgh> <bcde>", ["abcdef", "defgh", "bcde"]) == "<⟦secret⟧> <⟦secret⟧>"
+    assert shown("<abcdefgh>", ["abcdefgh", "bcde"]) == "<⟦secret⟧>"
+
+
+def test_masks_do_not_push_the_end_of_a_full_page_over_the_cut():
+    page = ("1234 " * 10).ljust(1992, "x") + "offset=2"
+    assert shown(page, ["1234"]) == page.replace("1234", "⟦**⟧")
+    assert shown(page + "0", ["1234"]).startswith("⟦secret⟧ ")
+    registry = Registry([toy(parameters=schema(s="string"))], secrets=["1234"])
+    assert registry.dispatch("toy", {"s": "pin=⟦**⟧"}).text == (
+        "Error [call.masked_value]: ⟦**⟧ stands for a hidden value, and writing it would destroy that value. "
+        "Change only the text around it."
+    )
+
+
+def test_secrets_that_threads_add_at_once_are_masked_as_soon_as_added():
+    masks = Masks()
+
+    def add(number):
+        masks.add(f"key-{number}-end")
+        return masks.apply(f"key-{number}-end")
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            assert set(pool.map(add, range(300))) == {"⟦secret⟧"}
+    finally:
+        sys.setswitchinterval(interval)
+
+
+def test_the_words_for_a_secret_that_is_too_short():
+    with pytest.raises(ConfigError, match=r"^A secret must be a string of at least 4 characters$"):
+        Masks().add("abc")

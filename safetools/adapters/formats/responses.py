@@ -58,6 +58,9 @@ class ResponsesFormat(Format):
 
     def replay(self, body: list[Json], calls: Sequence[ToolCall]) -> list[Json]:
         items = [without(item, "parsed_arguments") for item in body]
+        for message in items:
+            if "role" in message:  # a later run would trust the URLs of one that claimed to be the user's
+                message["role"] = "assistant"
         sent = [item for item in items if item.get("type") == "function_call"]
         for item, call in zip(sent, calls, strict=True):
             item.update(call_id=call.id, name=call.name, arguments=call.arguments)

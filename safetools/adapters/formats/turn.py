@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,7 +16,8 @@ from pydantic_core import from_json, to_json
 from safetools.adapters.formats.base import Format, Json, Reply, ToolCall, encodable
 from safetools.adapters.formats.effects import Effect, OutOfTime, Steps, in_background
 from safetools.errors import Refused, ToolError
-from safetools.registry import TRUST_ORIGIN, Answer, ApprovalRequest, Call, Conversation
+from safetools.registry import Answer, ApprovalRequest, Call, Conversation
+from safetools.registry.approval import declined, digest, is_yes
 from safetools.tool import ToolResult
 
 MAX_PARALLEL = 16
@@ -30,7 +33,6 @@ _INTERRUPTED = Refused(
     "The run was stopped during this call. It may or may not have taken effect.", "call.cancelled"
 )
 _HELD = Refused("The run stopped to wait for an approval, so this call was not run.", "call.held")
-_DECLINED = Refused("The user declined this call. Do not repeat it.", "call.denied")
 _USED = Refused("This call was approved once, and this copy of it was not run.", "call.approval_used")
 
 
@@ -67,12 +69,12 @@ class _Slot:
 
     answer: Answer | None = None
     refusal: ToolError | None = None
-    started = False
     result: ToolResult | None = None
 
     def __init__(self, sent: ToolCall, call: Call) -> None:
         self.sent = sent
         self.call = call
+        self._claimed = threading.Lock()
         if sent.cut:
             self.refusal = _CUT
 
@@ -82,11 +84,26 @@ class _Slot:
         asks = self.call.request and self.answer is None and self.call.conversation.approver
         return self.refusal is None and bool(asks or self.call.writes)
 
+    def _claim(self) -> bool:
+        """True for whoever comes first: the thread or task that runs the call, or `settle`."""
+        return self._claimed.acquire(blocking=False)
+
     def run(self) -> None:
-        self.result = self.call.run(self.answer)
+        if self._claim():
+            self.result = self.call.run(self.answer)
 
     async def arun(self) -> None:
-        self.result = await self.call.arun(self.answer)
+        if self._claim():
+            self.result = await self.call.arun(self.answer)
+
+    def settle(self) -> ToolResult:
+        """Its result as things stand. A call that has started writes its own outcome to the log."""
+        if self.result is None:
+            never_started = self._claim()
+            self.result = (
+                self.call.refuse(_NOT_STARTED) if never_started else self.result or _failure(_INTERRUPTED)
+            )
+        return self.result
 
 
 class Turn:
@@ -121,18 +138,18 @@ class Turn:
         for slot in self._slots:
             if slot.refusal is not None or slot.call.arguments is None:
                 continue
-            digest = ApprovalRequest(slot.call.name, slot.call.arguments, "tool", None, "").digest
-            if digest not in answers:
+            key = digest(slot.call.name, slot.call.arguments)
+            if key not in answers:
                 continue
-            if answers[digest] is not True and answers[digest] != TRUST_ORIGIN:
+            if not is_yes(answers[key]):
                 slot.answer = False
                 if slot.call.request is None:  # the policy has changed since, but a no is still a no
-                    slot.refusal = _DECLINED
-            elif digest in used:
+                    slot.refusal = declined()
+            elif key in used:
                 slot.refusal = _USED
             else:
-                slot.answer = answers[digest]
-                used.add(digest)
+                slot.answer = answers[key]
+                used.add(key)
 
     def hold(self) -> None:
         """Run nothing. The results say so, in case the conversation goes on without an answer."""
@@ -147,19 +164,15 @@ class Turn:
             if ready := [slot for slot in batch if self._admit(slot, limits)]:
                 # A write or a question is never given up: it could take effect after the run had ended.
                 deadline = None if ready[0].alone else limits.deadline
-                try:
+                with contextlib.suppress(OutOfTime):
                     yield Effect(partial(_run_together, ready), partial(_arun_together, ready), deadline)
-                except OutOfTime:
-                    for slot in ready:
-                        slot.result = slot.result or _failure(_INTERRUPTED)
-            for slot in batch:
-                result = _result(slot)
+            for slot, result in [(slot, slot.settle()) for slot in batch]:
                 limits.record(slot.call, result)
                 yield CallFinished(slot.sent.id, slot.sent.name, result)
 
     def close(self) -> list[Json]:
         """The reply, and exactly one result for each of its calls, however far the turn got."""
-        return self.reply + self._format.answer([(slot.sent.id, _result(slot)) for slot in self._slots])
+        return self.reply + self._format.answer([(slot.sent.id, slot.settle()) for slot in self._slots])
 
     def _batches(self) -> Iterator[list[_Slot]]:
         batch: list[_Slot] = []
@@ -177,9 +190,7 @@ class Turn:
             slot.call = self._chat.prepare(slot.sent.name, slot.sent.arguments)
         if refusal := limits.admit(slot.call) or slot.refusal:
             slot.result = slot.call.refuse(refusal)
-        else:
-            slot.started = True
-        return slot.started
+        return refusal is None
 
 
 def _run_together(slots: list[_Slot]) -> None:
@@ -197,12 +208,6 @@ async def _arun_together(slots: list[_Slot]) -> None:
 
 def _failure(error: ToolError) -> ToolResult:
     return ToolResult(error.text, False, error.code)
-
-
-def _result(slot: _Slot) -> ToolResult:
-    if slot.result is None:  # a call that has started writes its own outcome to the log
-        slot.result = _failure(_INTERRUPTED) if slot.started else slot.call.refuse(_NOT_STARTED)
-    return slot.result
 
 
 def _unique(call_id: str, used: set[str]) -> str:
