@@ -105,10 +105,11 @@ class _Writer:
         if name == "percent":
             # In brackets, a percent is never bare, and never followed by a sign.
             return self.bracket(self.at_least(_ATOM, operands[0], in_call) + self.pick("%％")), _ATOM
-        if name in ("factorial", "radians") and self.pick([True, False]):
-            return self.at_least(_ATOM, operands[0], in_call) + (
-                "!" if name == "factorial" else "°"
-            ), _POSTFIX
+        if name == "factorial" and self.pick([True, False]):
+            return self.at_least(_ATOM, operands[0], in_call) + "!", _POSTFIX
+        if name == "radians" and self.pick([True, False]):
+            # In brackets, because 90-30° has two readings.
+            return self.bracket(self.at_least(_ATOM, operands[0], in_call) + "°"), _ATOM
         if name == "^" and self.pick([True, True, False]):
             return self.power(*operands, in_call), _POWER
         return self.call("pow" if name == "^" else name, operands)
@@ -126,7 +127,9 @@ class _Writer:
             return self.bracket(share), _ATOM
         if name == "*" and isinstance(left, Fraction) and right == "pi":
             return self.bracket(self.number(left, in_call) + "π"), _ATOM
-        space = " " if name == "%" else self.pick(["", " ", "\u3000"])
+        # Without spaces, 7%-3 is a percent and 6÷2/3 has two readings.
+        spaced = name == "%" or (name == "/" and isinstance(left, tuple) and left[0] == "/")
+        space = " " if spaced else self.pick(["", " ", "\u3000"])
         sides = self.at_least(level, left, in_call), self.at_least(level + 1, right, in_call)
         return (space + self.pick(_SYMBOLS[name]) + space).join(sides), level
 

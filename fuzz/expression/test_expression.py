@@ -82,7 +82,10 @@ def test_commas_in_a_call_are_answered_only_when_one_reading_fits(pieces, call):
 @pytest.mark.claim(id="EXPR-3")
 @given(
     st.sampled_from(
-        ["{}+{}%", "{} - {}%", "{}({}/7)", "1/{}π+{}", "{} {}/7", "log({}+{})", "{}:{}", "{} x {}"]
+        [
+            *["{}+{}%", "{} - {}%", "{}({}/7)", "1/{}π+{}", "{} {}/7", "log({}+{})", "{}:{}", "{} x {}"],
+            *["{}÷{}/7", "1/{} / {}/7", "{} % + {} %", "{}-{}°", "{}°+{}", "radians({}*{}°)"],
+        ]
     ),
     st.integers(2, 999),
     st.integers(1, 99),

@@ -40,8 +40,7 @@ def evaluate(text: str) -> str:
             return answer
         return answer + (" " if "\n" in answer else "\n") + f"Read {'; '.join(notes.values())}."
     message = (
-        "The digits of this cannot be made certain. It is at or very near a point where the result jumps or "
-        "is undefined, as in tan(90°), or it needs too many digits. Simplify it, or send round(x, 30) in "
-        "place of an approximate part x."
+        "The digits of this cannot be made certain. It may have no value, like tan(90°), or need too many "
+        "digits. If it rounds an approximate x that is exactly whole or half, send round(x, 30) for that x."
     )
     raise located(offset(text, parser.blame), Refused(message, code="expr.precision"))

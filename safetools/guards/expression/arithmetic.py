@@ -34,16 +34,15 @@ _ON_WHOLES: dict[str, Callable[[int, int], Exact]] = {
     "//": operator.floordiv,
     "%": operator.mod,
 }
-
-
-def _on_ratios(symbol: str, a: int, b: int, c: int, d: int) -> Exact:
-    """a/b with c/d. Fraction's own operators take twice as long, and return whole numbers as fractions."""
-    if symbol == "*":
-        return _ratio(a * c, b * d)
-    over_common_denominator = _ON_WHOLES[symbol](a * d, c * b)
-    if symbol in ("/", "//"):
-        return over_common_denominator
-    return _ratio(over_common_denominator.numerator, b * d)
+# a/b with c/d. Fraction's own operators take twice as long, and return whole numbers as fractions.
+_ON_RATIOS: dict[str, Callable[[int, int, int, int], Exact]] = {
+    "+": lambda a, b, c, d: _ratio(a * d + c * b, b * d),
+    "-": lambda a, b, c, d: _ratio(a * d - c * b, b * d),
+    "*": lambda a, b, c, d: _ratio(a * c, b * d),
+    "/": lambda a, b, c, d: _ratio(a * d, b * c),
+    "//": lambda a, b, c, d: (a * d) // (b * c),
+    "%": lambda a, b, c, d: _ratio((a * d) % (b * c), b * d),
+}
 
 
 def _division_by_zero() -> Refused:
@@ -101,11 +100,12 @@ class Arithmetic(cost.Budget):
             if type(x) is int and x.bit_length() + y.bit_length() <= cost.SMALL_BITS:
                 return _ON_WHOLES[symbol](x, y)
         if not isinstance(x, tuple) and not isinstance(y, tuple):
-            (a, b), (c, d) = x.as_integer_ratio(), y.as_integer_ratio()
+            a, b = x.as_integer_ratio()
+            c, d = y.as_integer_ratio()
             price = cost.exact(symbol, a.bit_length(), c.bit_length(), b.bit_length() + d.bit_length())
             if price <= cost.MAX_EXACT_STEP or symbol in ("//", "%"):
                 self.spend(price)
-                return _on_ratios(symbol, a, b, c, d)
+                return _ON_RATIOS[symbol](a, b, c, d)
         if symbol == "//":
             return self.floor(self.combine("/", x, y))
         if symbol == "%":
@@ -140,9 +140,10 @@ class Arithmetic(cost.Budget):
         self.spend(cost.STEP)
         if isinstance(y, int):
             return self._whole_power(x, y)
-        if x == 0:
+        if not x:
             return self._whole_power(0, self.sign(y))
-        if y == HALF and isinstance(x, tuple) and self.intervals.side(x) >= 0:
+        is_square_root = y is HALF or y == HALF  # comparing fractions is slow
+        if is_square_root and isinstance(x, tuple) and self.intervals.side(x) >= 0:
             return self.intervals.sqrt(x)
         if self.sign(x) < 0:
             raise Refused(
@@ -152,13 +153,14 @@ class Arithmetic(cost.Budget):
             )
         if not isinstance(x, tuple) and not isinstance(y, tuple) and (root := self._root(x, y.denominator)):
             return self._whole_power(root, y.numerator)
-        return self.intervals.sqrt(x) if y == HALF else self._real_power(x, y)
+        return self.intervals.sqrt(x) if is_square_root else self._real_power(x, y)
 
     def _root(self, x: Exact, degree: int) -> Exact | None:
         if bits(x) > cost.MAX_FRACTION_BITS:
             return None
         self.spend(4 * cost.quadratic(bits(x), bits(x)))
-        top, bottom = _whole_root(x.numerator, degree), _whole_root(x.denominator, degree)
+        top = _whole_root(x.numerator, degree)
+        bottom = top and _whole_root(x.denominator, degree)
         return _ratio(top, bottom) if top and bottom else None
 
     def _whole_power(self, x: Value, n: int) -> Value:

@@ -3,10 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from safetools.errors import Refused
 from safetools.guards.expression import cost
 from safetools.guards.expression.functions import FUNCTIONS, MANY, Function
-from safetools.guards.expression.values import Notes, located
+from safetools.guards.expression.values import Notes, ambiguous, located
 from safetools.guards.text import quote
 
 _MARK = re.compile(
@@ -83,14 +82,15 @@ def _grouping_in_call(text: str, bracket: _Bracket, function: Function, commas: 
     for at in bracket.separators:
         if _LEADING_ZERO.match(text, at):
             message = "A value has no leading 0. Send a point for decimals, and a space after each comma."
-            raise located(at, Refused(message, code="expr.ambiguous"))
+            raise located(at, ambiguous(message))
     # A value has no leading zero, and round's number of places has no decimals.
     rounds = function is FUNCTIONS["round"]
     bound = {at for at in commas if text[at + 1] == "0" or (rounds and text.startswith(".", at + 4))}
     free = len(commas) - len(bound)
     fewest = len(bracket.separators) + 1
     fitting = range(max(function.least - fewest, 0), min(function.most - fewest, free) + 1)
-    if not commas or list(fitting) == [0]:
+    # Where nothing fits a function such as log, the parser's word on the count is the useful one.
+    if not commas or list(fitting) == [0] or (not fitting and function.most != MANY):
         return commas
     if list(fitting) == [free]:
         return list(bound)
@@ -100,7 +100,7 @@ def _grouping_in_call(text: str, bracket: _Bracket, function: Function, commas: 
         f"{quote(number[0], limit=40)} can be one number or several. In a call, leave out "
         f"thousands commas and put a space after the others: send {one} or {several}."
     )
-    raise located(number.start(), Refused(message, code="expr.ambiguous"))
+    raise located(number.start(), ambiguous(message))
 
 
 def _commas_in(number: re.Match[str]) -> range:

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from safetools.guards.expression import cost
 from safetools.guards.expression.arithmetic import SAFE_DIGITS, Arithmetic
-from safetools.guards.expression.values import Exact, Imprecise, Interval, Value, bits
+from safetools.guards.expression.values import Imprecise, Interval, Value
 
 MAX_DIGITS = 1_000
 MAX_FRACTION_DIGITS = 100
@@ -24,13 +24,13 @@ def show(steps: Arithmetic, x: Value) -> str:
     top, bottom = x.as_integer_ratio()
     sign, top = "-" if top < 0 else "", abs(top)
     if top >= _TOO_LONG or bottom >= _TOO_LONG:
-        return f"≈ {sign}{_rounded_exact(steps, x)}"
+        return f"≈ {sign}{_rounded_exact(steps, top, bottom)}"
     if bottom == 1:
         return sign + _digits(top)
     if decimal := _terminating(top, bottom):
         return sign + decimal
     numerator, denominator = _digits(top), _digits(bottom)
-    rounded = f"≈ {sign}{_rounded_exact(steps, x)}"
+    rounded = f"≈ {sign}{_rounded_exact(steps, top, bottom)}"
     if len(numerator) + len(denominator) > MAX_FRACTION_DIGITS:
         return rounded
     return f"{sign}{numerator}/{denominator} {rounded}"
@@ -42,13 +42,13 @@ def _digits(n: int) -> str:
 
 def _terminating(top: int, bottom: int) -> str | None:
     """The whole decimal expansion, if it ends within MAX_DIGITS."""
-    twos = (bottom & -bottom).bit_length() - 1
-    fives = round(math.log(bottom >> twos, 5))
-    if 5**fives << twos != bottom:
+    places = bottom.bit_length()  # more than it has twos or fives
+    scaled, rest = divmod(top * 10**places, bottom)
+    if rest:
         return None
-    places = max(twos, fives)
-    digits = _digits(top * 10**places // bottom).zfill(places + 1)
-    return f"{digits[:-places]}.{digits[-places:]}" if len(digits) <= MAX_DIGITS else None
+    digits = _digits(scaled).zfill(places + 1)
+    decimal = f"{digits[:-places]}.{digits[-places:]}".rstrip("0")
+    return decimal if len(decimal) <= MAX_DIGITS + 1 else None
 
 
 def _shift_for(magnitude: int) -> int:
@@ -61,17 +61,14 @@ def _rounded(scaled: int, shift: int) -> str:
     dropped = len(str(scaled)) - SIGNIFICANT
     digits = str((scaled + 5 * 10 ** (dropped - 1)) // 10**dropped)
     exponent = len(digits) - 1 + dropped - shift
+    number = Decimal(f"{digits[0]}.{digits[1:].rstrip('0')}e{exponent}")
     # Zeros that only pad a large number would look like digits of it.
-    return format(
-        Decimal(f"{digits[0]}.{digits[1:].rstrip('0')}e{exponent}"),
-        "f" if -7 < exponent < SIGNIFICANT else "e",
-    )
+    return format(number, "f" if -7 < exponent < SIGNIFICANT else "e")
 
 
-def _rounded_exact(steps: Arithmetic, x: Exact) -> str:
-    top, bottom = abs(x.numerator), x.denominator
+def _rounded_exact(steps: Arithmetic, top: int, bottom: int) -> str:
     shift = _shift_for(top.bit_length() - bottom.bit_length())
-    steps.spend(cost.power(bits(x)))
+    steps.spend(cost.power(top.bit_length() + bottom.bit_length()))
     return _rounded(top * 10**shift // bottom if shift > 0 else top // (bottom * 10**-shift), shift)
 
 
@@ -87,11 +84,10 @@ def _show_interval(steps: Arithmetic, x: Interval) -> str:
             f"≈ 0\nIt is zero to at least {min(int(-magnitude * _LOG10_2) - 1, MAX_DIGITS)} decimal places."
         )
     shift = _shift_for(magnitude)
-    # In two halves, because 10**shift alone can be out of range.
-    scaled: Value = intervals.absolute(x)
-    for half in (shift // 2, shift - shift // 2):
-        scaled = steps.combine("*", scaled, steps.power(10, half))
-    low, high = intervals.floors(intervals.enclose(scaled))
-    if low < 10**SIGNIFICANT or (rounded := _rounded(low, shift)) != _rounded(high, shift):
+    low, high = intervals.leading_digits(x, shift)
+    if low < 10**SIGNIFICANT:
+        raise Imprecise
+    rounded = _rounded(low, shift)
+    if high != low and _rounded(high, shift) != rounded:
         raise Imprecise
     return f"≈ -{rounded}" if side < 0 else f"≈ {rounded}"

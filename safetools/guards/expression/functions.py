@@ -125,9 +125,8 @@ def _asin(steps: Arithmetic, x: Value) -> Value:
     rest = steps.combine("-", 1, steps.power(x, 2))
     if (steps.intervals.side(rest) if isinstance(rest, tuple) else steps.sign(rest)) < 0:
         raise _undefined("asin and acos take a number from -1 to 1. Check the ratio.")
-    return steps.combine(
-        "*", 2, _atan(steps, steps.combine("/", x, steps.combine("+", 1, _sqrt(steps, rest))))
-    )
+    tangent_of_half = steps.combine("/", x, steps.combine("+", 1, _sqrt(steps, rest)))
+    return steps.combine("*", 2, _atan(steps, tangent_of_half))
 
 
 def _acos(steps: Arithmetic, x: Value) -> Value:
@@ -165,9 +164,9 @@ def _comb(steps: Arithmetic, items: Value, chosen: Value) -> Value:
     return math.comb(n, k)
 
 
-def _fold(apply: Callable[[int, int], int], steps: Arithmetic, *values: Value) -> Value:
-    result, *others = map(_whole, values)
-    for other in others:
+def _fold(apply: Callable[..., int], steps: Arithmetic, *values: Value) -> Value:
+    result = apply()
+    for other in map(_whole, values):
         steps.spend(2 * cost.quadratic(bits(result), bits(other)))
         result = apply(result, other)
     return result

@@ -13,6 +13,7 @@ from safetools.guards.expression import cost
 from safetools.guards.expression.values import Imprecise, Interval, Value, bits
 
 _GUARD_BITS = 24
+_TEN = (libmp.ften, libmp.ften)
 _OPERATORS = {"+": libmp.mpi_add, "-": libmp.mpi_sub, "*": libmp.mpi_mul, "/": libmp.mpi_div}
 
 # mpmath enlarges its stored constants without a lock. Filled now, under the import lock, they need not grow.
@@ -44,13 +45,11 @@ class Intervals:
     ) -> Interval:
         self.budget.spend(cost.interval(weight, self.precision))
         result = function(*operands, self.precision + extra)
-        nearer, farther = sorted(abs(_magnitude(end)) for end in result)
-        if nearer > cost.MAX_MAGNITUDE:
-            raise cost.out_of_range()
-        if farther > cost.MAX_MAGNITUDE:
-            raise Imprecise
-        if self.side(result):
-            self.scale = max(self.scale, farther)
+        low, high = abs(_magnitude(result[0])), abs(_magnitude(result[1]))
+        if (farther := max(low, high)) > cost.MAX_MAGNITUDE:
+            raise cost.out_of_range() if min(low, high) > cost.MAX_MAGNITUDE else Imprecise
+        if farther > self.scale and self.side(result):
+            self.scale = farther
         return result
 
     def _widened(self, weight: int, function: Callable[..., Interval], x: Interval) -> Interval:
@@ -62,14 +61,15 @@ class Intervals:
     def enclose(self, x: Value) -> Interval:
         if isinstance(x, tuple):
             return x
-        self.budget.spend(cost.quadratic(bits(x), 200))
-        self.scale = max(self.scale, bits(x))
-        if isinstance(x, int):
-            return (
-                libmp.from_int(x, self.precision, libmp.round_floor),
-                libmp.from_int(x, self.precision, libmp.round_ceiling),
-            )
-        return self.combine("/", x.numerator, x.denominator)
+        size = bits(x)
+        self.budget.spend(cost.quadratic(size, 200))
+        self.scale = max(self.scale, size)
+        if not isinstance(x, int):
+            return self.combine("/", x.numerator, x.denominator)
+        low = libmp.from_int(x, self.precision, libmp.round_floor)
+        return low, (
+            low if size <= self.precision else libmp.from_int(x, self.precision, libmp.round_ceiling)
+        )
 
     def pi(self) -> Interval:
         return self._pay(5, libmp.libmpi.mpi_pi)
@@ -77,8 +77,8 @@ class Intervals:
     @staticmethod
     def side(x: Interval) -> int:
         """1 or -1 if all of x is on that side of zero, and otherwise 0."""
-        low, high = map(libmp.mpf_sign, x)
-        return int(low) if low == high else 0
+        low: int = libmp.mpf_sign(x[0])
+        return low if low == libmp.mpf_sign(x[1]) else 0
 
     @staticmethod
     def is_zero(x: Interval) -> bool:
@@ -87,12 +87,19 @@ class Intervals:
     @staticmethod
     def magnitude(x: Interval) -> int:
         """An n with abs(x) < 2**n."""
-        return max((_magnitude(end) for end in x if end != libmp.fzero), default=0)
+        return max([_magnitude(end) for end in x if end != libmp.fzero], default=0)
 
     def floors(self, x: Interval) -> tuple[int, int]:
         if self.magnitude(x) > self.precision:
             raise Imprecise
         return _floor(x[0]), _floor(x[1])
+
+    def leading_digits(self, x: Interval, shift: int) -> tuple[int, int]:
+        """Bounds on the whole part of abs(x) * 10**shift. That power alone may be out of range."""
+        self.budget.spend(cost.interval(12 + 2 * shift.bit_length(), self.precision))
+        power = libmp.mpi_pow_int(_TEN, shift, self.precision)
+        low, high = libmp.mpi_mul(libmp.mpi_abs(x), power, self.precision)
+        return _floor(low), _floor(high)
 
     def combine(self, symbol: str, x: Value, y: Value) -> Interval:
         x, y = self.enclose(x), self.enclose(y)

@@ -7,18 +7,21 @@ factor  = {"+" | "-"} operand ["!" | "°" | percent] [("**" | "^") factor | supe
 operand = number | constant | bracketed sum | function and its bracketed sums
 """
 
+from collections.abc import Callable
+
 from safetools.errors import Refused
 from safetools.guards.expression import advice, cost
 from safetools.guards.expression.arithmetic import Arithmetic
-from safetools.guards.expression.functions import CONSTANTS, FUNCTIONS
+from safetools.guards.expression.functions import CONSTANTS, FUNCTIONS, MANY
 from safetools.guards.expression.tokens import END, LOWERED, PERCENT, RAISED, is_number
-from safetools.guards.expression.values import Notes, Value
+from safetools.guards.expression.values import Notes, Value, ambiguous
 
 _SMALL: dict[str, Value] = {str(n): n for n in range(1_000)}  # looking one up is quicker than int()
 _SIGNS = frozenset("+-")
 _PRODUCTS = {"*": "*", "×": "*", "/": "/", "÷": "/", "//": "//", "%": "%", "of": "*", "pi": "*", "π": "*"}
 _IMPLIED = frozenset({"of", "pi", "π"})
 _CLOSERS = {"(": ")", "[": "]"}
+_BESIDE_A_TERM = frozenset({END, *"+-()[],="})
 _ENDS_FACTOR = frozenset({END, *_SIGNS, *_PRODUCTS, *_CLOSERS.values()})
 
 
@@ -78,6 +81,11 @@ class Parser:
             start, symbol = self.at, _PRODUCTS[token]
             factor = self._factor()
             self.blame = operator
+            if symbol == "%" and tokens[self.at - 1] == PERCENT:
+                raise ambiguous(
+                    "This reads as the remainder after dividing by a percent. Send 20% + 5% to add percents, "
+                    "with no space before either %, or 20 % (5%) for the remainder."
+                )
             value = self.steps.combine(symbol, value, factor)
         return value
 
@@ -92,13 +100,13 @@ class Parser:
             raise self._unexpected(advice.after_operand)
         if not alone or previous_symbol != "*":
             self.blame = self.at
-            raise advice.implied_product(tokens[first : self.at], tokens[self.at])
+            raise advice.implied_product(tokens[first : self.at], tokens[self.at], tokens[self.at + 1])
         if tokens[self.at] == "of":
             self.at += 1
 
     def _factor(self) -> Value:
-        at = self.at
-        token = self.tokens[at]
+        tokens, at = self.tokens, self.at
+        token = tokens[at]
         self.at = at + 1
         value = _SMALL.get(token)
         if value is None:
@@ -106,7 +114,7 @@ class Parser:
                 return self._signed(at)
             self.blame = at
             value = self.steps.literal(token) if is_number(token) else self._operand(at)
-        return value if self.tokens[self.at] in _ENDS_FACTOR else self._power(self._postfix(value, at))
+        return value if tokens[self.at] in _ENDS_FACTOR else self._power(self._postfix(value, at))
 
     def _signed(self, start: int) -> Value:
         while self.tokens[self.at] in _SIGNS:
@@ -126,12 +134,23 @@ class Parser:
         elif token == "!":
             value = FUNCTIONS["factorial"].apply(self.steps, value)
         elif token == "°":
-            self.notes["degrees"] = "° as pi/180, so angles are in radians"
+            self._check_degrees(start)
             value = FUNCTIONS["radians"].apply(self.steps, value)
         else:
             return value
         self.at += 1
         return value
+
+    def _check_degrees(self, start: int) -> None:
+        """In 90-30° the 90 is meant as degrees too, but would be taken as radians."""
+        before = ["(", "(", "(", *self.tokens[max(start - 3, 0) : start]][-3:]
+        after = [*self.tokens[self.at + 1 : self.at + 4], END, END][:3]
+        for sign, number, beyond in (before[::-1], after):
+            if sign in _SIGNS and is_number(number) and beyond in _BESIDE_A_TERM:
+                raise ambiguous(
+                    "A plain number beside degrees has two readings. Put ° on each angle, as in sin(90°-30°)."
+                )
+        self.notes["degrees"] = "° as pi/180, so an angle in the result is in radians, not degrees"
 
     def _power(self, base: Value) -> Value:
         operator = self.at
@@ -161,10 +180,10 @@ class Parser:
         if name not in FUNCTIONS:
             self.at = at
             raise self._unexpected(advice.before_operand)
-        function = FUNCTIONS[name]
         if self.tokens[at + 1] not in _CLOSERS:
-            raise Refused(
-                f"{name} needs brackets straight after it. Send it as {function.usage}.", code="expr.syntax"
+            usage = FUNCTIONS[name].usage
+            raise advice.syntax(
+                f"{name} needs brackets straight after it, as in {usage}. A power goes after them."
             )
         self._descend(at + 1)
         values = [self._sum()]
@@ -172,10 +191,18 @@ class Parser:
             self.at += 1
             values.append(self._sum())
         self._ascend(at + 1)
-        self.blame = at
+        return self._apply(name, values, at)
+
+    def _apply(self, name: str, values: list[Value], at: int) -> Value:
+        function, self.blame = FUNCTIONS[name], at
         if not function.least <= len(values) <= function.most:
-            raise advice.wrong_count(name, len(values), self.tokens[at + 2 : self.at - 1])
-        if name in ("sin", "cos", "tan") and isinstance(values[0], int) and abs(values[0]) > 6:
+            # mean([5]) is a short list, but mean(1+2+3) is a slip.
+            inside = self.tokens[at + 2 : self.at - 1]
+            if function.most != MANY or sum(token not in "([-])" for token in inside) > 1:
+                raise advice.wrong_count(name, len(values), inside)
+        if name == "radians" and self.tokens[self.at - 2] == "°":
+            raise ambiguous("radians and ° would each convert this angle. Send radians(30) or 30°, not both.")
+        if name in ("sin", "cos", "tan") and not isinstance(values[0], tuple) and not -6 <= values[0] <= 6:
             self.notes["radians"] = "the angle as radians (for degrees, send 30° in place of 30)"
         self.steps.spend(cost.STEP * len(values))
         return function.apply(self.steps, *values)
@@ -190,12 +217,12 @@ class Parser:
         closer = _CLOSERS[self.tokens[opener]]
         if self.tokens[self.at] in (END, ")", "]") and self.tokens[self.at] != closer:
             self.blame = opener
-            raise Refused(f'This bracket is not closed. Add its "{closer}".', code="expr.syntax")
+            raise advice.syntax(f'This bracket is not closed. Add its "{closer}".')
         if self.tokens[self.at] != closer:
             raise self._unexpected(advice.after_operand)
         self.at += 1
         self.depth -= 1
 
-    def _unexpected(self, explain: advice.Explainer) -> Refused:
+    def _unexpected(self, explain: Callable[[list[str], int], Refused]) -> Refused:
         self.blame = self.at
         return explain(self.tokens, self.at)

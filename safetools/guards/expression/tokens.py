@@ -10,7 +10,7 @@ from itertools import islice
 from safetools.errors import Refused
 from safetools.guards.expression import cost
 from safetools.guards.expression.commas import settle_commas
-from safetools.guards.expression.values import Notes, located
+from safetools.guards.expression.values import Notes, ambiguous, located
 
 END = ""
 PERCENT = "％"
@@ -26,45 +26,58 @@ _SPELLINGS = {
     **{ord(plain) + 0xFEE0: plain.lower() for plain in map(chr, range(0x21, 0x7F))},  # the full-width forms
     **{ord(capital): capital.lower() for capital in string.ascii_uppercase},
     **{ord(space): " " for space in "\t\r\n\u00a0\u2009\u202f\u3000\ufeff"},
-    **{ord(other): plain for other, plain in zip("−【】￥￡￦✕⋅∗", "-[]¥£₩×××", strict=True)},
+    **{ord(other): plain for other, plain in zip("−【】￥￡￦✕✖⋅∗∕º˚", "-[]¥£₩××××/°°", strict=True)},
 }
 
 _TOKEN = re.compile(
     r"""
-      [-+()] | \*\*? | //? | [0-9]++ (?![._e])    # the commonest, ahead of the general forms
-    | (?: [0-9]++ (?:_[0-9]{3}(?![0-9]))*+ (?:\.[0-9]*+)?+ | \.[0-9]++ ) (?:e[-+]?[0-9]++)?+
-    | (?:math\.)? [a-z][a-z0-9]*+
-    | [⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]++
-    | [^ ]                                        # the parser refuses any character that it does not know
+    (   [-+()] | [0-9]++ (?:\.[0-9]*+)?+ (?![_e]) | \*\*? | //?    # the commonest, ahead of the general forms
+      | (?: [0-9]++ (?:_[0-9]{3}(?![0-9]))*+ (?:\.[0-9]*+)?+ | \.[0-9]++ ) (?:e[-+]?[0-9]++)?+
+      | (?:math\.)? [a-z][a-z0-9]*+
+      | [⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]++
+      | [^ ]                                        # the parser refuses any character that it does not know
+    ) [ ]*+
     """,
     re.VERBOSE,
 )
-_NOT_PLAIN = re.compile(r"[^-+*/.()0-9 ]")
+_NOT_PLAIN = re.compile(r"[^-+*/^.()0-9a-z ]")
 _CURRENCY = re.compile(f"[{CURRENCIES}]")
 _BESIDE_AN_AMOUNT = re.compile(r"(?<=[0-9)\]]).|(?<=[0-9)\]] ).|. *+-?[0-9.(\[]")
+_BY_A_FRACTION = re.compile(r"(?:÷|(?<= )/ ) *+[0-9]++/[0-9]")
 _PERCENT_SIGN = re.compile(r"% *+(?=(?P<operand>[0-9.π]|(?!of)[a-z])|(?P<sign>[-+])|(?P<bracket>[(\[])|)")
 
 
 def tokenize(text: str, budget: cost.Budget, notes: Notes) -> tuple[list[str], str]:
     """The tokens, and the respelt text that they were cut from."""
-    if _NOT_PLAIN.search(text):
+    if " / " in text or _NOT_PLAIN.search(text):
         text = text.translate(_SPELLINGS)
         marks = "%" + CURRENCIES + (",([" if "," in text else "")
         budget.spend(cost.MARK * sum(map(text.count, marks)))
         text = settle_commas(_mark_percents(_drop_currency(text), notes), notes)
+        _check_fractions(text)
     tokens = _TOKEN.findall(text)
     tokens.append(END)
     return tokens, text
 
 
 def is_number(token: str) -> bool:
-    return token[:1] in _DIGITS or (token[:1] == "." and token != ".")
+    return token != END and (token[0] in _DIGITS or (token[0] == "." and token != "."))
 
 
 def offset(text: str, index: int) -> int:
     """Where a token starts. Only a refusal needs this, so it is found again and not kept."""
     found = next(islice(_TOKEN.finditer(text), index, None), None)
     return found.start() if found else len(text)
+
+
+def _check_fractions(text: str) -> None:
+    """At school 3/4 ÷ 1/2 is 1.5, and from left to right it is 0.375."""
+    if found := _BY_A_FRACTION.search(text):
+        message = (
+            "A division by a/b has two readings. Send ÷ (a/b) to divide by the fraction, "
+            "or ÷ a ÷ b to divide twice."
+        )
+        raise located(found.start(), ambiguous(message))
 
 
 def _drop_currency(text: str) -> str:
@@ -85,13 +98,15 @@ def _mark_percents(text: str, notes: Notes) -> str:
     def mark(found: re.Match[str]) -> str:
         before = text[found.start() - 1 : found.start()]
         touches = before in _DIGITS or before == "."
-        if found["sign"] and before in (")", "]"):
-            message = "This % has two readings. Send (a)/100-b for a percent, or (a) % (-b) for a remainder."
-            raise located(found.start(), Refused(message, code="expr.ambiguous"))
+        if (sign := found["sign"]) and before.strip() and not touches:
+            message = (
+                f"This % has two readings. Send (a%){sign}b for a percent, or a % {sign}b for a remainder."
+            )
+            raise located(found.start(), ambiguous(message))
         if not found.lastgroup or (touches and not found["operand"]):
             notes["percent"] = "% as percent (5% is 0.05)"
             return PERCENT + found[0][1:]
-        if found["sign"] or (touches and found[0] != "%"):
+        if sign or (touches and found[0] != "%"):
             notes["modulo"] = "% as the remainder of a division"
         return found[0]
 

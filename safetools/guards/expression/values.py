@@ -22,6 +22,10 @@ def bits(x: Exact) -> int:
     return top.bit_length() + bottom.bit_length()
 
 
+def ambiguous(message: str) -> Refused:
+    return Refused(message, code="expr.ambiguous")
+
+
 def located(offset: int, refusal: Refused) -> Refused:
     """The refusal with its position, counted in characters from 1."""
     return Refused(f"At position {offset + 1}: {refusal.message}", refusal.code, {"position": offset + 1})

@@ -137,6 +137,30 @@ def test_operators(text, value):
     round(1,234.567, 2) -> 1234.57
     round(1,234.5) -> 1235
     log(1,000, 10) -> 3
+    round(1,234.5,1) -> 1234.5
+    max([1,200]) -> 200
+    sum([1, 2] ) + max( [3, 4]) -> 7
+    max(2*[1,200], 5) -> 2400
+    max((1,200)+1, 5) -> 1201
+    abs([1,200]) -> 1200
+    sum([5]) + mean(2) + max([-1.5]) + min((1)) + gcd(-4) + lcm(-3) -> 13.5
+    8 ÷ 4 / 2 + 8/4/2 + 8 / 4 / 2 + 8/4 ÷ 2 + 9 // 2/4 -> 5
+    6 ✖ 2 ∕ 3 ✕ 1 ⋅ 2 ∗ 2 -> 16
+    sin(30º) + cos(60˚) -> ≈ 1
+    sin(90°-30°+2*pi) -> ≈ 0.866025403784439
+    sin(pi/2-30°) -> ≈ 0.866025403784439
+    sin(pi-30°) + sin(30°+2π) + sin(-30°) + 1 -> ≈ 1.5
+    30°/6*12/pi -> ≈ 0.333333333333333
+    degrees(30°) -> ≈ 30
+    radians(360*sin(30°)) -> ≈ 3.14159265358979
+    20 % (5%) -> 0
+    7 % 4*50% -> 1.5
+    (7) %-3 -> -2
+    5%*1+100+10% -> 100.15
+    100+10%² -> 100.01
+    1 + 2*15% of 10 -> 4
+    2^1*3π/pi -> ≈ 6
+    2*--3π/pi -> ≈ 6
 """)
 def test_notations(text, value):
     assert first_line(text) == value
@@ -184,6 +208,26 @@ def test_every_kind_of_space(space):
     log2(1024) -> 10
     log(8, 1/2) -> -3
     log(8, 4) -> ≈ 1.5
+    log(1/8, 2) + log(1/8, 1/2) + log(27/8, 3/2) + log(1, 5) -> 3
+    log(2, 2) + log(1/2, 2/1) + log(3/2, 2/3) + log(1/3, 1/3) -> 0
+    ln(0.5) -> ≈ -0.693147180559945
+    log(2, e) -> ≈ 0.693147180559945
+    1^pi -> ≈ 1
+    1^0.3 + 1^(1/10^30) -> 2
+    8^(1/3) + 4^(1/2) + (1/32)^0.2 -> 4.5
+    2^(1/2) -> ≈ 1.4142135623731
+    pi^(1/3) -> ≈ 1.46459188756152
+    sqrt(3/4) -> ≈ 0.866025403784439
+    cbrt(-pi) -> ≈ -1.46459188756152
+    min(pi, pi+1e-50, 4) -> ≈ 3.14159265358979
+    (min(pi+1e-50, pi) - pi+1e-50)*1e50 -> ≈ 1
+    min(pi, 3) + max(1, 3, 2) -> 6
+    asin(sqrt(2)/2) -> ≈ 0.785398163397448
+    acos(0.5) -> ≈ 1.0471975511966
+    comb(5, 5) + perm(3, 3) + comb(0, 0) -> 8
+    comb(5, 10^30) + perm(5, 10^30) -> 0
+    sqrt(sin(pi)^2) -> ≈ 0
+    4^65000 - 4^65000 -> 0
     log(e^2, e) -> ≈ 2
     log10(10^15+1) -> ≈ 15
     arcsin(1) -> ≈ 1.5707963267949
@@ -260,12 +304,30 @@ def test_exact_results_are_whole_up_to_the_limit_and_rounded_past_it():
         ("17 % 5 + 17%5", "4"),
         ("1,000*5%", "50\nRead % as percent (5% is 0.05); commas as thousands separators (1,000 is 1000)."),
         ("gcd(840,440)", '40\nRead "840,440" as separate values.'),
+        ("sin(-6)", "≈ 0.279415498198926"),
         ("sin(6)", "≈ -0.279415498198926"),
         ("cos(-7)", "≈ 0.753902254343305\nRead the angle as radians (for degrees, send 30° in place of 30)."),
+        (
+            "sin(22.5)",
+            "≈ -0.48717451246051\nRead the angle as radians (for degrees, send 30° in place of 30).",
+        ),
+        ("tan(7)", "≈ 0.871447982724319\nRead the angle as radians (for degrees, send 30° in place of 30)."),
+        ("sin(3*pi+1)", "≈ -0.841470984807897"),
+        ("sum(1,200) + sum(2,300)", '503\nRead "1,200" as separate values.'),
+        (
+            "7 % -3 + 5%*1,000 + gcd(840,440) + sin(7)*0 + 0°",
+            "88\nRead % as the remainder of a division; % as percent (5% is 0.05); "
+            '"840,440" as separate values; commas as thousands separators (1,000 is 1000); '
+            "the angle as radians (for degrees, send 30° in place of 30); "
+            "° as pi/180, so an angle in the result is in radians, not degrees.",
+        ),
+        ("sin(pi + 1e-100) + 1e-100", "≈ 1.66666666666667e-301"),
+        ("1e30*sin(pi)", "≈ 0\nIt is zero to at least 1000 decimal places."),
         ("sin(pi)", "≈ 0\nIt is zero to at least 229 decimal places."),
         (
             "cos(90°)",
-            "≈ 0\nIt is zero to at least 229 decimal places. Read ° as pi/180, so angles are in radians.",
+            "≈ 0\nIt is zero to at least 229 decimal places. "
+            "Read ° as pi/180, so an angle in the result is in radians, not degrees.",
         ),
     ],
 )
