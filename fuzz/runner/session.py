@@ -11,6 +11,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,6 +24,15 @@ _stopping = threading.Event()
 
 # Each of these would change what runs, or have every process compile the same files again.
 _DROPPED = ("PYTEST_", "HYPOTHESIS_", "PYTHONDONTWRITEBYTECODE", "PYTHONOPTIMIZE", "SAFETOOLS_CORPUS")
+
+# Named one by one, because the plugins of unrelated libraries take longer to load than most tests to run.
+_PLUGINS = [
+    "-p",
+    "hypothesispytest",
+    "-p",
+    "fuzz.runner.plugin",
+    *(["-p", "anyio"] if find_spec("anyio") else []),
+]
 
 
 @dataclass(frozen=True)
@@ -120,7 +130,7 @@ def run(job, tree, writable, *, jailed, seconds_for=lambda test: 120):
     with TemporaryDirectory(prefix="job-", dir=writable) as name, TemporaryDirectory() as scratch:
         folder = Path(name)
         (folder / "job").write_text(json.dumps(dataclasses.asdict(job)), encoding="utf-8")
-        command = [sys.executable, "-m", "pytest", "-p", "hypothesispytest", "-p", "fuzz.runner.plugin"]
+        command = [sys.executable, "-m", "pytest", *_PLUGINS]
         command += [
             "-p",
             "no:cacheprovider",
