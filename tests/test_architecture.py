@@ -15,8 +15,8 @@ PACKAGE = Path(__file__).parents[1] / "safetools"
 
 PURE = """
     __future__ array bisect collections contextlib.closing contextlib.contextmanager contextlib.suppress
-    dataclasses decimal difflib enum fractions functools io.BytesIO io.StringIO ipaddress itertools json math
-    operator re string textwrap types typing unicodedata urllib.parse
+    dataclasses decimal difflib enum fractions functools heapq io.BytesIO io.StringIO ipaddress itertools json
+    math operator re string textwrap types typing unicodedata urllib.parse
     email.utils.mktime_tz email.utils.parsedate_tz sys.getfilesystemencoding sys.maxsize
     ada_url jsonschema_rs mpmath pathspec pydantic_core re2
     safetools.errors safetools.guards safetools.schema safetools.settings
