@@ -87,11 +87,19 @@ def _prepare(bridge: Bridge, sent: Sent, runtime: Any) -> Call:
     if turn is None or any(_hides_calls(message) for message in messages):
         bridge.history_has_gap(tool.name for tool in runtime.tools)
     _read_results(bridge, messages)
-    # A graph inside another may be a sub-agent, whose "user" is a model.
-    if "|" not in runtime.config.get("metadata", {}).get("langgraph_checkpoint_ns", ""):
+    if not _is_nested(runtime.config.get("metadata", {})):
         _read_user(bridge, messages)
     calls = turn.tool_calls if turn else []
     return bridge.prepare(sent, turn, (Sent(call["id"], call["name"], call["args"]) for call in calls))
+
+
+def _is_nested(metadata: Mapping[str, Any]) -> bool:
+    """A graph that runs inside another may be a sub-agent, whose "user" is a model.
+
+    Its namespace extends its parent's. If it has a thread of its own, only `checkpoint_ns` is inherited.
+    """
+    namespace = metadata.get("langgraph_checkpoint_ns", "")
+    return "|" in namespace or (metadata.get("checkpoint_ns") or namespace) != namespace
 
 
 def _messages(state: Any) -> Sequence[BaseMessage]:

@@ -55,9 +55,12 @@ class Pending:
             self._asked.popitem(last=False)
         return key
 
-    def spend(self, key: str, request: ApprovalRequest | None) -> None:
+    def spend(self, key: str, request: ApprovalRequest | None, reply: object) -> None:
         """Use up a key, and refuse unless it was given out for exactly this call."""
         digest, deadline = self._asked.pop(key, (None, 0.0))
+        # The user may have trusted the origin meanwhile, in answer to another call. This no still stands.
+        if request is None and getattr(reply, "action", None) != "accept":
+            raise Refused("The user declined this call. Do not repeat it.", "call.denied")
         if request is not None and (digest != request.digest or time.monotonic() > deadline):
             raise Refused(
                 "This approval is used up, too old, or not for this call. Nothing was run. "

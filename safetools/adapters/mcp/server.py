@@ -85,9 +85,10 @@ def build_server(tools: list[Tool], find: Finder) -> Server[Any]:
             unknown = Refused("This tool is not served.", "call.unknown_tool")
             result = call.run() if call.arguments is None else call.refuse(unknown)
             raise MCPError(types.INVALID_PARAMS, result.text)
+        answered = (params.input_responses or {}).get(_QUESTION)
         if params.request_state is not None:
             try:
-                pending.spend(params.request_state, call.request)
+                pending.spend(params.request_state, call.request, answered)
             except Refused as error:
                 return _reply(call.refuse(error))
         if call.request is None or chat.approver or not context.session.check_client_capability(_FORMS):
@@ -102,9 +103,7 @@ def build_server(tools: list[Tool], find: Finder) -> Server[Any]:
                 input_requests={_QUESTION: types.ElicitRequest(params=asked)},
                 request_state=pending.add(call.request),
             )
-        return _reply(
-            await call.arun(approvals.read_answer((params.input_responses or {}).get(_QUESTION), asked))
-        )
+        return _reply(await call.arun(approvals.read_answer(answered, asked)))
 
     return Server(
         "safetools",
