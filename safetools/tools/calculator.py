@@ -28,8 +28,14 @@ _DESCRIPTION = {
     ),
 }
 _EXPRESSION = {
-    "en": f"The expression alone, with * for every product. At most {cost.MAX_LENGTH:,} characters.",
-    "zh": f"只写算式本身，乘号 * 不能省略。最多 {cost.MAX_LENGTH} 个字符。",
+    "en": (
+        "The expression alone, with * for every product, no thousands commas, and a space after each comma "
+        f"between values, as in mean(85, 90, 100). At most {cost.MAX_LENGTH:,} characters."
+    ),
+    "zh": (
+        "只写算式本身，乘号 * 不能省略，数字不加千位逗号；参数之间的逗号后要留空格，如 mean(85, 90, 100)。"
+        f"最多 {cost.MAX_LENGTH} 个字符。"
+    ),
 }
 
 

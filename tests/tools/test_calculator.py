@@ -41,7 +41,9 @@ def test_the_description_is_true(language, rule):
     }
     example = tool.description[tool.description.index("{") :]
     assert Registry([tool]).call("calculator", example).startswith("1369.4\n")
-    assert re.search("20,?000", tool.parameters["properties"]["expression"]["description"])
+    parameter = tool.parameters["properties"]["expression"]["description"]
+    assert re.search("20,?000", parameter)
+    assert call(re.search(r"mean\(.*?\)", parameter)[0]).startswith("275/3 ")
 
 
 def test_it_has_no_effects_and_pickles():
