@@ -18,20 +18,19 @@ _TYPE_NAMES = {
 }
 _ANY = frozenset(_TYPE_NAMES.values())
 _LAST_EXACT_FLOAT = 2**53
-_ANYTHING: Schema = {}
 
 
 def _unfold(root: Schema, schemas: list[Any]) -> dict[int, Schema]:
     """Alternatives, of which a valid value matches at least one. By `id`, so that each counts once."""
     options: dict[int, Schema] = {}
-    seen: dict[int, Any] = {}
+    seen = set()
     while schemas:
         schema = schemas.pop()
         if schema is False or id(schema) in seen:
             continue
-        seen[id(schema)] = schema
+        seen.add(id(schema))
         if not isinstance(schema, dict):
-            options[id(_ANYTHING)] = _ANYTHING
+            options[id(schema)] = {}
         elif "$ref" in schema and "properties" not in schema:
             schemas.append(follow(root, schema["$ref"]))
         elif schema.keys() & {"type", "enum", "const", "properties"}:

@@ -9,34 +9,36 @@ from safetools.guards.arguments import MAX_BYTES, MAX_LEVELS, ArgumentGuard
 from testbed.toys import schema, toy
 
 POINT = {"type": "object", "properties": {"x": {"type": "integer"}, "tag": {"type": "string"}}}
-GUARD = ArgumentGuard(
-    {
-        **schema(
-            n="integer",
-            f="number",
-            s="string",
-            b="boolean",
-            point={"$ref": "#/$defs/point"},
-            ints={"type": "array", "items": {"type": "integer"}},
-            pair={"type": "array", "prefixItems": [{"type": "string"}, {"type": "integer"}]},
-            maybe={"anyOf": [{"type": "integer"}, {"type": "null"}]},
-            maybe_point={"oneOf": [{"$ref": "#/$defs/point"}, {"type": "null"}]},
-            wrapped={"allOf": [{"type": "integer"}]},
-            either={"type": ["string", "integer"]},
-            level={"enum": [1, 2]},
-            yes={"const": True},
-            counts={"type": "object", "additionalProperties": {"type": "integer"}},
-            anything=True,
-            never=False,
-        ),
-        "$defs": {"point": POINT},
-    }
-)
+FIELDS = {
+    **schema(
+        n="integer",
+        f="number",
+        s="string",
+        b="boolean",
+        point={"$ref": "#/$defs/point"},
+        ints={"type": "array", "items": {"type": "integer"}},
+        pair={"type": "array", "prefixItems": [{"type": "string"}, {"type": "integer"}]},
+        maybe={"anyOf": [{"type": "integer"}, {"type": "null"}]},
+        maybe_point={"oneOf": [{"$ref": "#/$defs/point"}, {"type": "null"}]},
+        wrapped={"allOf": [{"type": "integer"}]},
+        either={"type": ["string", "integer"]},
+        level={"enum": [1, 2]},
+        yes={"const": True},
+        counts={"type": "object", "additionalProperties": {"type": "integer"}},
+        anything=True,
+        never=False,
+    ),
+    "$defs": {"point": POINT},
+}
 
 
-def refusal(raw, guard=GUARD):
+def check(raw):
+    return ArgumentGuard(FIELDS).check(raw)
+
+
+def refusal(raw, guard=None):
     with pytest.raises(Refused) as caught:
-        guard.check(raw)
+        guard.check(raw) if guard else check(raw)
     return caught.value
 
 
@@ -78,7 +80,67 @@ def nested(levels):
     ],
 )
 def test_arguments_as_models_send_them(raw, expected):
-    assert same(GUARD.check(raw), expected)
+    assert same(check(raw), expected)
+
+
+INTEGER, STRING = {"type": "integer"}, {"type": "string"}
+
+
+@pytest.mark.claim(id="ARG-2")
+@pytest.mark.parametrize(
+    ("field", "sent", "expected"),
+    [
+        ({"type": "object"}, '{"A": ["True", 1.0]}', {"A": ["True", 1.0]}),
+        ({"type": "array"}, ["1", None], ["1", None]),
+        ({"properties": {"n": INTEGER}}, {"n": "1", "m": "1"}, {"n": 1, "m": "1"}),
+        ({"properties": {"n": INTEGER}, "$ref": "#/$defs/any"}, {"n": "1"}, {"n": 1}),
+        ({"type": "integer", "anyOf": [{"minimum": 1}]}, "1", 1),
+        ({"anyOf": [INTEGER, False, {"$ref": "#/$defs/any"}]}, "1", "1"),
+        ({"anyOf": [INTEGER, False]}, "1", 1),
+        ({"anyOf": [INTEGER, {"minLength": 1}]}, "1", "1"),
+        ({"oneOf": [INTEGER, {"type": "null"}]}, "null", None),
+        ({"anyOf": [{"type": "array", "items": INTEGER}, STRING]}, ["1"], [1]),
+        ({"anyOf": [schema(n="integer"), STRING]}, {"n": "1"}, {"n": 1}),
+        ({"anyOf": [schema(["n"], n="integer"), schema(m="integer", n="integer")]}, {"n": None}, {}),
+        ({"anyOf": [schema(n="integer"), STRING]}, {"n": None}, {}),
+        (
+            {"patternProperties": {"^a": STRING}, **schema(), "additionalProperties": INTEGER},
+            {"a": "1"},
+            {"a": "1"},
+        ),
+        ({**schema(n="string"), "additionalProperties": INTEGER}, {"m": "1", "n": "1"}, {"m": 1, "n": "1"}),
+        ({"type": "array", "prefixItems": [STRING], "items": INTEGER}, ["1", "2", "3"], ["1", 2, 3]),
+        ({"type": "array", "items": INTEGER}, [1.0, 2], [1, 2]),
+        ({"type": "array", "items": {"type": "number"}}, [1.0, 2, "3"], [1.0, 2, 3]),
+        ({"enum": [1, 2.5]}, "2.5", 2.5),
+        ({"const": 1}, "1", 1),
+    ],
+)
+def test_a_repair_follows_the_schema_and_spares_what_is_valid(field, sent, expected):
+    guard = ArgumentGuard({**schema(x=field, other="integer"), "$defs": {"any": {}}})
+    repaired = guard.check({"x": sent, "other": "1"})
+    assert same(repaired, {"x": expected, "other": 1})
+
+
+@pytest.mark.parametrize("sent", [[1.0, 1.5], [1.5, 1.0]])
+def test_a_whole_float_becomes_an_integer_wherever_it_stands(sent):
+    fields = {name: "number" if value == 1.5 else "integer" for name, value in zip("ab", sent, strict=True)}
+    checked = ArgumentGuard(schema(**fields)).check(dict(zip("ab", sent, strict=True)))
+    assert sorted(map(repr, checked.values())) == ["1", "1.5"]
+
+
+@pytest.mark.claim(id="ARG-3")
+def test_lists_are_repaired_down_to_the_last_level_and_strings_cannot_nest_past_it():
+    lists = {"type": ["array", "integer"], "items": {"$ref": "#/properties/anything"}}
+    guard = ArgumentGuard(schema(anything=lists))
+    sent = nested(MAX_LEVELS).replace("[]", '["1"]')
+    assert guard.check(sent) == json.loads(sent.replace('"1"', "1"))
+    objects = ArgumentGuard(schema(anything={"$ref": "#"}))
+    for each, opening, closing in [(guard, "[", "]"), (objects, '{"anything":', "}")]:
+        text = "{}"
+        for _ in range(8):
+            text = opening * 150 + json.dumps(text) + closing * 150
+        assert refusal({"anything": text}, each).code == "call.too_deep"
 
 
 @pytest.mark.claim(id="ARG-1")
@@ -128,7 +190,7 @@ def test_what_does_not_fit_is_refused(raw):
         ('{"n": 1}{"n": 2}', "trailing"),
         ('{"n": ' + "9" * 5000 + "}", "out of range"),
     ],
-    ids=lambda value: ascii(value)[:30] if isinstance(value, str) else None,
+    ids=lambda value: type(value).__name__,
 )
 def test_broken_json_is_never_completed(raw, cause):
     error = refusal(raw)
@@ -138,7 +200,7 @@ def test_broken_json_is_never_completed(raw, cause):
 
 @pytest.mark.claim(id="ARG-3")
 def test_the_depth_limit():
-    assert GUARD.check(nested(MAX_LEVELS)) == json.loads(nested(MAX_LEVELS))
+    assert check(nested(MAX_LEVELS)) == json.loads(nested(MAX_LEVELS))
     circular = {}
     circular["anything"] = circular
     in_a_string = {"point": nested(MAX_LEVELS)}
@@ -150,7 +212,7 @@ def test_the_depth_limit():
 @pytest.mark.claim(id="ARG-3")
 def test_the_size_limit_counts_bytes():
     room = MAX_BYTES - len('{"s":""}')
-    assert len(GUARD.check({"s": "x" * room})["s"]) == room
+    assert len(check({"s": "x" * room})["s"]) == room
     assert refusal({"s": "x" * (room + 1)}).code == "call.too_large"
     assert refusal('{"s":"' + "字" * (room // 3 + 1) + '"}').code == "call.too_large"
 
@@ -195,7 +257,7 @@ def test_an_error_names_the_field_and_what_was_expected(raw, message):
             ]
         ],
     ],
-    ids=lambda value: ascii(value[:20]),
+    ids=lambda value: type(value).__name__,
 )
 def test_the_words_of_each_refusal(raw, code, message):
     error = refusal(raw)
@@ -301,12 +363,25 @@ def test_undeclared_names_are_refused_however_the_schema_is_built(parameters):
     guard = ArgumentGuard(parameters)
     assert guard.check('{"x": 1}') == {"x": 1}
     assert refusal('{"x": 1, "admin": true}', guard).code == "call.invalid_arguments"
+    assert guard.takes_extras == ("patternProperties" in parameters)
+
+
+@pytest.mark.claim(id="ARG-1")
+def test_a_schema_keeps_every_rule_when_it_is_closed():
+    parameters = {"$ref": "#/$defs/p", "allOf": [{"required": ["tag"]}], "$defs": {"p": POINT}}
+    guard = ArgumentGuard(parameters)
+    assert guard.check({"tag": "a"}) == {"tag": "a"}
+    assert refusal({}, guard).message.startswith('"tag" is a required')
+    assert refusal({"tag": 1}, guard).message.startswith('"tag": the value is not')
+    beside = {"$schema": DRAFT_7, "$ref": "#/definitions/p", "definitions": {"p": POINT}, "maxProperties": 0}
+    assert ArgumentGuard({**beside, "additionalProperties": True}).check({"x": 1}) == {"x": 1}
 
 
 @pytest.mark.parametrize("keyword", ["additionalProperties", "unevaluatedProperties"])
 @pytest.mark.parametrize("extras", [True, {}, {"type": "boolean"}])
 def test_a_schema_can_allow_extra_names(keyword, extras):
-    assert ArgumentGuard({**POINT, keyword: extras}).check('{"admin": true}') == {"admin": True}
+    guard = ArgumentGuard({**POINT, keyword: extras, "required": ["admin"]})
+    assert guard.check('{"admin": true}') == {"admin": True}
 
 
 def test_a_recursive_schema_and_an_old_draft_are_repaired_too():
@@ -334,7 +409,8 @@ def test_patterns_cannot_backtrack():
 @pytest.mark.parametrize(
     ("parameters", "problem"),
     [
-        ({"type": "string"}, '"type": "object"'),
+        ({"type": "string"}, '^the schema must have "type": "object"$'),
+        ({"required": 5}, r'^the schema is invalid: the value is not of type "array"$'),
         (schema(a="int"), "schema is invalid"),
         (schema(a={"$ref": "#/$defs/missing"}), "schema is invalid"),
         (schema(["b", "c"], a="string"), "requires b, c but does not declare"),

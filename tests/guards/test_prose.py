@@ -63,6 +63,7 @@ def test_urls_are_found_in_prose(text, url):
         (f"{A}?next=https://other.example/", {f"{A}?next=https://other.example/"}),
         ("https://shop.com.例子.测试/", {"https://shop.com.xn--fsqu00a.xn--0zwm56d/"}),
         (f"[x]({A})(b)", {A}),
+        (f"看{A}X,{A}/X", {f"{A}X,", f"{A}X", f"{A}/X"}),
     ],
 )
 def test_nothing_else_is_found(text, urls):
@@ -71,3 +72,8 @@ def test_nothing_else_is_found(text, urls):
 
 def test_a_long_mixed_run_has_few_readings():
     assert len(find_urls(A + "字a" * 300)) == 9
+
+
+def test_a_reading_that_is_no_url_does_not_hide_the_others():
+    for port in range(8000, 8020):
+        assert find_urls(f"https://example.org:{port}!") == {f"https://example.org:{port}/"}

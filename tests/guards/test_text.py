@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from safetools import Registry, Tool
-from safetools.guards.text import make_visible, quote, remove_hidden, restore_hidden
+from safetools.guards.text import _flag, make_visible, quote, remove_hidden, restore_hidden
 
 HIDDEN_RANGES = [
     (0x00, 0x08),
@@ -98,3 +98,7 @@ def test_quote(text, quoted):
 
 def test_quote_takes_a_limit():
     assert quote("abcd", 3) == '"abc…"'
+
+
+def test_a_flag_is_spelt_as_unicode_lists_it():
+    assert _flag("gbsct") == "\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"

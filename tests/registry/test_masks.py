@@ -135,3 +135,7 @@ def test_secrets_that_threads_add_at_once_are_masked_as_soon_as_added():
 def test_the_words_for_a_secret_that_is_too_short():
     with pytest.raises(ConfigError, match=r"^A secret must be a string of at least 4 characters$"):
         Masks().add("abc")
+
+
+def test_a_secret_is_found_where_it_overlaps_a_false_start():
+    assert shown("a" * 13 + "bc.", ["a" * 12 + "bc"]) == "a⟦secret⟧."
