@@ -269,3 +269,13 @@ def test_any_failure_of_the_system_resolver_is_a_failed_look_up(net, system):
     system["wiki"] = OSError(24, "Too many open files")
     client = net.client(resolver="system", nameservers=[])
     assert failure(client.get, net.http(host="wiki")).code == "net.dns_failed"
+
+
+def test_a_closed_second_nameserver_does_not_end_the_wait_for_the_first(net, monkeypatch):
+    monkeypatch.setattr(gate, "RESEND_SECONDS", 0.3)
+    net.dns.records["a.test"] = lambda family: [SITE_ADDRESS] if family == "A" and not time.sleep(0.5) else []
+    with socket.socket(type=socket.SOCK_DGRAM) as closed:
+        closed.connect((net.dns.host, net.dns.port))
+        with tripwire.permit(closed.getsockname()):
+            client = net.client(nameservers=[net.dns.entry, "{}:{}".format(*closed.getsockname())])
+            assert client.get(net.http()).body == b"hello"

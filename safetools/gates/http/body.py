@@ -10,7 +10,7 @@ from urllib3 import HTTPResponse
 from safetools.gates.http.deadline import Deadline
 from safetools.gates.http.wire import OverBudget
 
-PIECE_BYTES = 128 * 1024
+PIECE_BYTES = 256 * 1024
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _INFLATED = {"gzip", "x-gzip", "deflate"}

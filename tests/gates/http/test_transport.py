@@ -156,6 +156,12 @@ def test_a_slow_answer_still_counts_after_another_address_was_asked(net, spare, 
         assert net.client(allow_networks=net.dns.records["a.test"]).get(net.http()).body == b"slow"
 
 
+def test_an_address_that_answers_in_time_is_the_only_one_asked(net, spare):
+    spare.routes["/"] = slow
+    assert net.client().get(net.http()).body == b"slow"
+    assert net.site.connections == 0
+
+
 def test_a_post_goes_to_one_address_however_slow(net, spare, monkeypatch):
     monkeypatch.setattr(transport, "SILENCE_SECONDS", 0.05)
     spare.routes["/"] = slow
@@ -163,7 +169,9 @@ def test_a_post_goes_to_one_address_however_slow(net, spare, monkeypatch):
     assert net.site.connections == 0
 
 
-@pytest.mark.parametrize(("route", "code"), [(silence, "net.timeout"), (raw(), "net.incomplete")])
-def test_when_no_address_answers(net, spare, route, code):
+@pytest.mark.parametrize(
+    ("route", "timeout", "code"), [(silence, 0.5, "net.timeout"), (raw(), 20, "net.incomplete")]
+)
+def test_when_no_address_answers(net, spare, route, timeout, code):
     net.site.routes["/"] = spare.routes["/"] = route
-    assert failure(net.client(timeout=1.5).get, net.http()).code == code
+    assert failure(net.client(timeout=timeout).get, net.http()).code == code
