@@ -6,6 +6,7 @@ import errno
 import functools
 import os
 import stat
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 
@@ -49,19 +50,27 @@ class Workspace:
             )
         try:
             spellings = host.spellings(given.root)
-            roots = spellings[0], spellings[-1]
-            protected = [spelling for path in given.protect for spelling in host.spellings(path)]
-            self._root = os.open(roots[0], os.O_RDONLY | os.O_DIRECTORY)
+            self._root = os.open(spellings[0], os.O_RDONLY | os.O_DIRECTORY)
         except (OSError, ValueError) as error:
             raise ConfigError(f"root must be a folder that can be opened: {error}") from None
         weakref.finalize(self, os.close, self._root).atexit = False
-        self._real_root = roots[0]
+        self._real_root = spellings[0]
+        self._protecting = threading.Lock()
         # Absolute, so that a copy in another process means the same files.
-        self.settings = dataclasses.replace(given, root=roots[-1], protect=protected)
-        self.rules = Rules(self.settings, roots)
+        self.settings = dataclasses.replace(given, root=spellings[-1], protect=())
+        self.protect(*given.protect)
 
     def __reduce__(self) -> tuple[Callable[[], "Workspace"], tuple[()]]:
         return functools.partial(Workspace, **vars(self.settings)), ()
+
+    def protect(self, *paths: str) -> None:
+        """Treat these host paths as secrets too, from now on. Nothing takes that back."""
+        added = [spelling for path in paths for spelling in host.spellings(path)]
+        with self._protecting:
+            protected = tuple(dict.fromkeys([*self.settings.protect, *added]))
+            narrowed = dataclasses.replace(self.settings, protect=protected)
+            self.rules = Rules(narrowed, (self._real_root, narrowed.root))
+            self.settings = narrowed
 
     def check(self, path: str, *, write: bool = False) -> None:
         """Raise what the rules say of this spelling. It opens nothing, so it explains and does not permit."""

@@ -69,6 +69,7 @@ def file_tools(
             effects=effects,
             max_chars=max_chars,
             unlogged=_CONTENT.get(func.__name__, ()),
+            protect=workspace.protect,
         )
         for func, effects, max_chars in offered
     ]

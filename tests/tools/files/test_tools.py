@@ -90,3 +90,18 @@ def test_building_the_tools_imports_no_heavy_library(tree):
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=tree.root, capture_output=True, text=True)
     assert done.stdout == "set()\n", done.stderr
+
+
+@pytest.mark.claim(id="SECRET-2")
+def test_a_registry_hides_its_log_from_the_file_tools(tree):
+    tree.fill({"logs/other.txt": "read_file", "mine.txt": "read_file"})
+    made = file_tools(tree.root, write=True, protect=[tree.root / "mine.txt"])
+    first = Registry(made, log=tree.root / "logs/calls.jsonl")
+    copies = pickle.loads(pickle.dumps(made))
+    second = Registry(copies, log=tree.root / "logs/more.jsonl")
+    assert first.dispatch("read_file", {"path": "logs/calls.jsonl"}).code == "path.secret"
+    for path in ("logs/calls.jsonl", "logs/more.jsonl", "mine.txt"):
+        for name in ("read_file", "delete_file"):
+            assert second.dispatch(name, {"path": path}).code == "path.secret"
+    assert second.dispatch("move_file", {"source": "logs", "destination": "old"}).code == "path.read_only"
+    assert second.call("search_files", {"pattern": "read_file"}) == "logs/other.txt:1:read_file"
