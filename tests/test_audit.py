@@ -468,4 +468,5 @@ def test_every_planted_bug_still_fits_the_code():
             bug.planted(ROOT)
         except ValueError as error:
             problems.append(f"{bug.claim}, {bug.name}: {error}")
-    assert bugs and not problems
+    assert bugs
+    assert problems == []

@@ -1,7 +1,9 @@
 """The pytest plugin that carries out a `session.Job`, and reports each step as a line of JSON."""
 
+import gc
 import importlib
 import json
+import os
 import random
 import re
 from collections import Counter
@@ -20,6 +22,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    gc.disable()  # until the tests are collected: importing the SDKs makes many objects and little garbage
     path = Path(config.getoption("job"))
     job = json.loads(path.read_text(encoding="utf-8"))
     _load_profile(job)
@@ -109,6 +112,10 @@ class Reporter:
         }
         self.send("collected", tests=tests)
 
+    def pytest_collection_finish(self):
+        gc.freeze()
+        gc.enable()
+
     def pytest_runtest_logstart(self, nodeid):
         self.result = {"outcome": "passed", "seconds": 0.0, "text": "", "examples": 0, "events": Counter()}
         self.send("started", test=nodeid)
@@ -150,5 +157,5 @@ class Reporter:
         done = yield
         self.send("finished", test=item.nodeid, **self.result)
         if self.job["first_failure"] and self.result["outcome"] == "failed":
-            item.session.shouldstop = "a test failed"
+            os._exit(1)  # only planted bugs stop early, and their jail clears up
         return done

@@ -87,8 +87,8 @@ def file_of(test):
 
 @contextlib.contextmanager
 def pool():
-    """A thread for each core. Leaving early, as on Ctrl-C, ends the runs that are under way."""
-    with ThreadPoolExecutor(CORES) as threads:
+    """A thread for each core, and one more since tests often wait. Ctrl-C ends the runs under way."""
+    with ThreadPoolExecutor(CORES + 1) as threads:
         try:
             yield threads
         except BaseException:
