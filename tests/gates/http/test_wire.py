@@ -23,15 +23,17 @@ def fetch(net, *pieces, **settings):
 
 
 def assert_times_out(call):
-    """A busy machine can only make a call later, so the best of a few tries is the client's own lateness."""
-    for _ in range(5):
+    """A busy machine can only make a call later, so the best of a few tries is the client's own lateness.
+
+    Two must be on time, since a first call can use up its time on loading and never meet the slow part.
+    """
+    lateness = []
+    while sum(late < 0.1 for late in lateness) < 2:
+        assert len(lateness) < 8, lateness
         started = time.monotonic()
         assert failure(call).code == "net.timeout"
-        late = time.monotonic() - started - TIMEOUT
-        assert 0 <= late < 3
-        if late < 0.1:
-            return
-    pytest.fail(f"{late:.3f} s late")
+        lateness.append(time.monotonic() - started - TIMEOUT)
+        assert 0 <= lateness[-1] < 3
 
 
 def drip(first, piece):
@@ -150,3 +152,11 @@ def test_loading_the_certificates_cannot_make_a_first_call_late(net, monkeypatch
     monkeypatch.setattr(ssl.SSLContext, "load_default_certs", lambda context: time.sleep(TIMEOUT - 0.05))
     net.site.routes["/"] = lambda handler: (time.sleep(TIMEOUT - 0.1), redirect(net.https())(handler))
     assert_times_out(lambda: net.client(timeout=TIMEOUT).get(net.http()))
+
+
+@pytest.mark.claim(id="NET-5")
+def test_hops_share_one_deadline(net):
+    client = net.client(timeout=1.5)
+    net.site.routes["/"] = lambda handler: (time.sleep(0.2), redirect("/")(handler))
+    assert failure(client.get, net.http()).code == "net.timeout"
+    assert len(net.site.requests) <= 8
