@@ -15,7 +15,7 @@ from safetools.gates.workspace import Workspace
 from safetools.guards.path import builtin
 from safetools.guards.text import make_visible
 from safetools.guards.url import parse_url
-from safetools.loosening import LOOSENINGS
+from safetools.promises import LOOSENINGS
 from safetools.policy import Policy
 
 Facts = dict[str, Any]
