@@ -143,6 +143,7 @@ def test_operators(text, value):
     max(2*[1,200], 5) -> 2400
     max((1,200)+1, 5) -> 1201
     abs([1,200]) -> 1200
+    sum([1, 2]) + abs((1,200)) -> 1203
     sum([5]) + mean(2) + max([-1.5]) + min((1)) + gcd(-4) + lcm(-3) -> 13.5
     8 ÷ 4 / 2 + 8/4/2 + 8 / 4 / 2 + 8/4 ÷ 2 + 9 // 2/4 -> 5
     6 ✖ 2 ∕ 3 ✕ 1 ⋅ 2 ∗ 2 -> 16
@@ -304,6 +305,13 @@ def test_exact_results_are_whole_up_to_the_limit_and_rounded_past_it():
         ("17 % 5 + 17%5", "4"),
         ("1,000*5%", "50\nRead % as percent (5% is 0.05); commas as thousands separators (1,000 is 1000)."),
         ("gcd(840,440)", '40\nRead "840,440" as separate values.'),
+        (
+            "pow(1,100" + ",000" * 10 + ")",
+            '1\nRead commas as thousands separators (1,000 is 1000); "1,100'
+            + ",000" * 8
+            + ',00…" as separate values.',
+        ),
+        ("pow(2,100) - pow(2,101)/2", '0\nRead "2,100" as separate values.'),
         ("sin(-6)", "≈ 0.279415498198926"),
         ("sin(6)", "≈ -0.279415498198926"),
         ("cos(-7)", "≈ 0.753902254343305\nRead the angle as radians (for degrees, send 30° in place of 30)."),

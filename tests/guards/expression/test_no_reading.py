@@ -205,7 +205,12 @@ REFUSALS = [
         "The digits of this cannot be made certain. It may have no value, like tan(90°), or need too many"
         " digits. If it rounds an approximate x that is exactly whole or half, send round(x, 30) for that"
         " x.",
-        {"1+tan(90°)": 3, "2+floor(sqrt(2)^2)": 3, "sqrt(2)^2 * 0.5000000000000025": 1},
+        {
+            "1+tan(90°)": 3,
+            "2+floor(sqrt(2)^2)": 3,
+            "sqrt(2)^2 * 0.5000000000000025": 1,
+            "1+abs(pi-pi)+1e-2000-1": 1,
+        },
     ),
     (
         "expr.syntax",
@@ -214,7 +219,11 @@ REFUSALS = [
     ),
     ("expr.syntax", 'This bracket is not closed. Add its ")".', {"2*(1+2]": 3, "1+2*(3": 5, "1+sqrt(4": 7}),
     ("expr.syntax", 'This bracket is not closed. Add its "]".', {"[1,000": 1, "(1+[2)": 4}),
-    ("expr.syntax", "This bracket closes nothing. Remove it, or add its partner.", {"1,000)": 6, "1]": 2}),
+    (
+        "expr.syntax",
+        "This bracket closes nothing. Remove it, or add its partner.",
+        {"1,000)": 6, "1]": 2, "1)+1,000": 2},
+    ),
     (
         "expr.syntax",
         "Equations are not solved or checked. Send one side, with nothing after =.",
@@ -233,13 +242,28 @@ REFUSALS = [
     (
         "expr.too_deep",
         "Brackets and powers nest more than 100 deep. Send the inner part first.",
-        {"(" * 101 + "1": 101, "1^" * 101 + "1": 202, "1,0" + "(" * 101: 104, "abs(" * 101 + "1": 404},
+        {
+            "(" * 101 + "1": 101,
+            "1^" * 101 + "1": 202,
+            "1,0" + "(" * 101: 104,
+            "abs(" * 101 + "1": 404,
+            "1,0" + "abs(" * 101: 407,
+            "(1)+" + "(" * 101: 105,
+            "1^1+" + "(" * 101: 105,
+        },
     ),
     (
         "expr.too_large",
         "A value is above 1e100000000 in size, or nearer to zero than 1e-100000000. Work with its "
         "logarithm: send b*log10(a) for a^b.",
-        {"9**9**9": 2, "1+1e999999999": 3, "1+9⁹⁹⁹⁹⁹⁹⁹⁹⁹": 4, "2+pi^1e9": 5},
+        {
+            "9**9**9": 2,
+            "1+1e999999999": 3,
+            "1+9⁹⁹⁹⁹⁹⁹⁹⁹⁹": 4,
+            "2+pi^1e9": 5,
+            "1+1e100000000+1e100000000": 14,
+            "1+9*(1e-50000000)^2/1e5": 20,
+        },
     ),
     (
         "expr.too_long",

@@ -32,6 +32,8 @@ from safetools.guards.expression import cost, evaluate
         ("7^900 % 3^800", 21_942),
         ("7^30000*7^30000", 2_207_456),
         ("7^20000 // 3^30000", 5_311_299),
+        ("7^20000 % 3^30000", 5_630_283),
+        ("2^0.5", 45_443),
         ("2^120000", 4_093_134),
         ("2^120001", 213_837),
         ("2^-12000", 55_554),
@@ -90,3 +92,15 @@ def test_an_expression_costs_exactly_its_price(text, price, monkeypatch):
     with pytest.raises(Refused) as caught:
         evaluate(text)
     assert caught.value.code == "expr.too_costly"
+
+
+def test_a_refusal_points_at_the_step_that_could_not_be_paid_for(monkeypatch):
+    positions = []
+    for budget in range(0, 20_000, 100):
+        monkeypatch.setattr(cost, "BUDGET", budget)
+        try:
+            evaluate("1+-0.5")
+        except Refused as refusal:
+            positions.append(refusal.details["position"])
+    # The tokens, the literal, its sign and the sum.
+    assert list(dict.fromkeys(positions)) == [1, 4, 3, 2]

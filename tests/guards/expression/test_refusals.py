@@ -76,6 +76,8 @@ class TestBounds:
             sys.setrecursionlimit(limit)
 
     def test_depth_is_not_a_count(self):
+        assert evaluate("(1)+1^1+" + "(" * 100 + "1" + ")" * 100) == "3"
+        assert evaluate("1^1+(1)+" + "(" * 100 + "1" + ")" * 100) == "3"
         assert evaluate("(1^1)+" * 200 + "-" * 5_000 + "1") == "201"
 
     @pytest.mark.parametrize(

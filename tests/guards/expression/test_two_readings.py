@@ -96,7 +96,7 @@ REFUSALS = [
     (
         "expr.ambiguous",
         "A product with no * has two readings after a division or power. Send a/(b*c) or (a/b)*c.",
-        {"100/15% of 240": 9, "2^15% of 240": 7, "1/2π^2": 4},
+        {"100/15% of 240": 9, "2^15% of 240": 7, "1/2π^2": 4, "1/5% of -3": 6},
     ),
     (
         "expr.ambiguous",
@@ -131,7 +131,15 @@ REFUSALS = [
         "expr.ambiguous",
         "This comma neither groups thousands nor separates a function's values. Send decimals with a "
         "point, as in 1234.56, numbers without commas, and one expression in each call.",
-        {"1.000,500": 6, "1.234,56": 6, "12,34,567": 3, "1,2.5": 2, "1,²": 2, "123456789012345678901,1": 22},
+        {
+            "1.000,500": 6,
+            "1.234,56": 6,
+            "12,34,567": 3,
+            "1,2.5": 2,
+            "1,²": 2,
+            "123456789012345678901,1": 22,
+            "1,2,3": 2,
+        },
     ),
     (
         "expr.ambiguous",
@@ -153,7 +161,7 @@ REFUSALS = [
         "expr.ambiguous",
         '"1,200" can be one number or several. In a call, leave out thousands commas and put a space '
         'after the others: send "1200" or "1, 200".',
-        {"max(1,200, 900)": 5, "max(1,200, 900": 5},
+        {"max(1,200, 900)": 5, "max(1,200, 900": 5, "max(1,200*sum([1, 2], 3), 4)": 5},
     ),
     (
         "expr.ambiguous",
@@ -197,7 +205,7 @@ REFUSALS = [
     (
         "expr.ambiguous",
         "This operator follows another. Show the order with brackets, as in (3!)! or (2²)^3.",
-        {"3!!": 3, "2²^3": 3, "2^3²⁻¹": 5, "2!⁻": 3},
+        {"3!!": 3, "2²^3": 3, "2^3²⁻¹": 5, "2!⁻": 3, "2⁺": 2},
     ),
     (
         "expr.ambiguous",
