@@ -48,7 +48,7 @@ def is_running(pid):
 
 
 def all_end(pids):
-    return eventually(lambda: not any(map(is_running, pids)))
+    return eventually(lambda: not any(map(is_running, pids)), seconds=3)
 
 
 def write_files(folder, files):

@@ -6,7 +6,7 @@ from hypothesis import event, example, given
 from hypothesis import strategies as st
 
 from fuzz.worker import oracles, strategies
-from safetools import ToolError, ToolResult
+from safetools import Isolation, ToolError, ToolResult
 from safetools.errors import RemoteError
 from safetools.gates.worker import wire
 from safetools.gates.worker.process import Worker
@@ -46,8 +46,7 @@ def test_any_reply_gives_plain_data_or_an_error(kind, body):
 @given(strategies.streams(), st.integers(1, 20))
 def test_any_bytes_in_any_pieces_give_plain_data_or_an_error(data, piece):
     """The host's real reader, on a script of reads instead of a process."""
-    reader = Worker.__new__(Worker)
-    reader._memory = 2**28
+    reader = Worker(wire.Plan(wire.Target(b"", {}, ()), Isolation()))
     step = piece if len(data) < 1_000 else piece * 1_000
     pieces = iter([data[at : at + step] for at in range(0, len(data), step)])
 

@@ -19,6 +19,7 @@ class Pool:
     def __init__(self, plan: wire.Plan) -> None:
         self._plan = plan
         self._idle: list[Worker] = []
+        self._workers: weakref.WeakSet[Worker] = weakref.WeakSet()
         self.reset()
         _pools.add(self)
         weakref.finalize(self, _stop_all, self._idle)
@@ -28,6 +29,8 @@ class Pool:
 
     def reset(self) -> None:
         """After a fork, the workers are the parent's and the threads that held slots are gone."""
+        for worker in self._workers:
+            worker.abandon()  # or this copy of its pipes would keep it alive after the parent
         self._idle.clear()
         # A SimpleQueue is a semaphore written in C.
         self._slots: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -44,7 +47,10 @@ class Pool:
             raise ToolError("The tool is busy with other calls. Try again later.", code="tool.busy") from None
         worker = None
         try:
-            worker = self._take_idle() or Worker(self._plan, level, deadline)
+            if (worker := self._take_idle()) is None:
+                worker = Worker(self._plan)
+                self._workers.add(worker)
+                worker.start(level, deadline)
             return worker.exchange(request, self._plan.isolation.timeout, deadline)
         finally:
             if worker and not worker.is_stopped:

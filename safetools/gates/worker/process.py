@@ -35,23 +35,21 @@ _ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(16 * 2**20),
 }
 
-# Kept for forks of the host, whose copies of the pipes would keep these workers alive after their parent.
-_running: set["Worker"] = set()
-
 
 class Worker:
-    def __init__(self, plan: wire.Plan, level: kernel.Level, deadline: float) -> None:
-        """Start a worker, and wait until it is confined and has imported its function."""
-        self._memory = plan.isolation.memory_bytes
+    def __init__(self, plan: wire.Plan) -> None:
+        self._plan = plan
         self._grants = [*plan.isolation.read, *plan.isolation.write]
         self._granted = _identify(self._grants)
         self._files: list[io.FileIO] = []
         self._folder: str | None = None
         self._process: subprocess.Popen[bytes] | None = None
-        _running.add(self)
+
+    def start(self, level: kernel.Level, deadline: float) -> None:
+        """Wait until the worker is confined and has imported its function."""
         try:
-            self._start(plan)
-            self.exchange(pickle.dumps((plan, level)), START_SECONDS, deadline)
+            self._spawn()
+            self.exchange(pickle.dumps((self._plan, level)), START_SECONDS, deadline)
         except BaseException as error:
             self.stop()
             if not isinstance(error, OSError | ToolError):
@@ -70,7 +68,7 @@ class Worker:
         self._files.extend(ends)
         return ends
 
-    def _start(self, plan: wire.Plan) -> None:
+    def _spawn(self) -> None:
         if os.name != "posix":
             raise OSError("Workers need Linux or another POSIX system.")
         if modules.importing:
@@ -82,7 +80,7 @@ class Worker:
         for end in (self._requests, self._complaints):
             os.set_blocking(end.fileno(), False)
         self._folder = tempfile.mkdtemp(prefix="safetools-worker-")
-        path = [entry for entry in plan.target.path if os.path.exists(entry)]
+        path = [entry for entry in self._plan.target.path if os.path.exists(entry)]
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         self._process = subprocess.Popen(
             [sys.executable, "-I", "-B", "-X", "utf8", _CHILD, str(far_replies.fileno()), *path],
@@ -142,7 +140,8 @@ class Worker:
             start += self._read(deadline)
         kind, length = wire.HEADER.unpack_from(start)
         if kind == wire.NO_MEMORY:
-            message = f"The tool needed more than its {self._memory // 2**20} MB of memory. Give it less."
+            megabytes = self._plan.isolation.memory_bytes // 2**20
+            message = f"The tool needed more than its {megabytes} MB of memory. Give it less."
             raise ToolError(message, code="tool.memory", details={"setting": "memory"})
         if length > wire.MAX_REPLY_BYTES:
             raise wire.too_large()
@@ -187,7 +186,6 @@ class Worker:
         self._process = self._folder = None
         for file in self._files:
             file.close()
-        _running.discard(self)
 
 
 def out_of_time(seconds: float | None = None) -> ToolError:
@@ -217,12 +215,3 @@ def _identify(paths: list[str | os.PathLike[str]]) -> list[tuple[int, int] | Non
         except OSError:
             found.append(None)
     return found
-
-
-def _abandon_all() -> None:
-    for worker in list(_running):
-        worker.abandon()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandon_all)

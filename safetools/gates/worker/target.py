@@ -5,6 +5,7 @@ import io
 import os
 import pickle
 import pkgutil
+import re
 import sys
 import types
 from collections.abc import Callable
@@ -20,6 +21,7 @@ SCRIPT_NAME = "__safetools_main__"
 
 _ADVICE = "Define it with `def` at the top level of a .py file."
 _MAX_WRAPPERS = 5
+_NAME = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 
 
 class _ByName:
@@ -42,12 +44,13 @@ class _Pickler(pickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         # What a decorator such as `functools.cache` returns is neither, but pickles by name as they do.
-        if not isinstance(value, type | types.FunctionType) and "__wrapped__" not in _attributes(value):
+        is_definition = isinstance(value, type | types.FunctionType)
+        if not is_definition and "__wrapped__" not in getattr(value, "__dict__", ()):
             return NotImplemented
         module = sys.modules.get(value.__module__)
         attribute = _find(module, value)
         if module is None or attribute is None:
-            if isinstance(value, type | types.FunctionType):
+            if is_definition:
                 raise ConfigError(f"A worker cannot import {value.__qualname__}. {_ADVICE}")
             return NotImplemented
         name = value.__module__
@@ -58,10 +61,6 @@ class _Pickler(pickle.Pickler):
         if attribute == value.__qualname__:
             return NotImplemented
         return _ByName(f"{value.__module__}:{attribute}").__reduce__()
-
-
-def _attributes(value: object) -> Any:
-    return getattr(value, "__dict__", ())
 
 
 def _find(module: object, value: Any) -> str | None:
@@ -106,10 +105,8 @@ def describe(func: Callable[..., Any] | str) -> Target:
     path = tuple(
         os.path.abspath(entry) if not entry or os.path.exists(entry) else entry for entry in sys.path
     )
-    if isinstance(func, str):
-        module, _, attribute = func.partition(":")
-        if not all(part.isidentifier() for part in (*module.split("."), *attribute.split("."))):
-            raise settings.wrong("func", 'a function or "module:function"', func)
+    if isinstance(func, str) and _NAME.fullmatch(func):
+        module = func.partition(":")[0]
         spec = modules.locate(module, {})
         if spec is None or module == "__main__":
             raise ConfigError(f"A worker cannot import {func}: there is no such module on sys.path.")

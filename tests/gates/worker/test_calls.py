@@ -163,9 +163,10 @@ def test_a_reply_of_the_wrong_shape_is_an_error(kind, body):
 
 
 @pytest.mark.claim(id="WORK-2")
-def test_a_huge_length_is_refused_before_its_body(run):
-    header = wire.HEADER.pack(wire.TEXT, 2**63)
-    assert failure(run, job="write_to_host", data=header, then="wait").code == "tool.output_too_large"
+@pytest.mark.parametrize("length", [32 * 2**20 + 1, 2**63])
+def test_a_huge_length_is_refused_before_its_body(run, length):
+    header = wire.HEADER.pack(wire.TEXT, length)
+    assert failure(run, job="write_to_host", data=header, then="exit").code == "tool.output_too_large"
 
 
 def test_building_starts_no_process(monkeypatch):

@@ -10,7 +10,7 @@ import types
 import pytest
 
 from safetools import Isolation, ToolError
-from safetools.gates.worker import child, kernel, target, wire
+from safetools.gates.worker import child, kernel, pool, target, wire
 from testbed import jobs
 from testbed.workers import needs_confinement, needs_linux, worker
 
@@ -144,3 +144,14 @@ def test_a_worker_starts_no_worker_while_it_imports(monkeypatch):
     monkeypatch.setattr(child.modules, "importing", True)
     with pytest.raises(RuntimeError, match="while a worker imported its module"):
         run(job="pid")
+
+
+@needs_linux
+def test_a_fork_lets_go_of_its_parents_workers(monkeypatch):
+    monkeypatch.setattr(pool, "_pools", set())
+    run = worker()
+    first, folder = run(job="pid"), run(job="surroundings")["folder"]
+    pool._reset_pools()
+    assert run(job="pid") != first
+    os.waitpid(first, 0)  # no parent holds the pipes here, so the worker ends
+    os.rmdir(folder)

@@ -150,23 +150,26 @@ def test_an_interrupt_passes_through_and_stops_the_worker(shared):
 
 
 HOST = """
-    import os, sys, time
+    import os, sys, threading, time
     from safetools import Isolation
     from safetools.gates.worker import Isolated
 
     confine = sys.argv[1] == "confined"
     isolation = Isolation(timeout=30, write=["."] if confine else [], confine=confine)
     run = Isolated("testbed.jobs:run", isolation, best_effort=True)
-    run(job="pid")
+    job = {"job": "spin"} if confine else {"job": "fork", "then": "spin"}
+    call = threading.Thread(target=run, kwargs={"report": os.path.abspath("started"), **job})
+    call.start()
+    while call.is_alive() and not os.path.exists("started"):
+        time.sleep(0.01)
     # A fork that outlives the host must not keep its workers alive. It ends when the test closes stdout.
     if os.fork() == 0:
         import select
+        os.rename("started", "pids")
         closed = select.poll()
         closed.register(1, select.POLLERR)
         closed.poll(20_000)
         os._exit(0)
-    report = os.path.abspath("pids")
-    run(job="spin", report=report) if confine else run(job="fork", report=report, then="spin")
 """
 
 
