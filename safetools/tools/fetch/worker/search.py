@@ -5,6 +5,7 @@ from itertools import islice
 
 # What comes between the letters of a phrase: marks, escapes, word breaks, and the end of a link.
 _MARKUP = r"[*`~\[^_|\\\xad\u200b-\u200d\u2060]|-\n|\]\([^\s()]*+(?:\([^\s()]*+\)[^\s()]*+)*+\)|<br>"
+_MAX_GAP = 200  # or a search for "|x" would cross a table of empty cells once from each of them
 _FULL_WIDTH = 0xFEE0  # from each ASCII sign to the form that Chinese and Japanese keyboards type
 _GROUPS = (*(chr(code) + chr(code + _FULL_WIDTH) for code in range(0x21, 0x7F)), "'＇‘’", '"＂“”', "-－‐‑–—−")
 _LOOKALIKES = {character: group for group in _GROUPS for character in group}
@@ -26,8 +27,8 @@ def _pattern(phrase: str) -> str:
             pair = previous + character
             may_break = space or not (pair.isascii() and pair.isalnum())
             gap = rf"\s|{_MARKUP}" if may_break else _MARKUP
-            # Never giving back keeps the time linear, so a gap must stop at the phrase's own markup.
-            parts.append(f"(?:(?!{letter})(?:{gap}))*+")
+            # A gap never gives back, which would multiply the time, so it must stop at the phrase's own markup.
+            parts.append(f"(?:(?!{letter})(?:{gap})){{0,{_MAX_GAP}}}+")
         parts.append(letter)
         previous = character
     return "".join(parts)

@@ -41,3 +41,7 @@ def test_other_text_is_not_found(phrase, text):
 
 def test_matches_start_at_the_offset_and_stop_at_the_limit():
     assert find("ab ab ab ab", "ab", 1, 2) == [[3, 5], [6, 8]]
+
+
+def test_a_gap_is_bounded_so_that_a_search_takes_linear_time():
+    assert [find(f"a{' ' * size}b", "a b", 0, 9) for size in (200, 201)] == [[[0, 202]], []]
