@@ -27,7 +27,7 @@ def _pattern(phrase: str) -> str:
             pair = previous + character
             may_break = space or not (pair.isascii() and pair.isalnum())
             gap = rf"\s|{_MARKUP}" if may_break else _MARKUP
-            # A gap never gives back, which would multiply the time, so it must stop at the phrase's own markup.
+            # Never giving back keeps the time linear, so a gap must stop at the phrase's own markup.
             parts.append(f"(?:(?!{letter})(?:{gap})){{0,{_MAX_GAP}}}+")
         parts.append(letter)
         previous = character
