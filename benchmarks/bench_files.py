@@ -20,6 +20,7 @@ PATTERNS = {
     "a word": "getrecursionlimit",
     "a regex": r"class \w+Warning\(",
     "alternatives": "FIXME|HACK|kludge",
+    "six alternatives": "getrecursionlimit|setswitchinterval|addaudithook|kludge|retry_count|sleep_for",
 }
 
 

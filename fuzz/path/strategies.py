@@ -36,7 +36,7 @@ def trees(draw, names):
 
 
 honest_names = st.text(
-    st.one_of(st.sampled_from(" .[]()-_*?\\$&'\"é"), st.characters(categories=["L", "N"])), max_size=12
+    st.one_of(st.sampled_from(" .[]()-_*?$&'\"é"), st.characters(categories=["L", "N"])), max_size=12
 ).map("n{}x".format)
 
 

@@ -7,7 +7,7 @@ from safetools.errors import Refused, ToolError
 from safetools.guards.path.rules import FileSettings, Rules
 from testbed.tree import Link, Tree
 
-RULES = Rules(FileSettings("/ws", write=True))
+RULES = Rules(FileSettings("/ws", write=True), ["/ws"])
 folders = st.lists(strategies.honest_names, max_size=3)
 
 KERNEL_CODES = {

@@ -1,14 +1,21 @@
 """Where the host's own files are. These paths come from the trusted host, never from a model."""
 
 import contextlib
+import functools
 import itertools
 import os
+import re
+import site
 import sys
 from collections.abc import Iterable
 from types import ModuleType
+from typing import Any
 
 from safetools.guards.path.imports import Python, is_under
 from safetools.guards.path.names import MAX_LINKS, Parts, fold, split
+
+# What an import statement names, or a call such as import_module(f"plugins.{name}").
+_IMPORTS = re.compile(r"""(?m)^[ \t]*(?:from +(\w+)|import +([\w., ]+))|import_module\(\s*f?["'](\w+)""")
 
 
 def spellings(path: str) -> list[str]:
@@ -38,31 +45,59 @@ def _places(paths: Iterable[object]) -> tuple[Parts, ...]:
     return tuple(found)
 
 
-def _packages_off_path() -> list[str]:
-    """Editable installs are found by an import hook, and namespace packages may lie anywhere."""
+def _modules() -> dict[str, dict[str, Any]]:
+    """The variables of each loaded module. One of another type may run code when it is looked at."""
+    return {name: vars(module) for name, module in sys.modules.copy().items() if type(module) is ModuleType}
+
+
+def _off_path() -> list[str]:
+    """The modules and packages that a hook, a link or a path of their own leads to."""
     entries = set(map(str, sys.path))
     found = []
-    for name, module in sys.modules.copy().items():
-        if "." not in name and type(module) is ModuleType and vars(module).get("__path__"):
-            is_namespace = vars(module).get("__file__") is None
-            found += [x for x in module.__path__ if is_namespace or str(x).rpartition("/")[0] not in entries]
+    for name, module in _modules().items():
+        if name.startswith("__editable__"):  # The hook of `pip install -e`, which knows what is yet to load.
+            found += [path + ending for path in module.get("MAPPING", {}).values() for ending in ("", ".py")]
+        elif "." not in name:
+            file = module.get("__file__")
+            for path in map(str, module.get("__path__") or ([file] if file else [])):
+                if not file or path.rpartition("/")[0] not in entries or os.path.islink(path):
+                    found.append(path)
     return found
+
+
+@functools.cache
+def _named_in_imports(source: str) -> frozenset[str]:
+    try:
+        with open(source, encoding="utf-8", errors="replace") as file:
+            found = _IMPORTS.findall(file.read())
+    except (FileNotFoundError, NotADirectoryError):  # It came from a zip file, or from no file.
+        return frozenset()
+    return frozenset(name for groups in found for name in re.findall(r"(?:^|,) *(\w+)", "".join(groups)))
+
+
+def _host_imports(name: str) -> bool:
+    """Whether the host's own code imports this name, perhaps in a function that has not run yet."""
+    library = os.path.dirname(os.__file__) + "/"
+    files = (str(module.get("__file__")) for module in _modules().values())
+    own = (x for x in files if x.endswith(".py") and not x.startswith(library) and "-packages/" not in x)
+    return any(name in _named_in_imports(source) for source in own)
 
 
 def find_python(root: str) -> Python:
     """Asked anew for each change, since `sys.path` and the current folder can change at any time."""
-    own: list[object] = [sys.executable, getattr(sys.modules.get("__main__"), "__file__", None)]
+    main = getattr(sys.modules.get("__main__"), "__file__", None)
+    # The user's site-packages joins sys.path at the next start, once it exists.
+    own: list[object] = [sys.executable, main, site.getusersitepackages(), sys.pycache_prefix]
     for prefix in {sys.prefix, sys.exec_prefix, sys.base_prefix}:
         if is_under(split(root), split(os.path.realpath(prefix))):
             # Not the whole prefix: /usr/src/app is no part of the Python in /usr.
             own += [os.path.join(prefix, name) for name in ("bin", "lib", "lib64", "pyvenv.cfg")]
         else:
             own.append(prefix)
-    entries = _places(sys.path)
-    packages = [
-        folder
-        for folder in _way_to(root)
-        if any(is_under(split(fold(folder))[:-1], entry) for entry in entries)
-        and os.path.exists(os.path.join(folder, "__init__.py"))
-    ]
-    return Python(_places(path for path in own if path), entries, _places(packages + _packages_off_path()))
+    entries, packages = _places(sys.path), _off_path()
+    for folder in _way_to(root):
+        above = split(fold(folder))[:-1]
+        is_package = any(is_under(above, x) for x in entries) and os.path.exists(folder + "/__init__.py")
+        if is_package or (above in entries and _host_imports(os.path.basename(folder))):
+            packages.append(folder)
+    return Python(_places(path for path in own if path), entries, _places(packages))

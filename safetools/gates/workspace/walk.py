@@ -9,6 +9,7 @@ that someone carries out of the root during a call.
 """
 
 import errno
+import json
 import os
 import stat
 
@@ -100,8 +101,8 @@ class Place:
                 continue
             self.parts += (step,)
             names.check_walk(self.asked, len(self.parts), links)
-            self._rules.check_entry(self.asked, "/".join(self.parts), bool(pending))
             if pending:
+                self._rules.check_entry(self.asked, self.path, folder=True)
                 try:
                     self.folders.append(open_folder(self.parent, step))
                     continue
@@ -120,6 +121,7 @@ class Place:
                 self._back_out(pending)
                 pending.append(twin)
                 continue
+            self._rules.check_entry(self.asked, self.path, self.is_folder)
             if stat.S_ISLNK(self.status.st_mode) and (pending or follow):
                 links += 1
                 names.check_walk(self.asked, len(self.parts), links)
@@ -197,8 +199,6 @@ class Place:
 
 def _spelt_out(path: str, choices: int) -> str:
     """Names that look alike can be told apart only by their JSON escapes."""
-    import json
-
-    return (
-        f"{quote(path)} (in JSON, {json.dumps(path)})" if choices > 1 and not path.isascii() else quote(path)
-    )
+    if choices == 1 or path.isascii():
+        return quote(path)
+    return f"{quote(path)} (in JSON, {json.dumps(path)})"

@@ -5,7 +5,7 @@ SECRETS = {
     "env-files": """
         .env .env[._~0-9-]* *.env *.env.local *.env.bak *.env~ ?.env? .envrc .flaskenv .dev.vars .dev.vars.*
         !.env*.example !.env*.sample !.env*.template !.env.dist !.env[_-]example
-        !example.env !sample.env !template.env
+        !example.env !sample.env !template.env !*.example.env !*.sample.env !*.template.env
     """,
     "private-keys": """
         *.pem *.key *.pem.bak *.key.bak *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx .gnupg
@@ -16,14 +16,18 @@ SECRETS = {
         .aws .azure .kube .oci .aliyun .ossutilconfig .tccli .boto .s3cfg .vault-token kubeconfig *.kubeconfig
         **/.config/gcloud **/.config/doctl **/.config/rclone application_default_credentials.json
         credentials.json client_secret*.json service[_-]account*.json serviceaccountkey.json
-        .terraformrc credentials.tfrc.json *.tfstate *.tfstate.backup
+        .terraformrc credentials.tfrc.json *.tfstate *.tfstate.backup !kubeconfig/
     """,
     "registry-credentials": """
         .npmrc .pypirc .dockercfg **/.docker/config.json **/.cargo/credentials* **/.gem/credentials
         **/.m2/settings*.xml **/.gradle/gradle.properties **/.composer/auth.json **/containers/auth.json
-        **/pypoetry/auth.toml **/huggingface/*token* **/.huggingface/token
+        **/pypoetry/auth.toml **/huggingface/token **/huggingface/stored_tokens **/.huggingface/token
     """,
-    "git-credentials": ".git-credentials **/.config/git/credentials **/.config/gh .netrc _netrc",
+    # Git's settings often hold a token: in the address of a remote, or in the header that a CI checkout adds.
+    "git-credentials": """
+        .git-credentials **/.config/git/credentials **/.config/gh .netrc _netrc .gitconfig .gitconfig.local
+        **/.config/git/config **/*.git/config **/.git/**/config **/.git/**/config.* **/.git/credentials
+    """,
     "logins": """
         .pgpass .my.cnf .htpasswd .password-store .bash_history .zsh_history **/.streamlit/secrets.toml
         **/.claude/.credentials.json **/.codex/auth.json **/.gemini/oauth_creds.json
@@ -34,7 +38,7 @@ SECRETS = {
 READ_ONLY = {
     "git": """
         .git .gitconfig .gitmodules **/.config/git .githooks .husky .pre-commit-config.yaml lefthook.yml
-        .lefthook.yml .hg .svn
+        .lefthook.yml .hg .svn **/*.git/hooks
     """,
     "ci": """
         **/.github/workflows **/.github/actions **/.gitea/workflows **/.forgejo/workflows .gitlab-ci.yml

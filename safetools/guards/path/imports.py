@@ -19,7 +19,7 @@ class Python(NamedTuple):
     """`sys.path`."""
 
     packages: tuple[Parts, ...] = ()
-    """Folders of packages that hold the root, or that are imported from somewhere off `sys.path`."""
+    """Packages that hold the root, and modules and packages that come from somewhere off `sys.path`."""
 
 
 def is_under(path: Parts, folder: Parts) -> bool:
@@ -36,7 +36,8 @@ def _is_importable(names: Parts, model_picks_top_name: bool) -> bool:
     if len(names) == 1 or (len(names) == 2 and names[1].startswith("__init__.")):
         return True
     # A folder without __init__.py is a namespace package: urllib3 would import backports/zstd.py. But no
-    # import statement can name "my-scripts", and no library looks for the operator's "work".
+    # import statement can name "my-scripts", and no library looks for the operator's "work". If the host's
+    # own code does, "work" is among the packages.
     return model_picks_top_name and top.isidentifier()
 
 

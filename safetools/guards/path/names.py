@@ -118,3 +118,5 @@ def check_new_name(path: str, name: str) -> None:
     """A line break or an escape sequence in a name would attack whatever lists the folder later."""
     if re.search("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", name):
         raise invalid(path, "a new name may not hold control characters")
+    if "\\" in name or re.fullmatch("[A-Za-z]:", name):
+        raise invalid(path, "it is a Windows path. Start from the workspace, and put / between folders")

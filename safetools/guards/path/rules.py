@@ -24,7 +24,6 @@ _WATCHED = {
     if pattern.startswith("**/")
 }
 
-
 # Git takes these to the letter, and a deny pattern that matches nothing is a leak.
 _MISTAKES = re.compile(r"^\s|(^!?|/)\.\.?(/|$)|//|\\\w|(?<!\\)\{.*,.*\}")
 
@@ -89,13 +88,12 @@ def _details(parts: Parts, rule: str, setting: str, pattern: str | None = None) 
 class Rules:
     """Judges names below the root, given as tuples. `asked` is the model's own text, for the message.
 
-    `roots` are the absolute spellings of the root, the real one first, as the gate finds them. Without
-    them, the root is taken as it is spelt.
+    `roots` are the absolute spellings of the root, the real one first, as the gate finds them.
     """
 
-    def __init__(self, settings: FileSettings, roots: Sequence[str] = ()) -> None:
+    def __init__(self, settings: FileSettings, roots: Sequence[str]) -> None:
         self.settings = settings
-        self.roots = tuple(split(root) for root in roots or [settings.root])
+        self.roots = tuple(split(root) for root in roots)
         folded_roots = [split(fold("/".join(root))) for root in self.roots]
         self._root = folded_roots[0]
         self._protected = set()

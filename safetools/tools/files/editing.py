@@ -17,6 +17,8 @@ from safetools.guards.text import make_visible, quote, restore_hidden
 from safetools.tools.files.decoding import Text
 
 _MAX_NAMED_LINES = 10
+# Fewer bytes of another encoding can be valid UTF-8 by chance, as "茅台" in GBK is.
+_SURE_UTF8_BYTES = 24
 _WORDS = re.compile(r"[0-9A-Za-z_]+|[^\x00-\x7f]")  # Chinese has no spaces, so each character counts.
 
 
@@ -159,6 +161,35 @@ def _check_guess(document: _Document, new: str) -> None:
             )
 
 
+def _check_named(document: _Document, file: File, new: str) -> None:
+    """A model may pass on the encoding of the last file. Text in two encodings reads in neither."""
+    own = Text(file)
+    if not own.mark:
+        beyond_ascii = len(document.data.translate(None, bytes(range(128))))
+        is_utf8 = document.data.decode("utf-8", "ignore").encode() == document.data
+        if new.isascii() or not is_utf8 or beyond_ascii < _SURE_UTF8_BYTES:
+            return
+    raise Refused(
+        f"{quote(file.path)} is in {own.encoding.codec}, not {document.encoding.codec}. Nothing was changed. "
+        "Send this again without encoding.",
+        code="file.encoding",
+    )
+
+
+def _check_whole_character(document: _Document, start: int) -> None:
+    """In Big5 and its kin a character may end in an ASCII byte, which a wrong guess shows as a letter."""
+    first = start
+    while first and document.data[first - 1] >= 0x80:
+        first -= 1
+    if (start - first) % 2 and 0x40 <= document.data[start] < 0x7F:
+        raise Refused(
+            f"The encoding of {quote(document.path)} is only a guess, and in another one old would start in "
+            "the middle of a character. Nothing was changed. If the file reads correctly, send this again "
+            f'with encoding "{document.encoding.guess}". If not, read it with another, such as "big5".',
+            code="file.encoding_guessed",
+        )
+
+
 def _shared(first: Iterable[str], second: Iterable[str]) -> int:
     return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, first, second)))
 
@@ -168,6 +199,8 @@ def replace(
 ) -> Edit:
     document = _Document(file, encoding)
     old, new = _as_stored(document.plain, old, new)
+    if encoding and not document.encoding.codec.startswith("utf"):
+        _check_named(document, file, new)
     _check_matches(document, old, replace_all)
     # What was quoted only to find the place keeps its own bytes.
     before = _shared(old, new)
@@ -189,6 +222,9 @@ def replace(
         kept = document.stored[chars_done:start]
         # Copied and not encoded anew: Shift-JIS has two spellings for some characters.
         kept_end = bytes_done + len(document.encode(kept))
+        if document.encoding.guess:
+            shared = document.stored[document.stored_at(position) : start]
+            _check_whole_character(document, kept_end - len(document.encode(shared)))
         data += document.data[bytes_done:kept_end] + document.encode(added)
         expected.write(kept + added)
         chars_done, bytes_done = end, kept_end + len(document.encode(document.stored[start:end]))

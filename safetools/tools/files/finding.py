@@ -82,8 +82,8 @@ def _take_line_count(blocks: list[bytes]) -> int:
 
 
 class _Search:
-    def __init__(self, tree: Tree, matcher: LineMatcher) -> None:
-        self._tree, self._matcher = tree, matcher
+    def __init__(self, tree: Tree, matcher: LineMatcher, encoding: str | None) -> None:
+        self._tree, self._matcher, self._encoding = tree, matcher, encoding
         self.guessed: list[str] = []
 
     def rows(self, selection: Selection) -> Generator[str, None, None]:
@@ -99,7 +99,7 @@ class _Search:
                 self._tree.unread.append(folder.prefix + name)
 
     def _in_file(self, file: File) -> Iterator[str]:
-        text = Text(file)
+        text = Text(file, self._encoding)
         if text.is_binary:
             if not self._tree.is_folder:
                 raise ToolError(f"{text.describe_binary()} Only text is searched.", code="file.binary")
@@ -113,12 +113,17 @@ class _Search:
                 file.deadline.check()
                 number += _take_line_count(uncounted) + lines.count(b"\n", counted, start)
                 counted = start
-                if text.encoding.guess and file.path not in self.guessed[-1:]:
-                    self.guessed.append(file.path)
+                self._note_guess(text, file.path)
                 yield f"{show_path(file.path)}:{number}:{_excerpt(lines, start, at, end)}"
             uncounted.append(lines[counted:])
             if len(uncounted) > 8:
                 number += _take_line_count(uncounted)
+        if self._matcher.beyond_ascii:  # A wrong guess would have hidden its matches.
+            self._note_guess(text, file.path)
+
+    def _note_guess(self, text: Text, path: str) -> None:
+        if text.encoding.guess and path not in self.guessed[-1:]:
+            self.guessed.append(path)
 
     def _whole_lines(self, text: Text, path: str) -> Iterator[bytes]:
         held: list[bytes] = []
@@ -147,10 +152,14 @@ def search_files(
     literal: bool = False,
     ignore_case: bool = False,
     offset: int = 0,
+    encoding: str | None = None,
 ) -> ToolResult:
     matcher = LineMatcher(pattern, literal, ignore_case)
     only = Glob(glob + "**" if glob.endswith("/") else glob) if glob else None
     with workspace.tree(real_path(path)) as tree:
-        selection, search = Selection(workspace, tree, only), _Search(tree, matcher)
+        if encoding and tree.is_folder:
+            message = "encoding is for one file. Give that file as path, or leave encoding out."
+            raise ToolError(message, code="file.encoding")
+        selection, search = Selection(workspace, tree, only), _Search(tree, matcher, encoding)
         with contextlib.closing(search.rows(selection)) as rows:
             return _present(selection, rows, offset, "No matches.", search.guessed)

@@ -130,6 +130,7 @@ _PARAMETERS = {
         "literal": _Parameter(_FLAG, "Take the pattern as plain text.", "把 pattern 当作普通文本。"),
         "ignore_case": _Parameter(_FLAG, "Ignore letter case.", "不区分大小写。"),
         "offset": _SKIP,
+        "encoding": _ENCODING,
     },
     "write_file": {
         "path": _PATH,

@@ -17,6 +17,9 @@ MAX_STEPS = 200_000_000
 MAX_LINE_BYTES = 10_000_000
 
 _BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
+# RE2 skips ahead to the first letter of one word, but steps through every byte for a choice of words. That
+# takes at least three times as long, so up to three are looked for one by one, to rule a block out.
+_FEW_WORDS = re.compile(r"[\w -]+(\|[\w -]+){1,2}")
 _WORD = r"\pL\pM\pN_"
 _TOKENS = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]?", re.DOTALL)
 
@@ -75,6 +78,7 @@ class LineMatcher:
         import re2
 
         self._pattern = pattern
+        self.beyond_ascii = not pattern.isascii() or bool(re.search(r"\\([pP]|x\{)", pattern))
         if "\n" in pattern:
             raise _bad(pattern, "lines are searched one at a time. Search for one of its lines.")
         options = re2.Options()
@@ -83,6 +87,8 @@ class LineMatcher:
         self._options = options
         source = restore_hidden(pattern) if literal else "(?m)" + restore_hidden(pattern)
         self._regex = self._compile(source)
+        is_few_words = not literal and not ignore_case and _FEW_WORDS.fullmatch(pattern)
+        self._words = [self._compile(word) for word in pattern.split("|")] if is_few_words else []
         # A Unicode class is many instructions, of which few are live at once.
         classes_as_one = re.sub(r"\\[pP](\{\^?\w+\}|\w)|(\\.)", lambda found: found[2] or r"\d", source)
         instructions = 1 if literal else self._compile(classes_as_one).programsize
@@ -108,6 +114,8 @@ class LineMatcher:
 
     def find(self, lines: bytes) -> Iterator[tuple[int, int, int]]:
         """For each matching line: where it starts, where its first match does, and where it ends."""
+        if self._words and not any(word.search(lines) for word in self._words):
+            return
         if self._wide_regex is None and not lines.isascii():
             self._wide_regex = self._compile(self._wide_source)
         regex, position = self._wide_regex or self._regex, 0

@@ -1,4 +1,5 @@
 import importlib
+import site
 import sys
 import types
 
@@ -59,15 +60,15 @@ def test_rules_follow_the_name_asked_below_a_link(tree):
 @pytest.mark.claim(id="SECRET-3")
 @pytest.mark.claim(id="SECRET-5")
 def test_writes_are_judged_by_both_names(tree):
-    tree.fill({".git/config": "x", "out/git": Link("../.git"), "out/src": Link("../src"), "src/a": "x"})
+    tree.fill({".git/HEAD": "x", "out/git": Link("../.git"), "out/src": Link("../src"), "src/a": "x"})
     tree.fill({"out/ci/workflows": None, ".github": Link("out/ci"), "shortcut": Link("out")})
     before = tree.snapshot()
     everything, only_out = tree.tools(), tree.tools(write=["out/**"])
-    assert everything.read_file(path=".git/config").ok
-    for path in ("out/git/config", ".github/workflows/a.yml"):
+    assert everything.read_file(path=".git/HEAD").ok
+    for path in ("out/git/HEAD", ".github/workflows/a.yml"):
         assert everything.write_file(path=path, content="", overwrite=True).code == "path.read_only"
-    assert everything.edit_file(path=".git/config", old="x", new="y").code == "path.read_only"
-    assert everything.delete_file(path=".git/config").code == "path.read_only"
+    assert everything.edit_file(path=".git/HEAD", old="x", new="y").code == "path.read_only"
+    assert everything.delete_file(path=".git/HEAD").code == "path.read_only"
     for path in ("out/src/b", "shortcut/b"):
         assert only_out.write_file(path=path, content="").code == "path.not_writable"
     assert only_out.move_file(source="src/a", destination="out/a").code == "path.not_writable"
@@ -92,7 +93,7 @@ def test_writes_are_judged_by_both_names(tree):
     ],
 )
 def test_a_move_is_judged_at_both_ends_and_all_below(tree, source, destination, code):
-    tree.fill({".env": SECRET, "plain.txt": "x", "repo/.git/config": "x", "app/deep/id_rsa": SECRET})
+    tree.fill({".env": SECRET, "plain.txt": "x", "repo/.git/HEAD": "x", "app/deep/id_rsa": SECRET})
     tree.fill({".docker/config.json": SECRET, "data/pay/x": SECRET, "staged/workflows/a.yml": "x"})
     before = tree.fill({"link": Link("staged"), "holder/.github": Link("../staged")}).snapshot()
     result = tree.tools(deny=["/data/pay"]).move_file(source=source, destination=destination)
@@ -178,3 +179,71 @@ def test_check_explains_a_spelling_without_following_it(tree):
     workspace.check("a")
     with pytest.raises(Refused, match="may not be changed"):
         workspace.check("a", write=True)
+
+
+@pytest.mark.claim(id="SECRET-1")
+def test_a_token_in_a_remotes_address_stays_hidden(tree):
+    tools = tree.fill({".git/config": f"url = https://{SECRET}@example.com/a", ".git/HEAD": "main"}).tools()
+    assert tools.read_file(path=".git/config").details["rule"] == "git-credentials"
+    assert tools.search_files(pattern=".", path=".git").text == ".git/HEAD:1:main"
+
+
+@pytest.mark.claim(id="SECRET-1")
+def test_a_folder_is_not_judged_as_a_file(tree):
+    tree.fill({"docs/a.md": "x", "docs/b.txt": SECRET, "kubeconfig": SECRET, "pkg/kubeconfig/a.go": "x"})
+    only_notes = tree.tools(deny=["*", "!*/", "!*.md"])
+    assert only_notes.list_files(path="docs").text == "docs/a.md"
+    for path in ("docs/b.txt", "docs/missing.txt"):
+        assert only_notes.read_file(path=path).code == "path.denied"
+    tools = tree.tools()
+    assert tools.list_files(path="pkg/kubeconfig").text == "pkg/kubeconfig/a.go"
+    assert tools.read_file(path="kubeconfig").code == "path.secret"
+    assert tools.move_file(source="kubeconfig/", destination="x").code == "path.secret"
+    assert tools.read_file(path="kubeconfig/").code == "path.secret"
+
+
+def load_host(tree, monkeypatch, source):
+    """The host's own module, beside the root."""
+    tree.add_outside(lambda folder: (folder.parent / "app.py").write_text(source))
+    module = types.ModuleType("app")
+    module.__file__ = str(tree.root.parent / "app.py")
+    monkeypatch.setitem(sys.modules, "app", module)
+    monkeypatch.setattr(sys, "path", [str(tree.root.parent), *sys.path])
+
+
+@pytest.mark.claim(id="SECRET-4")
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("from ws import report", "path.read_only"),
+        ("from ws.report import run", "path.read_only"),
+        ("import json, ws.report as report", "path.read_only"),
+        # In two pieces, since this file is host code too.
+        ("return importlib.import_module(f'w" + "s.{name}')", "path.read_only"),
+        ("import wsgiref  # reads from ws", None),
+        ("from app import ws", None),
+        ("return file_tools('ws')", None),
+    ],
+)
+def test_a_plain_folder_that_the_host_imports_later(tree, monkeypatch, line, code):
+    load_host(tree, monkeypatch, f"def later(name):\n    {line}\n")
+    assert tree.tools().write_file(path="report.py", content="").code == code
+
+
+@pytest.mark.claim(id="SECRET-4")
+def test_places_that_python_reads_and_sys_path_does_not_show(tree, monkeypatch):
+    finder, by_path, linked = map(types.ModuleType, ("__editable___a_1_finder", "by_path", "linked"))
+    finder.MAPPING = {"lazy": str(tree.root / "lazy"), "single": str(tree.root / "single")}
+    by_path.__file__ = str(tree.root / "conf/settings.py")
+    tree.fill({"real": None}).add_outside(lambda folder: (folder / "linked").symlink_to(tree.root / "real"))
+    linked.__path__, linked.__file__ = [str(tree.outside / "linked")], "__init__.py"
+    for module in (finder, by_path, linked):
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setattr(sys, "path", [*sys.path, str(tree.outside)])
+    monkeypatch.setattr(site, "USER_SITE", str(tree.root / ".local/site-packages"))
+    tools = tree.tools()
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(sys, "pycache_prefix", str(tree.root / "cache"))
+    paths = "lazy/a.py single.py conf/settings.py real/a.py .local/site-packages/a.pth cache/a.pyc"
+    assert [path for path in paths.split() if tools.write_file(path=path, content="").ok] == []
+    assert tools.write_file(path="conf/other.py", content="").ok

@@ -109,6 +109,15 @@ def test_a_walk_is_bounded():
     assert refusal(names.check_walk, "p", 0, 41).code == "path.link_loop"
 
 
+@pytest.mark.parametrize("name", ["out\\报告.txt", "C:\\Users\\a.txt", "C:", "d:"])
+def test_a_windows_path_does_not_become_a_name(name):
+    names.check_new_name("p", "C: notes")
+    names.check_new_name("p", "ab:")
+    assert refusal(names.check_new_name, "p", name).message == (
+        '"p" is not a usable path: it is a Windows path. Start from the workspace, and put / between folders.'
+    )
+
+
 def test_new_names_hold_no_controls():
     names.check_new_name("p", "报告 ~\xa0\u200d.txt")
     for character in "\n\x1b\x1f\x7f\x9f\u202e\u2066":

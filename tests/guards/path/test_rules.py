@@ -11,12 +11,15 @@ SECRETS = {
     "private-keys": "id_rsa keys/id_ed25519 id_rsa.old tls/server.key a.PEM a.p12 .gnupg/x ssh_host_rsa_key",
     "ssh": ".ssh/config home/.SSH/id_rsa.pub .ssh/.env.example .\u017fsh/x",
     "cloud-credentials": ".aws/credentials .kube/config .config/gcloud/x a/service-account.json a.tfstate",
-    "registry-credentials": ".npmrc .pypirc .docker/config.json .cargo/credentials.toml",
-    "git-credentials": ".git-credentials .netrc .config/gh/hosts.yml",
+    "registry-credentials": ".npmrc .pypirc .docker/config.json .cargo/credentials.toml "
+    ".cache/huggingface/token",
+    "git-credentials": ".git-credentials .netrc .config/gh/hosts.yml .git/config a/.git/modules/b/c/config "
+    "mirror.git/config .git/worktrees/a/config.worktree .git/credentials .gitconfig .config/git/config",
     "logins": ".pgpass .streamlit/secrets.toml .claude/.credentials.json",
 }
 READ_ONLY = {
-    "git": ".git .git/config sub/.git/hooks/pre-commit .GIT/x .g\u200dit/x .gitmodules .husky/pre-push",
+    "git": ".git .git/HEAD sub/.git/hooks/pre-commit .GIT/x .g\u200dit/x .gitmodules .husky/pre-push "
+    "mirror.git/hooks/update",
     "ci": ".github/workflows/ci.yml .gitlab-ci.yml Jenkinsfile .circleci/config.yml",
     "shell": ".bashrc .zshenv .profile .config/fish/config.fish",
     "editor": ".vscode/tasks.json .idea/x.xml a.code-workspace",
@@ -28,6 +31,7 @@ ORDINARY = """
     .env.example .env.sample .env.local.example example.env env.py environment.yml .environment src/env/a.txt
     id_rsa.pub keys.py monkey keyboard.md ssh/notes.md .gitignore .gitattributes .github/CODEOWNERS git/a
     .docker/Dockerfile .config/app.toml docs/credentials.md README.md app/[...slug]/page.tsx a..b.txt 报告.txt
+    src/huggingface/tokenizer.py pkg/kubeconfig/load.go app.example.env .sample.env site.git/src/config.py
 """
 
 
@@ -36,7 +40,7 @@ def each(table):
 
 
 def rules(**settings):
-    return Rules(FileSettings(**{"root": "/w/ws", "write": True, **settings}))
+    return Rules(FileSettings(**{"root": "/w/ws", "write": True, **settings}), ["/w/ws"])
 
 
 DEFAULT = rules()

@@ -67,3 +67,50 @@ def test_the_encoding_argument_overrides(tree, text, codec, name):
 @pytest.mark.parametrize("name", ["nope", "unicode_escape", "punycode", "zlib", "rot13", "utf-7", "a\0"])
 def test_only_file_encodings_are_taken(tree, name):
     assert tree.fill({"f": "x"}).tools().read_file(path="f", encoding=name).code == "file.encoding"
+
+
+UNGUESSED = [
+    ("big5", "許功蓋"),
+    ("big5", "會議記錄：下午三點開會，請準時出席。"),
+    ("big5", "姓名,電話,一月"),
+    ("euc_kr", "안녕하세요 회의는 세 시입니다"),
+    ("cp949", "똠방각하"),
+    ("cp1251", "Привет"),
+]
+
+
+@pytest.mark.claim(id="FILE-3")
+@pytest.mark.parametrize(("codec", "line"), UNGUESSED)
+def test_a_wrong_guess_damages_nothing(tree, codec, line):
+    text = f"{line}\nport=1\n"
+    tools = tree.tools()
+    # The second byte of a character may be any of these.
+    for old in sorted({chr(byte) for byte in line.encode(codec) if byte < 128} | {"port"}):
+        tree.fill({"f": text.encode(codec)})
+        result = tools.edit_file(path="f", old=old, new="##", replace_all=True)
+        assert tree.bytes("f") == (text.replace(old, "##") if result.ok else text).encode(codec)
+        assert result.ok or old != "port"
+
+
+@pytest.mark.parametrize(("codec", "line"), UNGUESSED)
+def test_a_wrong_guess_does_not_pass_for_certain(tree, codec, line):
+    tools = tree.fill({"f": line.encode(codec)}).tools()
+    assert tools.read_file(path="f").text.startswith("[The encoding is a guess")
+    assert tools.search_files(pattern=line).text == '[No matches.]\n[The encoding is a guess for "f".]'
+    assert tools.search_files(pattern="absent").text == "[No matches.]"
+    assert tools.search_files(pattern=line, path="f", encoding=codec).text == f"f:1:{line}"
+    assert tools.search_files(pattern=line, encoding=codec).code == "file.encoding"
+
+
+@pytest.mark.claim(id="FILE-3")
+@pytest.mark.parametrize(("text", "codec"), [("a", "utf-8-sig"), ("a", "utf-16"), (f"a{CHINESE}", "utf-8")])
+def test_a_wrongly_named_encoding_is_not_mixed_in(tree, text, codec):
+    tools = tree.fill({"f": text.encode(codec)}).tools()
+    assert tools.edit_file(path="f", old="a", new="李四", encoding="gbk").code == "file.encoding"
+    assert tree.bytes("f") == text.encode(codec)
+
+
+def test_a_short_file_that_is_utf8_by_chance_takes_its_named_encoding(tree):
+    tools = tree.fill({"f": "a茅台".encode("gbk")}).tools()
+    assert tools.edit_file(path="f", old="a", new="贵州", encoding="gbk").ok
+    assert tree.bytes("f") == "贵州茅台".encode("gbk")

@@ -210,3 +210,11 @@ def test_a_deadline_gives_a_partial_result_that_says_so(tree, monkeypatch):
         for result in (tools.list_files(), tools.search_files(pattern="hit", glob="f")):
             assert 0 < len(rows(result)) < 61 and "[Partial result: time ran out." in result.text
         assert tree.tools(timeout=20).read_file(path="big", offset=10**7).code == "file.timeout"
+
+
+def test_each_of_a_few_words_is_found(tree):
+    tools = tree.fill({"a": "x\nTODO", "b": "待办", "c": "to do\nTODO|待办", "d": "todo"}).tools()
+    found = "a:2:TODO\nb:1:待办\nc:1:to do\nc:2:TODO|待办"
+    assert tools.search_files(pattern="TODO|待办|to do").text == found
+    assert tools.search_files(pattern="TODO|待办", literal=True).text == "c:2:TODO|待办"
+    assert tools.search_files(pattern="TODO|待办", ignore_case=True, path="d").text == "d:1:todo"

@@ -97,7 +97,7 @@ def test_a_binary_file_gives_its_type_and_size(tree, name, data, kind):
 
 @pytest.mark.claim(id="PATH-2")
 @pytest.mark.parametrize(
-    "name", ["app/[...slug]/page.tsx", "a..b.txt", "报告 2026.txt", "..a", "-rf", "a*?%s\\b"]
+    "name", ["app/[...slug]/page.tsx", "a..b.txt", "报告 2026.txt", "..a", "-rf", "a*?%sb"]
 )
 def test_ordinary_names_work_in_every_tool(tree, name):
     tools = tree.tools()
@@ -120,3 +120,13 @@ def test_a_name_is_found_as_it_would_be_typed(tree):
     assert result.code == "file.not_found" and "a\\u202fb" in result.text and "a\\u00a0b" in result.text
     assert tools.read_file(path="a\xa0b").text == "1\t2"
     assert tools.read_file(path="Reprot.TXT").text.endswith('Did you mean "report.txt"?')
+
+
+@pytest.mark.claim(id="PATH-2")
+def test_a_backslash_works_in_an_old_name_and_makes_no_new_one(tree):
+    tools = tree.fill({"a\\b": "x"}).tools()
+    assert tools.edit_file(path="a\\b", old="x", new="y").ok
+    assert tools.read_file(path="a\\b").text == "1\ty"
+    for path in ("out\\报告.txt", "C:/Users/报告.txt"):
+        assert tools.write_file(path=path, content="").code == "path.invalid"
+    assert tree.snapshot() == {"a\\b": b"y"}
