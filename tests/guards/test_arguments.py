@@ -1,3 +1,4 @@
+import gc
 import json
 import tracemalloc
 
@@ -114,6 +115,7 @@ INTEGER, STRING = {"type": "integer"}, {"type": "string"}
         ({"type": "array", "items": {"type": "number"}}, [1.0, 2, "3"], [1.0, 2, 3]),
         ({"enum": [1, 2.5]}, "2.5", 2.5),
         ({"const": 1}, "1", 1),
+        ({"anyOf": [INTEGER, {"$ref": "#/properties/x"}]}, 1.0, 1),
     ],
 )
 def test_a_repair_follows_the_schema_and_spares_what_is_valid(field, sent, expected):
@@ -149,6 +151,7 @@ def test_lists_are_repaired_down_to_the_last_level_and_strings_cannot_nest_past_
     [
         *[{"n": value} for value in (True, "true", 1.5, "1.5", "007", "5 apples", '"5"', "", "null", [1])],
         {"f": "NaN"},
+        {"n": "[1e999]"},
         {"b": 1},
         {"b": "yes"},
         {"s": 12345},
@@ -157,6 +160,7 @@ def test_lists_are_repaired_down_to_the_last_level_and_strings_cannot_nest_past_
         {"counts": {"a": None}},
         {"level": "3"},
         {"never": 1},
+        {"never": [1]},
         {"extra": 1},
         {"extra": None},
         "[1]",
@@ -177,6 +181,7 @@ def test_what_does_not_fit_is_refused(raw):
         ({"f": float("nan")}, "expected value"),
         ('{"f": 1e999}', "too large"),
         ('{"anything": [{"a": -1e999}]}', "too large"),
+        ('{"n": 1, "anything": [[1e999], [1]]}', "too large"),
         ({"f": "1e999"}, "too large"),
         ('{"s": "\\ud800"}', "escape"),
         ('{"s": "\ud800"}', "lone surrogate"),
@@ -322,6 +327,8 @@ def test_a_recursive_schema_keeps_nothing_for_each_path_that_a_model_takes():
     try:
         for path in paths:
             assert guard.check(term(path, "{}")) == term(path, {})
+        refusal({f"{number:070}": 1 for number in range(5000)}, guard)  # too long for the parser's own cache
+        gc.collect()
         assert tracemalloc.get_traced_memory()[0] < 100_000
     finally:
         tracemalloc.stop()
@@ -387,6 +394,7 @@ def test_a_schema_can_allow_extra_names(keyword, extras):
 def test_a_recursive_schema_and_an_old_draft_are_repaired_too():
     tree = ArgumentGuard(schema(n="integer", child={"$ref": "#"}))
     assert tree.check({"child": {"child": {"n": "1"}}}) == {"child": {"child": {"n": 1}}}
+    assert ArgumentGuard({"$ref": "#/$defs/p", "$defs": {"p": POINT}}).check({"x": "1"}) == {"x": 1}
     old = ArgumentGuard({"$schema": DRAFT_7, **schema(p={"type": "array", "items": [{"type": "integer"}]})})
     assert old.check({"p": ["1", "2"]}) == {"p": [1, "2"]}
 

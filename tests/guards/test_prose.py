@@ -63,6 +63,7 @@ def test_urls_are_found_in_prose(text, url):
         (f"{A}?next=https://other.example/", {f"{A}?next=https://other.example/"}),
         ("https://shop.com.例子.测试/", {"https://shop.com.xn--fsqu00a.xn--0zwm56d/"}),
         (f"[x]({A})(b)", {A}),
+        (f"({A}/X)", {f"{A}/X"}),
         (f"看{A}X,{A}/X", {f"{A}X,", f"{A}X", f"{A}/X"}),
     ],
 )

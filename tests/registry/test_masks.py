@@ -139,3 +139,8 @@ def test_the_words_for_a_secret_that_is_too_short():
 
 def test_a_secret_is_found_where_it_overlaps_a_false_start():
     assert shown("a" * 13 + "bc.", ["a" * 12 + "bc"]) == "a⟦secret⟧."
+
+
+def test_both_ends_of_a_secret_that_repeats_itself_are_found_at_every_position():
+    assert shown("<" + "a" * 13 + ">", ["a" * 4]) == shown("<aaaaa>", ["aaaa"]) == "<⟦secret⟧>"
+    assert shown("a" * 13 + "b" * 13 + "\n", ["a" * 12 + "b" * 20]) == "a⟦secret⟧\n"
