@@ -70,7 +70,7 @@ def _named_in_imports(source: str) -> frozenset[str]:
     try:
         with open(source, encoding="utf-8", errors="replace") as file:
             found = _IMPORTS.findall(file.read())
-    except (FileNotFoundError, NotADirectoryError):  # It came from a zip file, or from no file.
+    except (FileNotFoundError, NotADirectoryError, PermissionError):  # Such as a module in a zip file.
         return frozenset()
     return frozenset(name for groups in found for name in re.findall(r"(?:^|,) *(\w+)", "".join(groups)))
 
@@ -87,7 +87,7 @@ def find_python(root: str) -> Python:
     """Asked anew for each change, since `sys.path` and the current folder can change at any time."""
     main = getattr(sys.modules.get("__main__"), "__file__", None)
     # The user's site-packages joins sys.path at the next start, once it exists.
-    own: list[object] = [sys.executable, main, site.getusersitepackages(), sys.pycache_prefix]
+    own: list[object] = [sys.executable, main, site.getusersitepackages()]
     for prefix in {sys.prefix, sys.exec_prefix, sys.base_prefix}:
         if is_under(split(root), split(os.path.realpath(prefix))):
             # Not the whole prefix: /usr/src/app is no part of the Python in /usr.
@@ -100,4 +100,6 @@ def find_python(root: str) -> Python:
         is_package = any(is_under(above, x) for x in entries) and os.path.exists(folder + "/__init__.py")
         if is_package or (above in entries and _host_imports(os.path.basename(folder))):
             packages.append(folder)
-    return Python(_places(path for path in own if path), entries, _places(packages))
+    # With PYTHONPYCACHEPREFIX, compiled modules are kept in a mirror of the source folders.
+    mirrors = tuple(prefix + entry for prefix in _places([sys.pycache_prefix]) for entry in entries)
+    return Python(_places(path for path in own if path) + mirrors, entries, _places(packages))

@@ -24,6 +24,8 @@ _WATCHED = {
     if pattern.startswith("**/")
 }
 
+_PROTECTED = Pattern(position=0, rule="protect", text="", negated=False)
+
 # Git takes these to the letter, and a deny pattern that matches nothing is a leak.
 _MISTAKES = re.compile(r"^\s|(^!?|/)\.\.?(/|$)|//|\\\w|(?<!\\)\{.*,.*\}")
 
@@ -125,7 +127,7 @@ class Rules:
         """What hides this entry, given that the folders above it are not hidden."""
         path = fold(path)
         if path in self._protected:
-            return Pattern(0, "protect", "", False)
+            return _PROTECTED
         matches = self._secrets.matching(path, folder)
         return _deciding(matches) if matches else None
 
@@ -201,7 +203,7 @@ class Rules:
         write = self.settings.write
         if not write:
             advice = "This workspace is read-only."
-        elif write is True or not parts:
+        elif isinstance(write, bool) or not parts:
             advice = "Name something inside the workspace."
         else:
             advice = f"Use a path that matches: {', '.join(write)}"

@@ -21,6 +21,7 @@ _MARKS = {
 }
 _ANY_MARK = tuple(_MARKS)
 _LONE_CR = re.compile(rb"\r(?!\n)")
+_CHARS_A_BAD_BYTE = 8
 
 # The detector's names, and Python's. With every encoding as a candidate, it takes "你好" for Korean.
 _GUESSES = {"GBK": "gb18030", "Shift_JIS": "cp932", "windows-1252": "cp1252"}
@@ -85,6 +86,11 @@ def _detect(sample: bytes, is_whole: bool) -> Encoding:
     try:
         codecs.utf_8_decode(sample, "strict", is_whole)
     except UnicodeDecodeError:
+        # One bad byte rules UTF-8 out for the detector, but a log that was cut short is still UTF-8.
+        valid = sample.decode("utf-8", "ignore")
+        bad_bytes = len(sample) - len(valid.encode())
+        if len(valid) - len(valid.encode("ascii", "ignore")) > _CHARS_A_BAD_BYTE * bad_bytes:
+            return Encoding("utf-8", "UTF-8")
         from turbohtml.detect import Detection, detect
 
         # The padding keeps a <meta charset> that the text merely quotes out of the detector's sight.

@@ -222,7 +222,7 @@ def replace(
         kept = document.stored[chars_done:start]
         # Copied and not encoded anew: Shift-JIS has two spellings for some characters.
         kept_end = bytes_done + len(document.encode(kept))
-        if document.encoding.guess:
+        if document.encoding.guess and document.encoding.codec != "utf-8":
             shared = document.stored[document.stored_at(position) : start]
             _check_whole_character(document, kept_end - len(document.encode(shared)))
         data += document.data[bytes_done:kept_end] + document.encode(added)

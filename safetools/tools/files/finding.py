@@ -144,6 +144,15 @@ class _Search:
             yield b"".join(held)
 
 
+def _with_contents(glob: str) -> str:
+    """Only files are searched, so a glob that names a folder means what the folder holds."""
+    if glob.startswith("!"):
+        return glob
+    if glob.endswith("/"):
+        return glob + "**"
+    return glob + "{,/**}" if set(glob).isdisjoint("*?") else glob
+
+
 def search_files(
     workspace: Workspace,
     pattern: str,
@@ -155,7 +164,7 @@ def search_files(
     encoding: str | None = None,
 ) -> ToolResult:
     matcher = LineMatcher(pattern, literal, ignore_case)
-    only = Glob(glob + "**" if glob.endswith("/") else glob) if glob else None
+    only = Glob(_with_contents(glob)) if glob else None
     with workspace.tree(real_path(path)) as tree:
         if encoding and tree.is_folder:
             message = "encoding is for one file. Give that file as path, or leave encoding out."

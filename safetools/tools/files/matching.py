@@ -20,7 +20,9 @@ _BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
 # RE2 skips ahead to the first letter of one word, but steps through every byte for a choice of words. That
 # takes at least three times as long, so up to three are looked for one by one, to rule a block out.
 _FEW_WORDS = re.compile(r"[\w -]+(\|[\w -]+){1,2}")
-_WORD = r"\pL\pM\pN_"
+# RE2's own are ASCII. None ends in a plain character, which a "-" after it would make the start of a range.
+_WIDE = {r"\w": r"_\pL\pM\pN", r"\d": r"\p{Nd}", r"\s": r"\s\p{Zs}"}
+_ESCAPES = re.compile(r"\\Q.*?(?:\\E|$)|\\u([0-9A-Fa-f]{4})|\\.", re.DOTALL)
 _TOKENS = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]?", re.DOTALL)
 
 
@@ -45,7 +47,7 @@ class Glob:
     """A gitignore pattern, in any letter case, that may also hold `{a,b}`. A leading `!` inverts it."""
 
     def __init__(self, glob: str) -> None:
-        self._wanted = not glob.startswith("!")
+        self.wanted = not glob.startswith("!")
         lines = _expand_braces(fold(glob.removeprefix("!")))
         lines = [line[1:] if line.startswith("./") else line for line in lines]
         # Here "#" starts no comment.
@@ -54,21 +56,27 @@ class Glob:
             self._patterns = Patterns(("", line) for line in lines)
         except ValueError:
             raise _bad(glob, 'it is not a glob. Use one such as "*.py" or "src/**/*.{ts,tsx}".') from None
-        is_shallow = self._wanted and all("/" in line.rstrip("/") and "**" not in line for line in lines)
+        is_shallow = self.wanted and all("/" in line.rstrip("/") and "**" not in line for line in lines)
         self.levels = max(line.strip("/").count("/") + 1 for line in lines) if is_shallow else math.inf
         """How far below the start a match can be."""
 
     def matches(self, path: str, start: str, folder: bool) -> bool:
         """Models write a glob from the folder they named or from the root, so both are tried."""
         names = {path, path.removeprefix(start + "/")}
-        return any(self._patterns.matching(fold(name), folder) for name in names) == self._wanted
+        return any(self._patterns.matching(fold(name), folder) for name in names) == self.wanted
 
 
 def _widen(token: re.Match[str]) -> str:
     text = token[0]
     if text.startswith("["):
-        return re.sub(r"\\.", lambda escape: _WORD if escape[0] == r"\w" else escape[0], text)
-    return {r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]"}.get(text, text)
+        return re.sub(r"\\.", lambda escape: _WIDE.get(escape[0], escape[0]), text)
+    wide = _WIDE.get(text.lower())
+    return text if wide is None else f"[{wide}]" if text.islower() else f"[^{wide}]"
+
+
+def _in_re2_syntax(pattern: str) -> str:
+    r"""Most people find Chinese with [\u4e00-\u9fa5], which RE2 spells with \x{4e00}."""
+    return "(?m)" + _ESCAPES.sub(lambda found: rf"\x{{{found[1]}}}" if found[1] else found[0], pattern)
 
 
 class LineMatcher:
@@ -78,14 +86,14 @@ class LineMatcher:
         import re2
 
         self._pattern = pattern
-        self.beyond_ascii = not pattern.isascii() or bool(re.search(r"\\([pP]|x\{)", pattern))
+        self.beyond_ascii = not pattern.isascii() or bool(re.search(r"\\([pPu]|x\{)", pattern))
         if "\n" in pattern:
             raise _bad(pattern, "lines are searched one at a time. Search for one of its lines.")
         options = re2.Options()
         options.log_errors, options.never_nl, options.never_capture = False, True, True
         options.literal, options.case_sensitive = literal, not ignore_case
         self._options = options
-        source = restore_hidden(pattern) if literal else "(?m)" + restore_hidden(pattern)
+        source = restore_hidden(pattern) if literal else _in_re2_syntax(restore_hidden(pattern))
         self._regex = self._compile(source)
         is_few_words = not literal and not ignore_case and _FEW_WORDS.fullmatch(pattern)
         self._words = [self._compile(word) for word in pattern.split("|")] if is_few_words else []
@@ -96,7 +104,7 @@ class LineMatcher:
             raise _bad(pattern, "it is too large. Use smaller repeat counts.")
         self.longest_line = min(MAX_LINE_BYTES, MAX_STEPS // instructions)
         """A longer one is to be searched in pieces, with a look at the clock between them."""
-        # RE2's \w is ASCII. The wider one is slow to compile, so it waits for text that needs it.
+        # The wider classes are slow to compile, so they wait for text that needs them.
         self._wide_source = source if literal else _TOKENS.sub(_widen, source)
         self._wide_regex = self._regex if self._wide_source == source else None
 

@@ -46,6 +46,8 @@ class Selection:
                     self.ignored += 1
                 elif glob is None or glob.matches(path, tree.path, is_folder):
                     yield folder, name, kind
+                elif not glob.wanted:
+                    folder.pruned.add(name)
 
     def _starts_ignored(self) -> bool:
         """Whoever names an ignored folder wants what is in it. Loads each .gitignore down to its own."""

@@ -244,6 +244,8 @@ def test_places_that_python_reads_and_sys_path_does_not_show(tree, monkeypatch):
     tools = tree.tools()
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setattr(sys, "pycache_prefix", str(tree.root / "cache"))
-    paths = "lazy/a.py single.py conf/settings.py real/a.py .local/site-packages/a.pth cache/a.pyc"
-    assert [path for path in paths.split() if tools.write_file(path=path, content="").ok] == []
+    paths = "lazy/a.py single.py conf/settings.py real/a.py .local/site-packages/a.pth".split()  # noqa: SIM905
+    paths.append(f"cache{tree.outside}/a.pyc")
+    assert tools.write_file(path="cache/notes.txt", content="").ok
+    assert [path for path in paths if tools.write_file(path=path, content="").ok] == []
     assert tools.write_file(path="conf/other.py", content="").ok

@@ -30,9 +30,8 @@ def refusal(func, *arguments):
         ("a\\b", ("a\\b",)),
         ("\udcc3\udca9", ("é",)),
         ("caf\udce9", ("caf\udce9",)),
-        ("x" * 4096, ("x" * 4096,)),
+        pytest.param("x" * 4096, ("x" * 4096,), id="longest"),
     ],
-    ids=lambda value: ascii(value)[:30],
 )
 def test_a_path_is_split_into_steps(path, steps):
     assert names.parse_path(path, ROOTS) == steps
@@ -97,6 +96,7 @@ def test_fold_and_lookalikes():
     assert names.fold("CAFE\u0301") == names.fold("café") == "café"
     assert names.fold(".g\u200cit") == ".git"
     assert names.fold(".\u017f\u017fh") == ".ssh"
+    assert names.fold("CAF\udce9") == "caf\udce9"
     assert names.fold("a／b") == "a／b"
     assert names.as_typed("Cafe\u0301\u202fPM") == "Café PM"
     found = [names.has_lookalikes(name) for name in ("a", "报告", "a b", "a\u202fb", "é", "e\u0301")]

@@ -12,6 +12,7 @@ from safetools.guards.path.patterns import Pattern, Patterns
         ("a/*", ["a/b", "a/b/"], ["a/", "a/b/c"]),
         ("a/**", ["a/b", "a/b/c", "a/b/"], ["a/", "a"]),
         ("a/**/", ["a/b/", "a/b/c/"], ["a/", "a/b"]),
+        ("a/**/ ", ["a/b/"], ["a/", "a/b"]),
         ("a/**/b", ["a/b", "a/x/y/b"], ["a/xb", "a/b/c"]),
         ("*/", ["a/", "a/b/"], ["a", "a/b"]),
         ("**/", ["a/", "a/b/"], ["a", "a/b"]),
@@ -35,10 +36,11 @@ def test_matches_come_in_order_with_their_rule():
 
 
 @pytest.mark.parametrize("line", ["# comment", " ", "a\\", "[z-a]", "!"])
-def test_nonsense_is_an_error_unless_lenient(line):
+def test_nonsense_is_an_error_unless_lenient(line, capfd):
     with pytest.raises(ValueError, match="is not a gitignore pattern"):
         Patterns([("", line)])
     assert [x.text for x in Patterns([("", line), ("", "a")], lenient=True).matching("a", False)] == ["a"]
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.claim(id="FILE-5")
@@ -47,7 +49,7 @@ def test_a_pattern_that_would_backtrack_for_years_ends():
 
 
 def test_too_many_patterns_are_an_error():
-    with pytest.raises(ValueError, match="too large"):
+    with pytest.raises(ValueError, match=r"^the patterns are too large$"):
         Patterns(("", f"{n}" + "?" * 900) for n in range(150))
 
 
@@ -55,5 +57,5 @@ def test_too_many_patterns_are_an_error():
 def test_a_failure_of_the_engine_is_not_taken_for_no_match(monkeypatch):
     patterns = Patterns([("", "a")])
     monkeypatch.setattr("re2.Set.Match", lambda *_: None)
-    with pytest.raises(MemoryError):
+    with pytest.raises(MemoryError, match=r"^RE2 could not finish a match$"):
         patterns.matching("a", False)

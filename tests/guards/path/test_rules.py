@@ -1,3 +1,5 @@
+from pathlib import PurePath
+
 import pytest
 
 from safetools.errors import ConfigError, Refused
@@ -120,6 +122,7 @@ def test_write_patterns_only_narrow():
     [
         (False, "a", "This workspace is read-only."),
         ([], "a", "This workspace is read-only."),
+        (["x/**"], ".", "Name something inside the workspace."),
         (True, ".", "Name something inside the workspace."),
         (["x/**", "*.y"], "a", "Use a path that matches: x/**, *.y"),
     ],
@@ -196,10 +199,10 @@ def test_a_link_may_not_take_a_name_that_programs_look_into():
     judge = rules(deny=["vault/"])
     judge.check_new_link("p", ("latest",), python)
     for parts, rule in [(("src", "re2"), "python-modules"), (("x-y",), "python-modules"),
-                        ((".GitHub",), "links"), (("vault",), "deny")]:  # fmt: skip
+                        (("a", ".GitHub"), "links"), (("vault",), "deny")]:  # fmt: skip
         with pytest.raises(Refused) as caught:
             judge.check_new_link("p", parts, python)
-        assert caught.value.details["rule"] == rule
+        assert (caught.value.details["rule"], caught.value.details["path"]) == (rule, "/".join(parts))
 
 
 OBEYED = "is read-only, because other programs run or obey it. Write somewhere else"
@@ -260,12 +263,42 @@ def test_the_size_limit():
         {"max_file_bytes": 0},
         {"timeout": 0},
     ],
-    ids=str,
 )
 def test_a_wrong_setting_is_named(wrong):
-    with pytest.raises(ConfigError, match=next(iter(wrong))):
+    with pytest.raises(ConfigError, match=rf"^(In |each entry of )?{next(iter(wrong))}[ ,]"):
         rules(**wrong)
+
+
+def test_a_mistaken_pattern_is_quoted_with_what_is_expected():
+    with pytest.raises(ConfigError) as caught:
+        rules(deny=["./a"])
+    assert str(caught.value).startswith(
+        'each entry of deny must be a gitignore pattern such as "out/**", with no ./, ../, {a,b} or Windows '
+        "backslash, not './a'"
+    )
+
+
+def test_settings_keep_no_list_that_the_caller_could_change():
+    made = FileSettings(PurePath("/w"), ["a"], ["b"], ["git"], [PurePath("/c")], 5, 2)
+    assert vars(made) == {
+        "root": "/w", "write": ("a",), "deny": ("b",), "lift": ("git",), "protect": ("/c",),
+        "max_file_bytes": 5, "timeout": 2,
+    }  # fmt: skip
 
 
 def test_escapes_in_patterns_are_allowed():
     assert verdict(rules(deny=["\\[id\\]", "\\{a,b\\}"]), "{a,b}") == ("path.denied", "deny")
+
+
+def test_a_path_is_a_file_unless_it_is_said_to_be_a_folder():
+    judge = rules(write=["*", "!out/"], deny=["vault/"])
+    judge.check_read("p", ("vault",))
+    judge.check_write("p", ("out",), Python())
+    assert verdict(judge, "a/b/vault/") == ("path.denied", "deny")
+    assert verdict(judge, "a/b/out/", write=True) == ("path.not_writable", "write")
+
+
+@pytest.mark.claim(id="SECRET-2")
+def test_every_folder_on_the_way_to_a_protected_path_stays():
+    judge = rules(protect=["/w/ws/var/logs/calls.jsonl"])
+    assert verdict(judge, "var/logs", write=True) == ("path.read_only", "protect")

@@ -114,3 +114,14 @@ def test_a_short_file_that_is_utf8_by_chance_takes_its_named_encoding(tree):
     tools = tree.fill({"f": "a茅台".encode("gbk")}).tools()
     assert tools.edit_file(path="f", old="a", new="贵州", encoding="gbk").ok
     assert tree.bytes("f") == "贵州茅台".encode("gbk")
+
+
+@pytest.mark.claim(id="FILE-3")
+@pytest.mark.parametrize("stray", [b"\xff\n", "错".encode()[:-1]], ids=["stray", "cut"])
+def test_one_bad_byte_does_not_garble_a_utf8_file(tree, stray):
+    tools = tree.fill({"f": f"{CHINESE * 2}port\n".encode() + stray}).tools()
+    note = "[The encoding is a guess: UTF-8. If this looks wrong, pass encoding.]"
+    assert tools.read_file(path="f").text.startswith(f"{note}\n1\t{CHINESE}")
+    assert tools.search_files(pattern="北京").text.startswith("f:1:")
+    assert tools.edit_file(path="f", old="port", new="北京").ok
+    assert tree.bytes("f") == f"{CHINESE * 2}北京\n".encode() + stray

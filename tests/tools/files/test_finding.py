@@ -218,3 +218,34 @@ def test_each_of_a_few_words_is_found(tree):
     assert tools.search_files(pattern="TODO|待办|to do").text == found
     assert tools.search_files(pattern="TODO|待办", literal=True).text == "c:2:TODO|待办"
     assert tools.search_files(pattern="TODO|待办", ignore_case=True, path="d").text == "d:1:todo"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line"),
+    [
+        (r"^[\u4e00-\u9fa5]+$", "王五"),
+        (r"^金额\s\d+$", "金额\u3000１２３"),
+        (r"^[\s\d]+$", "\u3000１2"),
+        (r"^\S+ \D$", "金额 元"),
+        (r"^[\w-.]+$", "报告-1.txt"),
+        (r"\\u4e00", r"\u4e00"),
+    ],
+)
+def test_patterns_as_people_write_them_for_chinese(tree, pattern, line):
+    tools = tree.fill({"f": f"{line}\n金\u3000额 元\n金额 ３元\n合计 ３\n"}).tools()
+    assert tools.search_files(pattern=pattern).text == f"f:1:{line}"
+
+
+@pytest.mark.parametrize(
+    ("glob", "found"),
+    [
+        ("src/lib", ["src/lib/a"]),
+        ("src/lib/", ["src/lib/a"]),
+        ("b", ["b", "src/tests/b"]),
+        ("!tests", ["b", "src/lib/a"]),
+        ("!tests/", ["b", "src/lib/a"]),
+    ],
+)
+def test_a_glob_that_names_a_folder_means_what_it_holds(tree, glob, found):
+    tools = tree.fill({"b": "x", "src/lib/a": "x", "src/tests/b": "x"}).tools()
+    assert tools.search_files(pattern="x", glob=glob).text.split() == [f"{path}:1:x" for path in found]
