@@ -23,7 +23,7 @@ def _say(text: str) -> None:
 
 
 def _start(registry: Registry, where: str) -> None:
-    # The SDK reads in a thread that cannot be cancelled, so a KeyboardInterrupt would wait for the next line.
+    # A KeyboardInterrupt would wait for threads: a tool's, or the SDK's that reads a terminal.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _say(f"Serving {', '.join(tool.name for tool in registry.tools) or 'no tools'} {where}")
     if private := [tool.name for tool in registry.tools if "private" in tool.effects]:

@@ -191,6 +191,14 @@ class TestRequestState:
         result = await client.session.call_tool("send", arguments, input_responses=no, request_state=state)
         assert (code(result), sent(registry)) == ("call.denied", [{"url": URL}])
 
+    async def test_it_is_checked_though_the_origin_has_been_trusted_since(self, client, registry):
+        state, other = [(await self.attempt(client)).request_state for _ in range(2)]
+        assert await send(client) == "ok"
+        results = [await self.attempt(client, each) for each in (state, state, "made up")]
+        results.append(await self.attempt(client, other, url=f"{URL}?secret"))
+        assert [*map(code, results)] == ["ok", *["call.approval_invalid"] * 3]
+        assert sent(registry) == [{"url": URL}] * 2
+
     async def test_another_server_does_not_honour_it(self, client, registry):
         state = (await self.attempt(client)).request_state
         async with Client(mcp_server(registry), elicitation_callback=User()) as other:
@@ -378,6 +386,13 @@ class TestWhoMayConnect:
     @pytest.mark.parametrize(("peer", "want"), [("192.0.2.1", 401), ("::ffff:127.0.0.1", 200), ("::1", 200)])
     async def test_without_a_token_only_this_machine(self, registry, peer, want):
         assert await statuses(http_app(registry), {}, peer=peer) == [want]
+
+    async def test_a_proxy_on_this_machine_does_not_stand_in_for_the_token(self, registry):
+        relayed = [{"Forwarded": "for=192.0.2.1"}, {"X-Forwarded-For": "192.0.2.1"}]
+        relayed += [{"X-Real-IP": "192.0.2.1"}, {"Via": "1.1 proxy"}]
+        assert await statuses(http_app(registry), *relayed) == [401] * 4
+        with_token = [{**each, "Authorization": f"Bearer {TOKEN}"} for each in relayed]
+        assert await statuses(http_app(registry, token=TOKEN), *with_token) == [200] * 4
 
     @pytest.mark.parametrize(
         ("options", "message"),

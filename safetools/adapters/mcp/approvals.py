@@ -4,12 +4,14 @@ import json
 import secrets
 import time
 from collections import OrderedDict
+from typing import TypeGuard
 
 import mcp_types as types
 
 from safetools.errors import Refused
 from safetools.guards.text import make_visible
-from safetools.registry import TRUST_ORIGIN, Answer, ApprovalRequest
+from safetools.registry import TRUST_ORIGIN, Answer, ApprovalRequest, Call
+from safetools.registry.approval import declined, digest
 
 MAX_PENDING = 10_000
 MAX_WAIT = 3_600  # seconds
@@ -31,8 +33,12 @@ def question(request: ApprovalRequest, *, can_remember: bool) -> types.ElicitReq
     )
 
 
+def _is_accepted(reply: object) -> TypeGuard[types.ElicitResult]:
+    return isinstance(reply, types.ElicitResult) and reply.action == "accept"
+
+
 def read_answer(reply: object, asked: types.ElicitRequestFormParams) -> Answer:
-    if not isinstance(reply, types.ElicitResult) or reply.action != "accept":
+    if not _is_accepted(reply):
         return False
     offered = TRUST_ORIGIN in asked.requested_schema["properties"]
     return TRUST_ORIGIN if offered and (reply.content or {}).get(TRUST_ORIGIN) is True else True
@@ -55,16 +61,20 @@ class Pending:
             self._asked.popitem(last=False)
         return key
 
-    def spend(self, key: str, request: ApprovalRequest | None, reply: object) -> None:
+    def spend(self, key: str, call: Call, reply: object) -> None:
         """Use up a key, and refuse unless it was given out for exactly this call."""
-        digest, deadline = self._asked.pop(key, (None, 0.0))
-        # The user may have trusted the origin meanwhile, in answer to another call. This no still stands.
-        if request is None and getattr(reply, "action", None) != "accept":
-            raise Refused("The user declined this call. Do not repeat it.", "call.denied")
-        if request is not None and (digest != request.digest or time.monotonic() > deadline):
+        asked, deadline = self._asked.pop(key, (None, 0.0))
+        if (
+            call.arguments is None
+            or asked != digest(call.name, call.arguments)
+            or time.monotonic() > deadline
+        ):
             raise Refused(
                 "This approval is used up, too old, or not for this call. Nothing was run. "
                 "Make the call again to ask anew.",
                 "call.approval_invalid",
                 {"hint": "with several replicas, an answer must reach the one that asked"},
             )
+        # The user may have trusted the origin meanwhile, in answer to another call. This no still stands.
+        if call.request is None and not _is_accepted(reply):
+            raise declined()

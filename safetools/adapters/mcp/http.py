@@ -28,6 +28,8 @@ MAX_BODY = 3 * MAX_BYTES + 100_000
 COOKIE = "safetools_client"
 
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
+# A proxy on this machine connects from loopback, whoever called it.
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip", "via")
 _HOST = re.compile(r"[a-z0-9_.-]+|\[[0-9a-f:.]+\]", re.IGNORECASE | re.ASCII)
 _TOKEN = re.compile(f"[!-~]{{{MIN_TOKEN_CHARS},}}")
 _CLIENT_ID = re.compile(r"[0-9a-f]{32}")
@@ -140,7 +142,8 @@ class _Admit:
 
     def _admits(self, request: HTTPConnection) -> bool:
         if self._token is None:
-            return request.client is not None and is_loopback(request.client.host)
+            is_local = request.client is not None and is_loopback(request.client.host)
+            return is_local and not any(name in request.headers for name in _PROXY_HEADERS)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         return scheme.lower() == "bearer" and hmac.compare_digest(
             token.strip().encode(), self._token.encode()

@@ -1,6 +1,7 @@
 """The two requests that the server answers: list the tools, and call one."""
 
 import importlib.metadata
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from safetools.adapters.bridge import object_schema
-from safetools.adapters.mcp import approvals
+from safetools.adapters.mcp import approvals, stdio
 from safetools.errors import Refused
 from safetools.registry import Answer, Call, Conversation
 from safetools.tool import Tool, ToolResult
@@ -48,8 +49,11 @@ def mcp_server(chat: Conversation) -> Server[Any]:
 async def serve_stdio(chat: Conversation) -> None:
     """Serve the client on standard input and output, until it closes them."""
     server = mcp_server(chat)
-    async with stdio_server() as (reader, writer):
-        await server.run(reader, writer, server.create_initialization_options())
+    async with stdio.streams() as streams, stdio_server(*streams) as (reader, writer):
+        try:
+            await server.run(reader, writer, server.create_initialization_options())
+        finally:
+            sys.stdout.flush()  # what tools have printed would otherwise reach the client at exit
 
 
 def _describe(tool: Tool) -> types.Tool:
@@ -88,7 +92,7 @@ def build_server(tools: list[Tool], find: Finder) -> Server[Any]:
         answered = (params.input_responses or {}).get(_QUESTION)
         if params.request_state is not None:
             try:
-                pending.spend(params.request_state, call.request, answered)
+                pending.spend(params.request_state, call, answered)
             except Refused as error:
                 return _reply(call.refuse(error))
         if call.request is None or chat.approver or not context.session.check_client_capability(_FORMS):
