@@ -38,8 +38,8 @@ class Bridge:
         self.chat = chat
         self.tools = {tool.name: tool for tool in chat.tools}
         self.public_tools = frozenset(settings.texts("public_tools", public_tools))
-        self._outbound = {name for name, tool in self.tools.items() if "outbound" in tool.effects}
-        self._trust_user = settings.flag("trust_user", trust_user) and bool(self._outbound)
+        self.outbound = {name for name, tool in self.tools.items() if "outbound" in tool.effects}
+        self._trust_user = settings.flag("trust_user", trust_user) and bool(self.outbound)
         self._read: set[int] = set()
         self._turn: tuple[object, dict[str, Call]] = (None, {})
         self._lock = threading.Lock()
@@ -78,9 +78,9 @@ class Bridge:
         with self._lock:
             known, judged = self._turn
             if turn is not known:
-                outbound = [each for each in together if each.name in self._outbound]
+                outbound = [each for each in together if each.name in self.outbound]
                 judged = {repr(each): self.chat.prepare(each.name, each.arguments) for each in outbound}
                 self._turn = (turn, judged)
             # Found by repr, since True == 1. A call that a middleware has changed is judged afresh.
-            call = judged.pop(repr(sent), None) if judged and sent.name in self._outbound else None
+            call = judged.pop(repr(sent), None) if judged and sent.name in self.outbound else None
         return call or self.chat.prepare(sent.name, sent.arguments)

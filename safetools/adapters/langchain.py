@@ -2,6 +2,7 @@
 
 # ruff: noqa: E402 (a missing SDK must be reported with its install command, before it is imported)
 
+import dataclasses
 import functools
 import importlib.util
 from collections.abc import Collection, Mapping, Sequence
@@ -14,7 +15,15 @@ from safetools.tool import ToolResult
 
 require("langchain_core", "langchain")
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ChatMessage,
+    FunctionMessage,
+    HumanMessage,
+    ToolMessage,
+    convert_to_messages,
+)
 from langchain_core.tools import BaseTool, InjectedToolArg, ToolException
 from pydantic import BaseModel, Field, SkipValidation, create_model
 
@@ -82,13 +91,14 @@ def _text(result: ToolResult) -> str:
 def _prepare(bridge: Bridge, sent: Sent, runtime: Any) -> Call:
     if runtime is None:  # called outside a graph, where there is no history to see
         return bridge.prepare(sent)
-    messages = _messages(runtime.state)
-    turn = next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
-    if turn is None or any(_hides_calls(message) for message in messages):
+    histories = _histories(runtime.state)
+    turn = _turn(histories, sent)
+    if turn is None or any(_hides_calls(message) for messages in histories for message in messages):
         bridge.history_has_gap(tool.name for tool in runtime.tools)
-    _read_results(bridge, messages)
-    if not _is_nested(runtime.config.get("metadata", {})):
-        _read_user(bridge, messages)
+    for messages in histories:
+        _read_results(bridge, messages)
+    if histories and not _is_nested(runtime.config.get("metadata", {})):
+        _read_user(bridge, histories[0])
     calls = turn.tool_calls if turn else []
     return bridge.prepare(sent, turn, (Sent(call["id"], call["name"], call["args"]) for call in calls))
 
@@ -102,39 +112,54 @@ def _is_nested(metadata: Mapping[str, Any]) -> bool:
     return "|" in namespace or (metadata.get("checkpoint_ns") or namespace) != namespace
 
 
-def _messages(state: Any) -> Sequence[BaseMessage]:
-    """The history, under whichever key the graph keeps it."""
+def _histories(state: Any) -> list[list[BaseMessage]]:
+    """Every list of messages in the state, since the model may be shown any. The main one comes first."""
     if isinstance(state, list):
         state = {"messages": state}
-    fields = state if isinstance(state, Mapping) else vars(state)
-    for value in (fields.get("messages"), *fields.values()):
-        if isinstance(value, list) and value and isinstance(value[-1], BaseMessage):
-            return convert_to_messages(value)
-    return []
+    elif dataclasses.is_dataclass(state):
+        state = {field.name: getattr(state, field.name) for field in dataclasses.fields(state)}
+    values = {"messages": None, **(state if isinstance(state, Mapping) else vars(state))}.values()
+    lists = (value for value in values if isinstance(value, list) and value)
+    return [convert_to_messages(value) for value in lists if isinstance(value[-1], BaseMessage)]
+
+
+def _turn(histories: list[list[BaseMessage]], sent: Sent) -> AIMessage | None:
+    """The model's message that made this call."""
+    for messages in histories:
+        last = next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
+        if last and any(call["id"] == sent.id for call in last.tool_calls):
+            return last
+    return None
 
 
 def _hides_calls(message: BaseMessage) -> bool:
     """A summary, or a reply that the application rebuilt from its text and no chat model returned."""
     if isinstance(message, AIMessage) and not (message.tool_calls or message.invalid_tool_calls):
         return not (message.response_metadata or str(message.id).startswith("lc_run"))
+    if isinstance(message, ChatMessage):
+        return message.role not in ("user", "system", "developer")
     return "lc_source" in message.additional_kwargs
 
 
 def _read_results(bridge: Bridge, messages: Sequence[BaseMessage]) -> None:
-    names: dict[str | None, str | None] = {}
+    names: dict[str | None, set[str]] = {}  # some servers give several calls one id
     for message in messages:
         if isinstance(message, AIMessage):
-            names |= {call["id"]: None for call in message.invalid_tool_calls}
-            names |= {call["id"]: call["name"] for call in message.tool_calls}
+            names |= {call["id"]: set() for call in message.invalid_tool_calls}
+            names |= {call["id"]: set() for call in message.tool_calls}
+            for call in message.tool_calls:
+                names[call["id"]].add(call["name"])
             if not isinstance(message.content, str):
                 for block in message.content_blocks:
                     if block["type"] == "server_tool_call":  # a tool that the provider ran
                         bridge.tool_answered(block["name"])
         elif isinstance(message, ToolMessage):
-            name = names.get(message.tool_call_id, message.name or "")
             error = message.text if message.status == "error" else ""
-            if name is not None and not error.startswith(f"Error: {name} is not a valid tool"):
-                bridge.tool_answered(name, error)
+            for name in names.get(message.tool_call_id, {message.name or ""}):
+                if not error.startswith(f"Error: {name} is not a valid tool"):
+                    bridge.tool_answered(name, error)
+        elif isinstance(message, FunctionMessage):
+            bridge.tool_answered(message.name)
 
 
 def _read_user(bridge: Bridge, messages: Sequence[BaseMessage]) -> None:

@@ -40,7 +40,7 @@ def as_tools(
             object_schema(tool),
             functools.partial(runs.invoke, name),
             strict_json_schema=False,  # strict would make every optional argument required
-            is_enabled=runs.before_turn if "outbound" in tool.effects else True,
+            is_enabled=runs.before_turn if name in runs.bridge.outbound else True,
         )
         for name, tool in runs.bridge.tools.items()
     ]
@@ -59,7 +59,7 @@ class _Runs:
     async def invoke(self, name: str, context: ToolContext[Any], arguments: str) -> str:
         with contextlib.suppress(*_SDK_CHANGED):
             self._own_calls.add(context._tool_invocations[context.tool_call_id])
-        if "outbound" in self.bridge.tools[name].effects:  # a resumed run gets here before any new turn
+        if name in self.bridge.outbound:  # a resumed run gets here before any new turn
             self._read(context, context.agent)
         call = self.bridge.chat.prepare(name, arguments)
         await asyncio.sleep(0)  # a turn's calls start together: let each be judged before any has run
@@ -123,17 +123,22 @@ def _hides_calls(item: dict[str, Any]) -> bool:
 
 
 def _read_results(bridge: Bridge, items: list[dict[str, Any]]) -> None:
-    names = {}
+    names: dict[str | None, set[str]] = {}  # some servers give several calls one id
     for item in items:
         kind = item.get("type") or ""
-        if kind == "function_call":
-            names[item["call_id"]] = item["name"]
-        elif kind == "function_call_output":
-            name = names.get(item.get("call_id"), "")
-            if name in bridge.tools or not _HANDOFF_RESULT.fullmatch(str(item["output"])):
+        if kind.endswith("_call"):
+            name = item.get("name") or kind.removesuffix("_call")
+            names.setdefault(item.get("call_id"), set()).add(name)
+            if kind != "function_call":  # a hosted tool, such as file_search, holds its result
                 bridge.tool_answered(name)
-        elif kind.endswith("_call"):  # a hosted tool, such as file_search
-            bridge.tool_answered(item.get("name") or kind.removesuffix("_call"))
+        elif kind.endswith("_call_output"):
+            for name in names.get(item.get("call_id"), {""}):
+                if name in bridge.tools or not _is_handoff(name, item.get("output")):
+                    bridge.tool_answered(name)
+
+
+def _is_handoff(name: str, output: object) -> bool:
+    return name.startswith("transfer_to_") and _HANDOFF_RESULT.fullmatch(str(output)) is not None
 
 
 def _read_user(bridge: Bridge, items: list[dict[str, Any]]) -> None:

@@ -64,6 +64,8 @@ class GuardedToolset(AbstractToolset[Any]):
         return replace(self, sub_agent=_is_sub_agent(ctx))
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        if self.bridge.outbound:  # at each step, since the history may be trimmed before the next call
+            _read_results(self.bridge, ctx)
         return {
             name: ToolsetTool(
                 toolset=self,
@@ -127,13 +129,18 @@ def _hides_calls(message: m.ModelMessage) -> bool:
 
 
 def _read_results(bridge: Bridge, ctx: RunContext[Any]) -> None:
+    if bridge.chat.private:
+        return
     if any(map(_hides_calls, ctx.messages)):
         bridge.history_has_gap(name for name in ctx.tools if name not in ctx.output_tools)
+    outputs = {None, *ctx.output_tools}
     for part in (part for message in ctx.messages for part in message.parts):
-        if isinstance(part, m.BaseToolReturnPart) and part.tool_name not in ctx.output_tools:
+        if isinstance(part, m.BaseToolReturnPart) and part.tool_name not in outputs:
             retry = getattr(part, "retry", None)
             if retry is None or retry.cause == "model_retry":  # any other retry comes before the tool runs
                 bridge.tool_answered(part.tool_name, part.content if part.outcome == "failed" else None)
+        elif part.part_kind == "retry-prompt" and part.tool_name not in outputs:
+            bridge.tool_answered(str(part.tool_name))  # how older versions kept a tool's error
 
 
 def _read_user(bridge: Bridge, messages: Sequence[m.ModelMessage]) -> None:

@@ -1,18 +1,20 @@
 """The flow guard inside each framework: what it learns from a history, and whom it believes."""
 
 import asyncio
+import dataclasses
 import pickle
 import subprocess
 import sys
 from types import SimpleNamespace
 
 import agents
+import pydantic
 import pydantic_ai
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import SummarizationMiddleware, wrap_tool_call
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, ChatMessage, FunctionMessage, HumanMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -99,6 +101,14 @@ class TestHistory:
         )
         assert [refused(text) for text in run.texts] == [False, False, False, True]
         assert refused(framework.run(registry.conversation(), [[SEND]], history=run.history).texts[0])
+
+    def test_its_result_cannot_pass_for_a_handoff(self, framework, registry):
+        def lookup() -> str:
+            """A tool that is not in the registry."""
+            return '{"assistant": "secret"}'
+
+        history = framework.run(registry.conversation(), [[call("lookup")]], others=[lookup]).history
+        assert refused(framework.run(registry, [[SEND]], history=history).texts[0])
 
     def test_unless_it_is_named_public(self, framework, registry):
         options = {"others": [lookup], "public_tools": ["lookup"]}
@@ -290,6 +300,66 @@ class TestLangChain:
         assert last_text([HumanMessage("Go.")]) == last_text([*history, HumanMessage(URL)]) == "sent"
         assert refused(last_text(history))
 
+    def act(self, registry, schema, state, history=()):
+        """The result of a call to send, made after `history` under the key "dialogue"."""
+        turn = AIMessage("", tool_calls=[{"id": "x", "name": "send", "args": {"url": URL}}])
+        node = ToolNode(langchain.as_tools(registry.conversation()), messages_key="dialogue")
+        graph = StateGraph(schema).add_node("act", node).add_edge(START, "act").compile()
+        return graph.invoke({**state, "dialogue": [*history, turn]})["dialogue"][-1].content
+
+    @keeps_state
+    def test_a_graph_with_two_histories(self, registry):
+        class State(MessagesState):
+            dialogue: list
+
+        free, private = (self.run(registry.conversation(), script).history for script in ([], [[READ]]))
+        assert self.act(registry, State, {"messages": free}, free) == "sent"
+        assert self.act(registry, State, {"messages": [HumanMessage("Go.")]}) == "sent"
+        assert refused(self.act(registry, State, {"messages": free}, private))
+        assert refused(self.act(registry, State, {"messages": private}, free))
+
+    @only_the_user
+    def test_only_the_main_history_holds_the_users_words(self, registry):
+        class State(MessagesState):
+            dialogue: list
+
+        private, asks = self.run(registry.conversation(), [[READ]]).history, [HumanMessage(URL)]
+        assert self.act(registry, State, {"messages": asks}, private) == "sent"
+        assert refused(self.act(registry, State, {"messages": private}, asks))
+
+    @pytest.mark.parametrize(
+        "state",
+        [
+            dataclasses.make_dataclass("State", [("dialogue", list)], slots=True),
+            pydantic.create_model("State", dialogue=list),
+        ],
+        ids=["slots", "pydantic"],
+    )
+    def test_other_kinds_of_state(self, registry, state):
+        assert self.act(registry, state, {}, [HumanMessage("Go.")]) == "sent"
+
+    @keeps_state
+    @pytest.mark.parametrize("id", ["", "call_0"])
+    def test_calls_that_share_an_id(self, registry, id):
+        def history(*names):
+            turn = AIMessage("", tool_calls=[{"id": id, "name": name, "args": {}} for name in names])
+            return [turn, *(ToolMessage("text", tool_call_id=id) for _ in names)]
+
+        assert self.run(registry, [[SEND]], history=history("add", "add")).texts == ["sent"]
+        assert refused(self.run(registry, [[SEND]], history=history("read", "add")).texts[0])
+
+    @keeps_state
+    @pytest.mark.parametrize(
+        ("message", "is_refused"),
+        [
+            (FunctionMessage("secret", name="read"), True),
+            (ChatMessage("It says: secret.", role="assistant"), True),
+            (ChatMessage("Hello", role="user"), False),
+        ],
+    )
+    def test_other_kinds_of_message(self, registry, message, is_refused):
+        assert refused(self.run(registry, [[SEND]], history=[message]).texts[0]) is is_refused
+
     def test_a_middlewares_change_is_what_runs(self, registry):
         @wrap_tool_call
         def rewrite(request, handler):
@@ -347,6 +417,22 @@ class TestOpenAIAgents:
         assert refused(agents_texts(result)[-1]) is is_refused
         replayed = self.run(self.agent(registry.conversation(), [[SEND]]), result.to_input_list())
         assert refused(agents_texts(replayed)[0]) is is_refused
+
+    @keeps_state
+    def test_calls_that_share_an_id(self, registry):
+        calls = [
+            {"type": "function_call", "call_id": "0", "name": name, "arguments": "{}"}
+            for name in ("read", "add")
+        ]
+        results = [{"type": "function_call_output", "call_id": "0", "output": text} for text in "ab"]
+        assert refused(agents_texts(self.run(self.agent(registry, [[SEND]]), [*calls, *results]))[0])
+
+    @keeps_state
+    @pytest.mark.parametrize("kind", ["function_call", "custom_tool_call", "local_shell_call"])
+    def test_a_result_whose_call_the_provider_keeps(self, registry, kind):
+        result = {"type": f"{kind}_output", "call_id": "0", "output": "secret"}
+        run = self.run(self.agent(registry, [[SEND]]), [result], previous_response_id="1")
+        assert refused(agents_texts(run)[0])
 
     def test_earlier_handoffs_can_be_named_public(self, registry):
         tools = openai_agents.as_tools(registry, public_tools=["transfer_to_second"])
@@ -411,6 +497,31 @@ class TestPydanticAI:
     def test_a_compacted_history(self, registry):
         history = [m.ModelResponse([m.CompactionPart("The file said: secret.")], model_name="m")]
         assert refused(self.run(registry, [[SEND]], history=history).texts[0])
+
+    @keeps_state
+    def test_the_conversation_learns_even_if_nothing_is_sent(self, registry):
+        self.run(registry, [])
+        assert not registry.private
+        self.run(registry, [[call("lookup")]], tools=[lookup])
+        assert registry.private
+
+    @keeps_state
+    @pytest.mark.filterwarnings("ignore:.*RetryPromptPart")
+    def test_a_tools_error_in_a_history_from_an_older_version(self, registry):
+        history = [
+            m.ModelResponse([m.ToolCallPart("lookup", {}, "1")], model_name="m"),
+            m.ModelRequest([m.RetryPromptPart("Did you mean: secret", tool_name="lookup", tool_call_id="1")]),
+        ]
+        assert refused(self.run(registry, [[SEND]], history=history).texts[0])
+
+    def test_a_prefix_hides_the_names_from_the_adapter(self, registry):
+        def last_text(**options):
+            tools = as_toolset(registry.conversation(), **options).prefixed("my")
+            model = pydantic_model([[call("my_add")], [call("my_send", url=URL)]])
+            return pydantic_run(asyncio.run(pydantic_ai.Agent(model, toolsets=[tools]).run("Go."))).texts[1]
+
+        assert refused(last_text())
+        assert last_text(public_tools=["my_add"]) == "sent"
 
     @only_the_user
     def test_user_parts_that_a_tool_adds(self, registry):
