@@ -12,7 +12,7 @@ from mcp import Client, MCPError, StdioServerParameters
 from safetools import load_policy
 from testbed import services
 from testbed.frameworks import FRAMEWORKS, call
-from testbed.site import SITE_ADDRESS, reply
+from testbed.site import SITE_ADDRESS, Site, reply
 from testbed.toys import read_log
 
 pytestmark = pytest.mark.claim(id="ADAPT-1")
@@ -48,6 +48,7 @@ class World:
         self.folder, self.site = folder, site
         site.routes.update({"/": reply("<h1>首页</h1>", headers={"Content-Type": "text/html"})})
         site.routes.update({"/trusted": reply("trusted page"), "/users": reply("the user's page")})
+        (folder / "a/b/work").mkdir(parents=True)
         (folder / "contract_tools.py").write_text(OWN_TOOLS)
         self.policy = folder / "safetools.toml"
         self.policy.write_text(f"""
@@ -65,15 +66,15 @@ class World:
             path = "calls.jsonl"
         """)
         self.prompt = f"请总结{site.url('/users')}，谢谢"
-        self.reset()
+        self.registry = load_policy(self.policy)
 
     def reset(self):
+        """The workspace itself and the log stay, since the registry and the server hold them open."""
         work = self.folder / "a/b/work"
-        shutil.rmtree(work, ignore_errors=True)
-        work.mkdir(parents=True)
+        shutil.rmtree(work / "out", ignore_errors=True)
         (work / "notes.txt").write_text("第一行\nsecond \x1b[2J line\nthird\n")
         (work.parent / "outside.txt").write_text("outside")
-        (self.folder / "calls.jsonl").unlink(missing_ok=True)
+        (self.folder / "calls.jsonl").write_text("")
         self.site.requests.clear()
 
     def calls(self, takes_text):
@@ -130,28 +131,36 @@ class World:
         return {"texts": texts, "log": lines, "requests": [each.target for each in self.site.requests]}
 
     def expected(self, chat, calls, takes_text):
+        self.reset()
         results = [chat.dispatch(name, raw if takes_text else json.loads(raw)) for name, raw in calls]
         outcome = self.outcome([result.text for result in results])
         self.reset()
         return outcome, [not result.ok for result in results]
 
 
-@pytest.fixture
-def world(tmp_path, site, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    return World(tmp_path, site)
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    with Site() as site, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "path", list(sys.path))
+        yield World(tmp_path_factory.mktemp("world"), site)
+
+
+@pytest.fixture(scope="module")
+def http_url(world):
+    with services.mcp_command("--policy", world.policy) as url:
+        yield url
 
 
 @pytest.mark.parametrize("name", FRAMEWORKS)
 def test_framework(world, name):
     framework = FRAMEWORKS[name]
     calls = world.calls(framework.takes_text)
-    chat = load_policy(world.policy)
+    chat = world.registry.conversation()
     chat.trust_urls(world.prompt)
     expected, failed = world.expected(chat, calls, framework.takes_text)
     assert expected["requests"] == ["/", "/trusted", "/users"]
 
-    run = framework.run(load_policy(world.policy), [[each] for each in calls], world.prompt)
+    run = framework.run(world.registry.conversation(), [[each] for each in calls], world.prompt)
 
     assert world.outcome(run.texts) == expected
     assert run.failed in (failed, None)
@@ -172,19 +181,18 @@ async def _through(client, calls):
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 @pytest.mark.parametrize(("mode", "revision"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
-def test_mcp(world, transport, mode, revision):
+def test_mcp(world, request, transport, mode, revision):
     calls = [*world.calls(takes_text=False), call("calculater", expression="1")]
-    registry = load_policy(world.policy)
+    registry = world.registry
     expected, failed = world.expected(registry.conversation(private=True), calls, takes_text=False)
     assert expected["requests"] == ["/trusted"]
 
-    options = ["--policy", str(world.policy)]
     if transport == "stdio":
-        server = StdioServerParameters(command=sys.executable, args=["-m", "safetools", "mcp", *options])
-        spoken, listed, results = asyncio.run(_through(Client(server, mode=mode), calls))
+        arguments = ["-m", "safetools", "mcp", "--policy", str(world.policy)]
+        server = StdioServerParameters(command=sys.executable, args=arguments)
     else:
-        with services.mcp_command(*options) as url:
-            spoken, listed, results = asyncio.run(_through(Client(url, mode=mode), calls))
+        server = request.getfixturevalue("http_url")
+    spoken, listed, results = asyncio.run(_through(Client(server, mode=mode), calls))
 
     assert spoken == revision
     assert [(t.name, t.description) for t in listed] == [(t.name, t.description) for t in registry.tools]
