@@ -25,8 +25,7 @@ PURE = """
 FOR_TOOLS = """
     codecs.BOM_UTF8 codecs.BOM_UTF16_BE codecs.BOM_UTF16_LE codecs.BOM_UTF32_BE codecs.BOM_UTF32_LE
     codecs.getincrementaldecoder codecs.getincrementalencoder codecs.lookup codecs.utf_8_decode
-    importlib.util.find_spec mimetypes.types_map secrets signal.ITIMER_REAL signal.SIGALRM signal.SIG_DFL
-    signal.setitimer signal.signal sys.getsizeof time.monotonic
+    importlib.util.find_spec mimetypes.types_map secrets sys.getsizeof time.monotonic
     pypdfium2 turbohtml w3lib.encoding
     safetools.gates safetools.isolation safetools.tool safetools.tools
 """.split()  # noqa: SIM905

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from safetools.errors import Refused, ToolError
 from safetools.guards.masks import MASK, SHORT_MASK
 from safetools.guards.text import make_visible
-from safetools.registry import failures, threads
+from safetools.registry import copies, failures, threads
 from safetools.registry.approval import TRUST_ORIGIN, Answer, ApprovalRequest, check_answer
 from safetools.tool import MAX_CHARS, NO_DETAILS, Context, ToolResult
 
@@ -169,6 +169,8 @@ class Call:
         budget = self._entry.tool.max_chars if self.arguments is not None else MAX_CHARS
         if size > budget:
             text = _cut(text, budget)
+        if chat._original is not None and chat.private:
+            text = copies.private_text(text, chat._original)
         result = tuple.__new__(ToolResult, (text, ok, code, details))  # twice as fast as its constructor
         if chat._log is not None:
             if self._ticket is None:

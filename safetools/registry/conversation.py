@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from safetools.guards.flow import Flow
+from safetools.registry import copies
 from safetools.registry.call import Call
 
 if TYPE_CHECKING:
@@ -34,9 +35,11 @@ class Conversation:
         self._log = log
         self._flow = Flow()
         self._memory: dict[str, dict[str, Any]] = {}
+        self._original: str | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_memory": {}}
+        original = None if self.private else copies.remember(self._flow)
+        return {**vars(self), "_memory": {}, "_original": original}
 
     @property
     def tools(self) -> list[Tool]:

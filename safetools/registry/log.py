@@ -26,6 +26,10 @@ MAX_TEXT = 1_000
 MAX_ITEMS = 16
 MAX_LEVELS = 2
 
+_SCALARS = frozenset({int, float, bool, type(None)})
+_SEQUENCES = (list, tuple)
+_CONTAINERS = (dict, *_SEQUENCES, Mapping)  # dict first: asking about a Mapping is slow
+
 Ticket = tuple[dict[str, Any], float]
 """The fields that tie an outcome to its decision, and when the tool started."""
 
@@ -38,23 +42,24 @@ class CallLog:
 
     def _bounded(self, value: Any, levels: int = MAX_LEVELS) -> Any:
         """A masked copy of limited size. Masking comes first, or a cut could leave half a secret."""
-        masks = self._masks
-        if type(value) is str:
+        masks, kind = self._masks, type(value)
+        if kind is str:
             text = masks.apply(value) if masks.spellings else value
-            cut = f"…[{len(value)} characters]" if len(text) > MAX_TEXT else ""
-            return make_visible(text[:MAX_TEXT]) + cut
-        if value is None or type(value) in (int, float, bool):
+            if len(text) > MAX_TEXT:
+                text = f"{text[:MAX_TEXT]}…[{len(value)} characters]"
+            return make_visible(text)
+        if kind in _SCALARS:
             return self._bounded(str(value)) if masks.spellings and MASK in masks.apply(str(value)) else value
-        if not isinstance(value, Mapping | list | tuple):
+        if not isinstance(value, _CONTAINERS):
             return self._bounded(str(value))
         if not levels:
             return f"[{len(value)} items]"
         more = [f"[{len(value)} items]"] if len(value) > MAX_ITEMS else []
-        if isinstance(value, Mapping):
-            fields = islice(value.items(), MAX_ITEMS)
-            shown = {self._bounded(str(key)): self._bounded(item, levels - 1) for key, item in fields}
-            return {**shown, "…": more[0]} if more else shown
-        return [self._bounded(item, levels - 1) for item in value[:MAX_ITEMS]] + more
+        if isinstance(value, _SEQUENCES):
+            return [self._bounded(item, levels - 1) for item in value[:MAX_ITEMS]] + more
+        fields = islice(value.items(), MAX_ITEMS)
+        shown = {self._bounded(str(key)): self._bounded(item, levels - 1) for key, item in fields}
+        return {**shown, "…": more[0]} if more else shown
 
     def _write(self, event: str, head: dict[str, Any], fields: dict[str, Any]) -> None:
         record = {"v": VERSION, "time": datetime.now(UTC), "event": event, **head, **fields}
@@ -78,7 +83,7 @@ class CallLog:
             "decision": decision,
             "code": code,
             "arguments": self._bounded(arguments),
-            "arguments_size": len(call.raw) if isinstance(call.raw, str | bytes) else None,
+            "arguments_size": len(call.raw) if isinstance(call.raw, (str, bytes)) else None,
             "details": self._bounded(details) if details else {},
         }
         self.file.follow_rotation()

@@ -1,5 +1,7 @@
 import asyncio
+import multiprocessing
 import pickle
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
@@ -168,3 +170,17 @@ def test_an_approver_can_trust_one_origin():
 def test_a_trusted_origin_does_not_lift_a_tools_own_approval():
     registry = Registry([sender(approval=True)])
     assert send(registry, "https://trusted.example/") == "call.approval_required"
+
+
+@pytest.mark.claim(id="FLOW-3")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("method", ["call", "dispatch"])
+def test_what_a_copy_read_in_a_process_pool_makes_the_original_private(method):
+    registry, _ = build()
+    chat, other = registry.conversation(), registry.conversation()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        assert pool.submit(other.call, "add").result() == pool.submit(chat.call, "add").result() == "done"
+        assert not chat.private
+        result = pool.submit(getattr(chat, method), "read").result()
+    assert type(getattr(result, "text", result)) is str
+    assert [send(each) for each in (chat, other, registry)] == ["flow.approval_required", None, None]
