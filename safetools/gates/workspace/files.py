@@ -39,9 +39,9 @@ def release(fd: int) -> None:
 
 
 def check_regular(mode: int, asked: str) -> None:
-    if stat.S_ISDIR(mode):
-        raise failure(errno.EISDIR, asked)
     if not stat.S_ISREG(mode):
+        if stat.S_ISDIR(mode):
+            raise failure(errno.EISDIR, asked)
         message = f"{quote(asked)} is a pipe, a socket or a device. Only regular files can be used."
         raise Refused(message, code="file.not_regular")
 

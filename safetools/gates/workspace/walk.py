@@ -90,7 +90,8 @@ class Place:
         links = 0
         while pending:
             step = pending.pop()
-            is_typed, typed = len(pending) < typed, min(typed, len(pending))
+            if is_typed := len(pending) < typed:
+                typed = len(pending)
             if step == "..":
                 if not self.parts:
                     raise names.outside(self.asked)
@@ -101,17 +102,18 @@ class Place:
                 continue
             self.parts += (step,)
             names.check_walk(self.asked, len(self.parts), links)
+            path, parent = "/".join(self.parts), self.folders[-1]
             if pending:
-                self._rules.check_entry(self.asked, self.path, folder=True)
+                self._rules.check_entry(self.asked, path, folder=True)
                 try:
-                    self.folders.append(open_folder(self.parent, step))
+                    self.folders.append(open_folder(parent, step))
                     continue
                 except OSError as error:
                     # ELOOP or ENOTDIR may be a link, and ENOENT may have a lookalike.
                     if error.errno not in (errno.ELOOP, errno.ENOTDIR, errno.ENOENT):
                         raise
             try:
-                self.status = os.stat(step, dir_fd=self.parent, follow_symlinks=False)
+                self.status = os.stat(step, dir_fd=parent, follow_symlinks=False)
             except FileNotFoundError:
                 self.status = None
                 twin = self._lookalike(step) if is_typed else None
@@ -121,7 +123,7 @@ class Place:
                 self._back_out(pending)
                 pending.append(twin)
                 continue
-            self._rules.check_entry(self.asked, self.path, self.is_folder)
+            self._rules.check_entry(self.asked, path, stat.S_ISDIR(self.status.st_mode))
             if stat.S_ISLNK(self.status.st_mode) and (pending or follow):
                 links += 1
                 names.check_walk(self.asked, len(self.parts), links)

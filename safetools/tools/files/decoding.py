@@ -124,7 +124,7 @@ class Text:
             head.find(0, 0, 8_000) >= 0 or head.startswith(_ANY_SIGNATURE)
         )
         start = head[len(self.mark) :]
-        if self.encoding.is_wide:
+        if self._is_settled and self.encoding.is_wide:
             start = start.decode(self.encoding.codec, "ignore").encode()
         self.cr_ends_lines = b"\n" not in start and b"\r" in start
         """Whether this is a file from an old Mac. Anywhere else, a lone CR is part of its line."""
@@ -156,7 +156,9 @@ class Text:
     def chunks(self) -> Iterator[bytes]:
         """The text in UTF-8, with LF for each line ending. A byte that means nothing is kept as it is."""
         held = b""
-        for chunk in self._in_utf8():
+        # Most files are one chunk of ASCII, with nothing to name or convert.
+        is_short_ascii = len(self._head) == self._file.size and not self._is_settled and self._head.isascii()
+        for chunk in (self._head,) if is_short_ascii else self._in_utf8():
             if held or b"\r" in chunk:
                 # The LF of a CRLF may be in the next chunk.
                 chunk, held = (held + chunk[:-1], b"\r") if chunk.endswith(b"\r") else (held + chunk, b"")

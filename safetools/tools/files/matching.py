@@ -18,8 +18,9 @@ MAX_LINE_BYTES = 10_000_000
 
 _BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
 # RE2 skips ahead to the first letter of one word, but steps through every byte for a choice of words. That
-# takes at least three times as long, so up to three are looked for one by one, to rule a block out.
-_FEW_WORDS = re.compile(r"[\w -]+(\|[\w -]+){1,2}")
+# takes several times as long as skipping to a rare letter, so up to four are looked for one by one first.
+_FEW_WORDS = re.compile(r"[\w -]+(\|[\w -]+){1,3}", re.ASCII)
+_COMMONEST_LAST = "zjqkwvxybgh_mufpdcloiarnste "
 # RE2's own are ASCII. None ends in a plain character, which a "-" after it would make the start of a range.
 _WIDE = {r"\w": r"_\pL\pM\pN", r"\d": r"\p{Nd}", r"\s": r"\s\p{Zs}"}
 _ESCAPES = re.compile(r"\\Q.*?(?:\\E|$)|\\u([0-9A-Fa-f]{4})|\\.", re.DOTALL)
@@ -79,6 +80,11 @@ def _in_re2_syntax(pattern: str) -> str:
     return "(?m)" + _ESCAPES.sub(lambda found: rf"\x{{{found[1]}}}" if found[1] else found[0], pattern)
 
 
+def _from_rarest_letter(word: str) -> str:
+    """An end of the word that is quick to look for, and long enough to be telling."""
+    return word[min(range(max(len(word) - 3, 1)), key=lambda at: _COMMONEST_LAST.find(word[at])) :]
+
+
 class LineMatcher:
     """Finds the matching lines of a whole buffer, which is many times as fast as trying each line."""
 
@@ -96,7 +102,8 @@ class LineMatcher:
         source = restore_hidden(pattern) if literal else _in_re2_syntax(restore_hidden(pattern))
         self._regex = self._compile(source)
         is_few_words = not literal and not ignore_case and _FEW_WORDS.fullmatch(pattern)
-        self._words = [self._compile(word) for word in pattern.split("|")] if is_few_words else []
+        words = pattern.split("|") if is_few_words else []
+        self._words = [(self._compile(_from_rarest_letter(word)), word.encode()) for word in words]
         # A Unicode class is many instructions, of which few are live at once.
         classes_as_one = re.sub(r"\\[pP](\{\^?\w+\}|\w)|(\\.)", lambda found: found[2] or r"\d", source)
         instructions = 1 if literal else self._compile(classes_as_one).programsize
@@ -122,7 +129,7 @@ class LineMatcher:
 
     def find(self, lines: bytes) -> Iterator[tuple[int, int, int]]:
         """For each matching line: where it starts, where its first match does, and where it ends."""
-        if self._words and not any(word.search(lines) for word in self._words):
+        if self._words and not any(tail.search(lines) and word in lines for tail, word in self._words):
             return
         if self._wide_regex is None and not lines.isascii():
             self._wide_regex = self._compile(self._wide_source)

@@ -61,8 +61,8 @@ def _numbering(first: int, lines: int) -> str:
 
 def _page(text: str, offset: int, limit: int | None, column: int) -> tuple[str, str | None]:
     """The numbered lines, and the arguments that get the next page if there is one."""
-    lines = text.removesuffix("\n").split("\n")
-    wanted = tuple(lines[:limit])
+    lines = tuple(text.removesuffix("\n").split("\n"))
+    wanted = lines[:limit]
     body = make_visible(_numbering(offset, len(wanted)) % wanted)
     if "\r" in body:  # It belongs to its line, and must not pass for half of the line ending that we added.
         body = body.replace("\r", make_visible("\r"))

@@ -216,6 +216,7 @@ def test_each_of_a_few_words_is_found(tree):
     tools = tree.fill({"a": "x\nTODO", "b": "待办", "c": "to do\nTODO|待办", "d": "todo"}).tools()
     found = "a:2:TODO\nb:1:待办\nc:1:to do\nc:2:TODO|待办"
     assert tools.search_files(pattern="TODO|待办|to do").text == found
+    assert tools.search_files(pattern="absent|x|to do|a-todo").text == "a:1:x\nc:1:to do"
     assert tools.search_files(pattern="TODO|待办", literal=True).text == "c:2:TODO|待办"
     assert tools.search_files(pattern="TODO|待办", ignore_case=True, path="d").text == "d:1:todo"
 
