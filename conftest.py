@@ -1,5 +1,6 @@
 """Closes the world before any test is collected, and holds the fixtures that tests/ and fuzz/ share."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -21,6 +22,10 @@ settings.load_profile("quick")
 
 def pytest_report_header():
     return f"network: tripwire on, namespace {'on' if IN_NAMESPACE else 'not available here'}"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the frameworks' modules would otherwise be scanned again at each collection
 
 
 @pytest.fixture(autouse=True)
