@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,6 +26,7 @@ _COMMONEST_LAST = "zjqkwvxybgh_mufpdcloiarnste "
 _WIDE = {r"\w": r"_\pL\pM\pN", r"\d": r"\p{Nd}", r"\s": r"\s\p{Zs}"}
 _ESCAPES = re.compile(r"\\Q.*?(?:\\E|$)|\\u([0-9A-Fa-f]{4})|\\.", re.DOTALL)
 _TOKENS = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]?", re.DOTALL)
+_BEYOND_ASCII = re.compile(_TOKENS.pattern + r"|([^\x00-\x7f])", re.DOTALL)
 
 
 def _bad(pattern: str, reason: str) -> ToolError:
@@ -75,8 +77,15 @@ def _widen(token: re.Match[str]) -> str:
     return text if wide is None else f"[{wide}]" if text.islower() else f"[^{wide}]"
 
 
+def _in_either_form(token: re.Match[str]) -> str:
+    """Text from a Mac may store "é" as "e" and an accent."""
+    apart = unicodedata.normalize("NFD", token[0])
+    return f"(?:{token[0]}|{apart})" if token[1] and apart != token[0] else token[0]
+
+
 def _in_re2_syntax(pattern: str) -> str:
     r"""Most people find Chinese with [\u4e00-\u9fa5], which RE2 spells with \x{4e00}."""
+    pattern = _BEYOND_ASCII.sub(_in_either_form, pattern)
     return "(?m)" + _ESCAPES.sub(lambda found: rf"\x{{{found[1]}}}" if found[1] else found[0], pattern)
 
 
@@ -95,11 +104,14 @@ class LineMatcher:
         self.beyond_ascii = not pattern.isascii() or bool(re.search(r"\\([pPu]|x\{)", pattern))
         if "\n" in pattern:
             raise _bad(pattern, "lines are searched one at a time. Search for one of its lines.")
+        source = restore_hidden(pattern)
+        if literal and unicodedata.normalize("NFD", source) != source:
+            source, literal = re.escape(source), False
+        source = source if literal else _in_re2_syntax(source)
         options = re2.Options()
         options.log_errors, options.never_nl, options.never_capture = False, True, True
         options.literal, options.case_sensitive = literal, not ignore_case
         self._options = options
-        source = restore_hidden(pattern) if literal else _in_re2_syntax(restore_hidden(pattern))
         self._regex = self._compile(source)
         is_few_words = not literal and not ignore_case and _FEW_WORDS.fullmatch(pattern)
         words = pattern.split("|") if is_few_words else []

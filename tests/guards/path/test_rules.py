@@ -302,3 +302,7 @@ def test_a_path_is_a_file_unless_it_is_said_to_be_a_folder():
 def test_every_folder_on_the_way_to_a_protected_path_stays():
     judge = rules(protect=["/w/ws/var/logs/calls.jsonl"])
     assert verdict(judge, "var/logs", write=True) == ("path.read_only", "protect")
+
+
+def test_the_root_is_no_entry_that_a_pattern_could_name():
+    assert verdict(rules(deny=["*", "!*.md"]), "a.md") is None

@@ -250,3 +250,9 @@ def test_patterns_as_people_write_them_for_chinese(tree, pattern, line):
 def test_a_glob_that_names_a_folder_means_what_it_holds(tree, glob, found):
     tools = tree.fill({"b": "x", "src/lib/a": "x", "src/tests/b": "x"}).tools()
     assert tools.search_files(pattern="x", glob=glob).text.split() == [f"{path}:1:x" for path in found]
+
+
+@pytest.mark.parametrize(("pattern", "literal"), [("^café+ \\(", False), ("café (", True)])
+def test_an_accent_is_found_whether_it_is_stored_apart_or_not(tree, pattern, literal):
+    tools = tree.fill({"f": "café (1)\ncafe\u0301 (2)\ncafe (3)\n"}).tools()
+    assert tools.search_files(pattern=pattern, literal=literal).text == "f:1:café (1)\nf:2:cafe\u0301 (2)"
