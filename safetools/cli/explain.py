@@ -15,8 +15,8 @@ from safetools.gates.workspace import Workspace
 from safetools.guards.path import builtin
 from safetools.guards.text import make_visible
 from safetools.guards.url import parse_url
-from safetools.promises import LOOSENINGS
 from safetools.policy import Policy
+from safetools.promises import LOOSENINGS
 
 Facts = dict[str, Any]
 
