@@ -12,7 +12,7 @@ import textwrap
 
 import pytest
 
-from fuzz.runner import ROOT, claims, confine, jail
+from fuzz.runner import ROOT, claims, confine, deep, jail
 
 needs_jail = pytest.mark.skipif(bool(confine.obstacle()), reason=str(confine.obstacle()))
 
@@ -470,3 +470,9 @@ def test_every_planted_bug_still_fits_the_code():
             problems.append(f"{bug.claim}, {bug.name}: {error}")
     assert bugs
     assert problems == []
+
+
+def test_state_machines_that_use_fixtures_are_fuzzed_too():
+    found = {each.test.partition("::")[2] for each in deep._properties(["machine", "client"])}
+    assert "test_the_tools_match_the_model_and_spare_canaries_and_secrets" in found
+    assert "test_dns_answers_and_redirect_chains" in found

@@ -5,7 +5,7 @@ import zlib
 from typing import NamedTuple
 
 import pytest
-from hypothesis import event, given, settings
+from hypothesis import event, example, given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
@@ -151,9 +151,13 @@ def fetch(network):
 
 @pytest.mark.claim(id="NET-6")
 @given(data=make.responses)
+@example(data=b"HTTP/1.1 302 OK\r\nLocation: /end\r\nLocation: /end\r\n\x00\x01\r\n\r\n")
 def test_any_bytes_give_a_response_or_a_plain_error(fetch, data):
     found = fetch(data)
-    assert isinstance(found, bytes) or found in ("net.incomplete", "net.bad_response", "net.too_large")
+    errors = ["net.incomplete", "net.bad_response", "net.too_large"]
+    if data.lower().count(b"location") > 1:
+        errors.append("net.ambiguous_redirect")
+    assert isinstance(found, bytes) or found in errors
 
 
 @pytest.mark.claim(id="NET-6")

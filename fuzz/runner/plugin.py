@@ -53,7 +53,10 @@ def _load_profile(job):
 def _is_property(item):
     from hypothesis import is_hypothesis_test
 
-    return is_hypothesis_test(getattr(item, "obj", None))
+    test = getattr(item, "obj", None)
+    # A state machine that needs fixtures is run from a plain function, which Hypothesis does not mark.
+    names = getattr(getattr(test, "__code__", None), "co_names", ())
+    return is_hypothesis_test(test) or "run_state_machine_as_test" in names
 
 
 def _ignores_profile(item):

@@ -63,7 +63,11 @@ class Wire:
         version, status, fields = reader.read_head()
         # urllib3 finds where the body ends, and wants the rest of the stream in http.client's wrapper.
         rest = http.client.HTTPResponse(cast(socket.socket, SimpleNamespace(makefile=lambda mode: reader)))
-        response = HTTPResponse(rest, fields, status, preload_content=False, decode_content=False)
+        try:
+            response = HTTPResponse(rest, fields, status, preload_content=False, decode_content=False)
+        except BaseException:
+            rest.close()  # left to the collector, it would print an error about its closed stream
+            raise
         if method == "HEAD" or status in (204, 304):  # whatever the headers say: RFC 9112, section 6.3
             response.length_remaining = 0
         rest.chunked, rest.length = False, response.length_remaining
