@@ -1,3 +1,4 @@
+import functools
 import os
 import pty
 import select
@@ -98,7 +99,9 @@ class Screen:
 
     def __init__(self, command):
         self.fd, child = pty.openpty()
-        self.process = subprocess.Popen(command, stdin=child, stdout=child, stderr=child)
+        # A suite that was started in the background would pass on its ignoring of Ctrl-C.
+        heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        self.process = subprocess.Popen(command, stdin=child, stdout=child, stderr=child, preexec_fn=heed)
         os.close(child)
         self.unread = b""
 

@@ -128,6 +128,18 @@ def test_twenty_parallel_edits_all_land(tree):
 
 
 @pytest.mark.claim(id="FILE-6")
+def test_no_change_can_start_while_an_edit_is_under_way(tree):
+    other, codes = tree.fill({"f": "old"}).tools(timeout=0.02), []
+
+    def change(_):
+        codes.append(other.write_file(path="g", content="").code)
+        return b"new"
+
+    tree.workspace().edit("f", change)
+    assert (codes, tree.snapshot()) == (["file.timeout"], {"f": b"new"})
+
+
+@pytest.mark.claim(id="FILE-6")
 def test_parallel_edits_land_across_a_fork(tree):
     workspace = tree.fill({"f": ""}).workspace()
 
