@@ -7,7 +7,7 @@ import os
 import re
 import site
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -83,6 +83,25 @@ def _host_imports(name: str) -> bool:
     return any(name in _named_in_imports(source) for source in own)
 
 
+class _Packages:
+    """Found on first use. That looks at every loaded module, and matters only to a file that could be one."""
+
+    def __init__(self, root: str, entries: tuple[Parts, ...]) -> None:
+        self._root, self._entries = root, entries
+        self._found: tuple[Parts, ...] | None = None
+
+    def __iter__(self) -> Iterator[Parts]:
+        if self._found is None:
+            self._found = _places([*_off_path(), *filter(self._is_package, _way_to(self._root))])
+        return iter(self._found)
+
+    def _is_package(self, folder: str) -> bool:
+        above = split(fold(folder))[:-1]
+        if any(is_under(above, x) for x in self._entries) and os.path.exists(folder + "/__init__.py"):
+            return True
+        return above in self._entries and _host_imports(os.path.basename(folder))
+
+
 def find_python(root: str) -> Python:
     """Asked anew for each change, since `sys.path` and the current folder can change at any time."""
     main = getattr(sys.modules.get("__main__"), "__file__", None)
@@ -94,12 +113,7 @@ def find_python(root: str) -> Python:
             own += [os.path.join(prefix, name) for name in ("bin", "lib", "lib64", "pyvenv.cfg")]
         else:
             own.append(prefix)
-    entries, packages = _places(sys.path), _off_path()
-    for folder in _way_to(root):
-        above = split(fold(folder))[:-1]
-        is_package = any(is_under(above, x) for x in entries) and os.path.exists(folder + "/__init__.py")
-        if is_package or (above in entries and _host_imports(os.path.basename(folder))):
-            packages.append(folder)
+    entries = _places(sys.path)
     # With PYTHONPYCACHEPREFIX, compiled modules are kept in a mirror of the source folders.
     mirrors = tuple(prefix + entry for prefix in _places([sys.pycache_prefix]) for entry in entries)
-    return Python(_places(path for path in own if path) + mirrors, entries, _places(packages))
+    return Python(_places(path for path in own if path) + mirrors, entries, _Packages(root, entries))

@@ -76,9 +76,11 @@ class Workspace:
         """Raise what the rules say of this spelling. It opens nothing, so it explains and does not permit."""
         self.rules.check(path, write=write, python=host.find_python(self._real_root))
 
-    def open(self, path: str) -> File:
-        """Open a regular file of any size for reading."""
+    def open(self, path: str, *, suggest: bool = True) -> File:
+        """Open a regular file of any size. Suggesting names for a missing one takes a look at them all."""
         with Place(self._root, self.rules, path) as place:
+            if place.status is None and not suggest:
+                raise failure(errno.ENOENT, path)
             return self._open(place)
 
     def read(self, path: str) -> bytes:

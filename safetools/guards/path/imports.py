@@ -1,5 +1,6 @@
 """Which files the host's Python could import. Without this, a model writes `re2.py` and calls a search."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from safetools.guards.path.names import Parts
@@ -18,7 +19,7 @@ class Python(NamedTuple):
     entries: tuple[Parts, ...] = ()
     """`sys.path`."""
 
-    packages: tuple[Parts, ...] = ()
+    packages: Iterable[Parts] = ()
     """Packages that hold the root, and modules and packages that come from somewhere off `sys.path`."""
 
 

@@ -56,7 +56,7 @@ class Selection:
         prefix = ""
         # The NUL stands for any name in the folder, as "logs/*" ignores, or a virtual environment's own "*".
         for name in (*self.tree.path.split("/"), "\0"):
-            self._load(prefix, functools.partial(self._workspace.open, prefix + ".gitignore"))
+            self._load(prefix, functools.partial(self._workspace.open, prefix + ".gitignore", suggest=False))
             if self._is_ignored(prefix + name, folder=name != "\0"):
                 return True
             prefix += name + "/"
