@@ -5,8 +5,10 @@ import inspect
 import json
 import os
 import pkgutil
+import re
 import sys
 import tomllib
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -21,6 +23,7 @@ MAX_BYTES = 1_000_000
 TOP_KEYS = ("language", "tools", "approve", "mask_env")
 SECTIONS = ("calculator", "files", "fetch", "log")
 _PATHS = (("files", "root"), ("fetch", "ca_file"), ("log", "path"))
+_CHOICES = ("after_private", "resolver")
 _REQUIRED = {"files": "root", "log": "path"}
 
 
@@ -60,16 +63,28 @@ def _check_known(kind: str, names: Iterable[str], known: Collection[str]) -> Non
         raise ConfigError(f"unknown {kind} {quote(name)}. {advice}")
 
 
+def _stray_character(text: str, problem: str) -> str:
+    """A curly quote, a full-width comma or a no-break space looks right, so it has to be named."""
+    place = re.search(r"at line (\d+), column (\d+)", problem)
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "" if found.isascii() else f". That is a {unicodedata.name(found, 'hidden character')}: use ASCII."
+
+
+def _lowered(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
 def _parse(data: bytes) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise ConfigError(f"is over the limit of {MAX_BYTES:,} bytes")
     try:
-        return tomllib.loads(data.decode(json.detect_encoding(data)))
+        text = data.decode(json.detect_encoding(data))
+        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise ConfigError(f"is not valid TOML: {error}") from None
+        raise ConfigError(f"is not valid TOML: {error}{_stray_character(text, str(error))}") from None
 
 
 def _import_tools(target: str) -> list[Tool]:
@@ -97,7 +112,8 @@ class Policy:
                 raise ConfigError(f"cannot be read: {error.strerror}") from None
             top = _parse(self._data)
             _check_known("key", top, TOP_KEYS + SECTIONS)
-            self.language = settings.choice("language", top.get("language", "en"), settings.LANGUAGES)
+            language = _lowered(top.get("language", "en"))
+            self.language = settings.choice("language", language, settings.LANGUAGES)
             self.tools = settings.texts("tools", top.get("tools", ()))
             self.approve = settings.texts("approve", top.get("approve", ()))
             self.mask_env = settings.texts("mask_env", top.get("mask_env", ()))
@@ -113,7 +129,7 @@ class Policy:
                 raise ConfigError(f"needs the key {_REQUIRED[name]}")
             for key in (key for section, key in _PATHS if section == name and key in table):
                 table[key] = os.path.join(self.folder, os.path.expanduser(settings.path(key, table[key])))
-        return table
+        return {key: _lowered(value) if key in _CHOICES else value for key, value in table.items()}
 
     def _section_tools(self, name: str, table: dict[str, Any]) -> list[Tool]:
         if name == "calculator":

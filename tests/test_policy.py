@@ -79,6 +79,9 @@ def test_a_policy_means_the_same_however_it_was_saved(write, encoding, newline):
         ('[fetch]\nafter_private = "yes"', "after_private must be"),
         ('language = "fr"', '"en" or "zh"'),
         ("[files", "is not valid TOML.*line 1|is not valid TOML.*end of document"),
+        ("language = “zh”", "line 1, column 12.*LEFT DOUBLE QUOTATION MARK"),
+        ('\r\nlanguage =\xa0"zh"', "NO-BREAK SPACE"),
+        ('approve = ["a"，"b"]', "FULLWIDTH COMMA"),
         ("\n# 策略".encode("gbk"), "line 2 is not UTF-8"),
         pytest.param("#" * (MAX_BYTES + 1), "over the limit", id="huge"),
         ('tools = ["no_such_module:f"]', "cannot be imported: ModuleNotFoundError"),
@@ -89,6 +92,14 @@ def test_a_policy_means_the_same_however_it_was_saved(write, encoding, newline):
 def test_a_mistake_is_an_error_that_names_the_file_and_the_key(write, text, problem):
     with pytest.raises(ConfigError, match=rf"policy\.toml: .*({problem})"):
         load_policy(write(text))
+
+
+def test_the_letter_case_of_a_choice_does_not_matter(write):
+    policy = Policy(write('language = "ZH"\n[fetch]\nafter_private = "Ask"\nresolver = "DNS"'))
+    assert (policy.language, policy.sections) == (
+        "zh",
+        {"fetch": {"after_private": "ask", "resolver": "dns"}},
+    )
 
 
 def test_a_missing_file_is_a_config_error(tmp_path):

@@ -38,7 +38,8 @@ def _read_call(line: str, number: int) -> tuple[str, object]:
     except UnicodeEncodeError:
         raise Refused(f"Line {number} is not UTF-8 text. Save it as UTF-8.", "call.invalid_json") from None
     except ValueError as error:
-        raise Refused(f"Line {number} is not valid JSON: {error}.", "call.invalid_json") from None
+        message = f"Line {number} is not valid JSON: {error}. Put one whole call on each line."
+        raise Refused(message, "call.invalid_json") from None
     if not isinstance(call, dict) or not isinstance(call.get("name"), str):
         raise Refused(f'Line {number} must be {{"name": "...", "arguments": {{...}}}}.', "call.invalid_json")
     if unknown := call.keys() - {"name", "arguments", "id", "call_id", "type"}:
