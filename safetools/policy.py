@@ -63,11 +63,13 @@ def _check_known(kind: str, names: Iterable[str], known: Collection[str]) -> Non
         raise ConfigError(f"unknown {kind} {quote(name)}. {advice}")
 
 
-def _stray_character(text: str, problem: str) -> str:
-    """A curly quote, a full-width comma or a no-break space looks right, so it has to be named."""
+def _advice(text: str, problem: str) -> str:
+    """The line itself is not shown, since it may hold a password."""
     place = re.search(r"at line (\d+), column (\d+)", problem)
     found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
-    return "" if found.isascii() else f". That is a {unicodedata.name(found, 'hidden character')}: use ASCII."
+    if not found.isascii():  # a curly quote, a full-width comma or a no-break space looks right
+        return f". That is a {unicodedata.name(found, 'hidden character')}: use ASCII."
+    return ". Text needs quotes, and true and false are lower case." if "Invalid value" in problem else ""
 
 
 def _lowered(value: object) -> object:
@@ -84,7 +86,7 @@ def _parse(data: bytes) -> dict[str, Any]:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise ConfigError(f"is not valid TOML: {error}{_stray_character(text, str(error))}") from None
+        raise ConfigError(f"is not valid TOML: {error}{_advice(text, str(error))}") from None
 
 
 def _import_tools(target: str) -> list[Tool]:

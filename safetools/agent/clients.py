@@ -120,7 +120,8 @@ class _SdkModel(Model):
         try:
             return client_class(**(self._arguments or {}))
         except Exception as error:
-            raise ConfigError(f"The {self._sdk} client cannot be built: {error}") from None
+            advice = f"Set {self._sdk.upper()}_API_KEY, or give the base URL of a server that needs no key"
+            raise ConfigError(f"The {self._sdk} client cannot be built. {advice}. ({error})") from None
 
     def _request(self, prompt: Prompt) -> Json:
         stream = prompt.stream and self._stream

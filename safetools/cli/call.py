@@ -77,4 +77,6 @@ def command(policy: str | None, as_json: bool, name: str | None, arguments: str 
         record = {"ok": result.ok, "code": result.code, "text": result.text}
         print(json.dumps(record, ensure_ascii=False) if as_json else result.text, flush=True)
         failed |= not result.ok
+        if policy is None and result.code == "call.unknown_tool":
+            click.echo("Without --policy, only the calculator is on.", err=True)
     sys.exit(1 if failed else 0)

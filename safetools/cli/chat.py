@@ -19,6 +19,16 @@ CLIENTS = {
 }
 
 
+def _describe(error: Exception) -> str:
+    """An SDK's own text names neither the URL that it tried nor why the connection failed."""
+    parts = [f"{type(error).__name__}: {str(error)[:1000]}"]
+    if error.__cause__ is not None:
+        parts.append(f"({error.__cause__})")
+    if request := getattr(error, "request", None):
+        parts.append(f"at {request.url.copy_with(userinfo=b'', query=None)}")
+    return " ".join(parts)
+
+
 def _watch(run: agent.Run, show_text: bool) -> agent.RunResult:
     """Show a run as it happens. Ctrl-C ends the run, and leaves a history that can be continued."""
     mid_line = False
@@ -39,13 +49,13 @@ def _watch(run: agent.Run, show_text: bool) -> agent.RunResult:
     result = run.stop()
     if not result.ok:
         start = "\n" if result.reason == "cancelled" else ""
-        cause = f": {type(result.error).__name__}: {str(result.error)[:1000]}" if result.error else ""
+        cause = f": {_describe(result.error)}" if result.error else ""
         terminal.note(f"{start}The turn ended early ({result.reason}){cause}", "red")
     return result
 
 
 def _prompts() -> Iterator[str]:
-    """What the user types, until Ctrl-D, or Ctrl-C at the prompt."""
+    """What the user types, until Ctrl-D."""
     at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     if at_terminal:
         with contextlib.suppress(ImportError):
@@ -55,7 +65,12 @@ def _prompts() -> Iterator[str]:
     while True:
         try:
             line = input("> " if at_terminal else "")
-        except (EOFError, KeyboardInterrupt):
+        except KeyboardInterrupt:
+            if not at_terminal:
+                raise
+            print()  # as in a shell, it only clears the line
+            continue
+        except EOFError:
             print(end="\n" if at_terminal else "")
             return
         except UnicodeDecodeError:

@@ -133,7 +133,7 @@ def _in_words(facts: Facts) -> Iterator[tuple[str, str]]:
         setting = f"{row['setting']} = {json.dumps(row['value'], ensure_ascii=False)}"
         yield "Gives up", f"{_listed(row['claims'])}, by {setting}. {row['effect']}"
     if not facts["given_up"]:
-        yield "Gives up", "No claim of SECURITY.md."
+        yield "Gives up", "Nothing: every claim of SECURITY.md applies."
 
 
 def _verdict(policy: Policy | None, section: str, check: Callable[[Policy], object]) -> Facts:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
@@ -91,7 +92,7 @@ def test_a_providers_failure_is_one_line_and_status_1(command, model):
     done = chat(command, "hello")
     assert (done.returncode, done.stdout) == (1, "")
     (line,) = done.stderr.splitlines()
-    assert "provider_error" in line and "Bad key" in line
+    assert "provider_error" in line and "Bad key" in line and f"at {model.base_url}/chat" in line
 
 
 class Screen:
@@ -144,6 +145,10 @@ def test_approvals_and_ctrl_c_at_a_terminal(screen, model, site):
     screen.process.send_signal(signal.SIGINT)
     screen.until("(cancelled)")
     stalled.set()
+    screen.answer("> ", "half typed")
+    screen.until("half typed")
+    time.sleep(0.2)  # readline misses a signal that comes before it waits for the next key
+    screen.process.send_signal(signal.SIGINT)
     screen.answer("> ", "are you there?\n")
     screen.until("Still here.")
     screen.answer("> ", "\x04")

@@ -57,7 +57,9 @@ def test_wrong_usage_is_status_2(arguments):
 @pytest.mark.claim(id="POLICY-1")
 def test_a_policy_in_the_current_folder_is_not_picked_up(folder):
     (folder / "safetools.toml").write_text('[files]\nroot = "."')
-    assert run("call", "list_files", "{}").stdout.startswith("Error [call.unknown_tool]")
+    result = run("call", "list_files", "{}")
+    assert result.stdout.startswith("Error [call.unknown_tool]")
+    assert "Without --policy" in result.stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -165,7 +167,7 @@ def test_explain_says_what_is_permitted_and_given_up(explain, folder):
     assert 'Gives up FLOW-1, by fetch.after_private = "allow"' in words
     assert "CANARY" not in words + explain("--json")
     assert not (folder / "log").exists()
-    assert "Gives up  No claim" in run("explain").stdout
+    assert "Gives up  Nothing" in run("explain").stdout
 
 
 @pytest.mark.parametrize(

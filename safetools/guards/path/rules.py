@@ -57,6 +57,8 @@ class FileSettings:
     timeout: float = TIMEOUT
 
     def __post_init__(self) -> None:
+        if isinstance(self.write, str):  # "a list, such as ['true']" would be bad advice
+            raise settings.wrong("write", "true, false or a list of patterns", self.write)
         lift, protect = settings.items("lift", self.lift), settings.items("protect", self.protect)
         checked = {
             "root": settings.path("root", self.root),
