@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test audit lint bench
+.PHONY: run test audit lint coverage bench
 
 run: $(VENV)/.has-base
 	$(BIN)/python examples/demo/run.py
@@ -19,6 +19,11 @@ lint: $(VENV)/.has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+coverage: $(VENV)/.has-dev
+	$(BIN)/coverage run -m pytest tests/guards tests/gates tests/registry tests/tools
+	$(BIN)/coverage report --include='safetools/guards/*' --fail-under=100
+	$(BIN)/coverage report --include='safetools/gates/*' --fail-under=95
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks

@@ -1,5 +1,6 @@
 import hashlib
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -152,3 +153,11 @@ def test_own_tools_load_from_beside_the_policy_and_cannot_be_rewritten(write):
     assert (registry.call("one"), registry.call("two")) == ("1", "2")
     rewrite = {"path": "policy_tools.py", "content": "", "overwrite": True}
     assert registry.dispatch("write_file", rewrite).code.startswith("path.")
+
+
+def test_a_policy_of_the_first_release_still_loads(write):
+    registry = load_policy(write((Path(__file__).parent / "data" / "policy-v1.toml").read_bytes()))
+    assert len(registry.tools) == 10
+    assert registry.dispatch("delete_file", {"path": "out/a"}).code == "call.approval_required"
+    assert registry.dispatch("fetch_url", {"url": "https://old.example.org/"}).code == "url.denied"
+    assert registry.dispatch("read_file", {"path": "private/a"}).code == "path.denied"

@@ -40,6 +40,7 @@ def test_any_response_gives_clean_text_or_a_coded_error(body, content_type):
 
 @pytest.mark.claim(id="PAGE-4")
 @given(strategies.pages)
+@example("<table><tr><td>b<td><pre><ruby>SEEN<rp>UNSEEN</rp><rt>SEEN</rt></ruby></pre></table>")
 def test_all_that_is_seen_stays_and_nothing_else(html):
     text = markdown(html)
     event("accepted")

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import event, given
+from hypothesis import event, example, given
 from hypothesis import strategies as st
 
 from fuzz.path import oracles, strategies
@@ -76,6 +76,7 @@ def test_a_disguised_secret_is_refused(above, name, below):
 
 @pytest.mark.claim(id="SECRET-3")
 @given(folders, strategies.disguised([".git", ".bashrc", ".vscode", "safetools.toml"]), folders)
+@example([], ".git", ["n.ENVx"])
 def test_a_disguised_read_only_name_is_refused(above, name, below):
     path = "/".join([*above, name, *below])
     assert (verdict(path, False), verdict(path, True)) == (None, "path.read_only")
@@ -92,8 +93,10 @@ def test_an_honest_name_is_written_and_read(tree, path, data):
 
 
 @given(st.text(st.characters(exclude_categories=()), max_size=30), st.booleans())
+@example("__PYCACHE__", True)
 def test_any_text_is_judged_without_a_crash(path, write):
-    assert verdict(path, write) in (None, "path.invalid", "path.outside", "path.not_writable", "path.secret")
+    only_for_writing = ("path.not_writable", "path.read_only") if write else ()
+    assert verdict(path, write) in (None, "path.invalid", "path.outside", "path.secret", *only_for_writing)
 
 
 @pytest.mark.claim(id="FILE-3")

@@ -3,7 +3,7 @@
 # Neither read nor written, and left out of listings and searches.
 SECRETS = {
     "env-files": """
-        .env .env[._~0-9-]* *.env *.env.local *.env.bak *.env~ ?.env? .envrc .flaskenv .dev.vars .dev.vars.*
+        .env .env[._~0-9-]* *.env *.env.local *.env.bak *.env~ [#].env# .envrc .flaskenv .dev.vars .dev.vars.*
         !.env*.example !.env*.sample !.env*.template !.env.dist !.env[_-]example
         !example.env !sample.env !template.env !*.example.env !*.sample.env !*.template.env
     """,

@@ -8,7 +8,7 @@ from safetools.errors import Refused
 
 MAX_DEPTH = 512  # where the parser stops nesting, as browsers do
 
-_NEVER_SHOWN = ("script", "style", "title", "template", "svg", "canvas", "datalist", "noembed")
+_NEVER_SHOWN = ("script", "style", "title", "template", "svg", "canvas", "datalist", "noembed", "rp")
 # What these hold is for browsers that cannot play or show them.
 _PLAYERS = ("video", "audio", "object")
 
