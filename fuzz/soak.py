@@ -239,7 +239,7 @@ def main(calls, threads):
             display.show("".join(f"{figure:>15,}" for figure in (made, *samples[-1].values())))
     wrong = [text for user in users for text in user.wrong] + tripwire.tripped
     problems = wrong[:10] + [f"{key} grew by {rise:,}." for key, rise in growth(samples).items()]
-    display.show("\n".join(problems) or "Nothing grew.")
+    display.show("\n".join(problems) or "Nothing grew past its allowance.")
     seconds = time.monotonic() - started
     display.show(
         f"{made:,} calls from {threads} threads in {seconds:.0f} s, with {len(wrong):,} wrong answers."

@@ -20,7 +20,9 @@ def run_soak(calls, before="pass"):
 def test_a_small_soak_gives_right_answers_and_stays_flat():
     done = run_soak(10_000)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search(r"Nothing grew.\n10,\d+ calls from 32 threads .* 0 wrong answers", done.stdout)
+    assert re.search(
+        r"Nothing grew past its allowance.\n10,\d+ calls from 32 threads .* 0 wrong answers", done.stdout
+    )
 
 
 def test_the_soak_notices_a_leak_and_a_wrong_answer():

@@ -27,6 +27,7 @@ def page(text, title=""):
 
 
 @given(strategies.bodies, strategies.content_types)
+@example(b"\x00", "APPLICATION/PDF")
 def test_any_response_gives_clean_text_or_a_coded_error(body, content_type):
     try:
         text = convert(body, content_type, URL, 1_000_000)

@@ -49,7 +49,7 @@ def _read(body: bytes, content_type: str, url: str, max_chars: int) -> tuple[str
     declared = _MEDIA_TYPE.match(content_type.strip().lower())
     media_type = declared[0] if declared else _UNKNOWN
     binary_type = _binary_type(body, media_type, content_type)
-    if binary_type == "application/pdf" and (pdf := pdf_to_text(body, max_chars)):
+    if binary_type == "application/pdf" and b"%PDF-" in body and (pdf := pdf_to_text(body, max_chars)):
         return pdf
     if binary_type:
         return "", f"[{binary_type}, {len(body):,} bytes. This kind of file cannot be shown as text.]"
