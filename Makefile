@@ -12,7 +12,7 @@ test: $(VENV)/.has-test
 	$(BIN)/python -m pytest
 
 audit: $(VENV)/.has-test
-	$(BIN)/python -m fuzz audit
+	$(BIN)/python -m fuzz audit $(ARGS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .
