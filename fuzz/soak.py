@@ -12,12 +12,14 @@ import signal
 import string
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from fuzz.runner import UsageError, display
 from safetools import Isolation, Registry, Tool, calculator_tool, fetch_tool, file_tools
+from safetools.registry.threads import in_thread
 from testbed import namespace, tripwire
 from testbed import site as servers
 from testbed.toys import schema
@@ -213,6 +215,10 @@ def growth(samples):
     return {key: rise for key, rise in rises.items() if rise > SLACK[key]}
 
 
+async def _meet(barrier):
+    await in_thread(barrier.wait)
+
+
 def main(calls, threads):
     """Returns the exit status."""
     if sys.platform != "linux":
@@ -228,6 +234,9 @@ def main(calls, threads):
     ):
         registry = _registry(Path(folder), site)
         users = [User(registry, site, f"user{number}") for number in range(threads)]
+        # Both thread pools grow on demand. Filled now, a later busy moment cannot pass for a leak.
+        everyone = threading.Barrier(threads, timeout=60)
+        list(pool.map(lambda _: asyncio.run(_meet(everyone)), users))
         display.show("".join(f"{title:>15}" for title in ("Calls", *SLACK)))
         for phase in range(1, PHASES + 1):
             list(pool.map(User.work_until, users, [calls * phase / PHASES / threads] * threads))

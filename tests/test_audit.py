@@ -51,7 +51,8 @@ def test_nothing_outside_the_folder_can_be_changed(tmp_path):
         """,
         tmp_path,
     )
-    assert done.stdout.split() == ["EROFS"] * 11 + ["EXDEV"] * 2, done.stderr
+    through_proc = "EROFS" if os.geteuid() == 0 else "EACCES"  # only root may follow that link at all
+    assert done.stdout.split() == ["EROFS"] * 3 + [through_proc] + ["EROFS"] * 7 + ["EXDEV"] * 2, done.stderr
     after = (outside / "file").stat()
     assert (after.st_ctime_ns, after.st_nlink) == (before.st_ctime_ns, 1)
     assert sorted(os.listdir(outside)) == ["empty", "file"]
