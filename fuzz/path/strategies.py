@@ -51,3 +51,34 @@ def disguised(draw, names):
 
 endings = st.sampled_from(["\n", "\r\n"])
 lines = st.text(st.sampled_from("ab $\\1&\t中é😀\x1b\u202e"), max_size=6)
+
+# A piece of a regular expression, and text that it can match.
+_ATOMS = [
+    *((x, x) for x in ("a", "b", "ab", "sk", "中", "文本", "-", " ", ",", "2", "{", "}", "]", "Я")),
+    *[("s", "ſ"), ("k", "\u212a"), ("Ab", "aB"), ("я", "Я"), (".", "z"), (r"\.", "."), (r"\|", "|")],
+    *[(r"\\", "\\"), (r"\)", ")"), (r"\w", "q"), (r"\x41", "A"), (r"\101", "A"), (r"\pL", "q")],
+    *[("[a|b]", "|"), ("[]ab]", "]"), ("[^]ab]", "q"), (r"[\]ab]", "b"), ("[[:^alpha:]ab]", "1")],
+    *[("[(]", "("), (r"\Qa|\E", "a|"), (r"\Q\E", ""), ("(?i)", ""), (r"\b", ""), ("^", ""), ("$", "")],
+]
+_REPEATS = [("?", 0), ("*", 0), ("*?", 0), ("+", 2), ("{0}", 0), ("{2}", 2), ("{0,1}", 0), ("{1,}", 3)]
+
+
+def _compound(parts):
+    several = st.lists(parts, min_size=2, max_size=4)
+    return st.one_of(
+        several.map(lambda found: tuple(map("".join, zip(*found, strict=True)))),
+        st.builds(
+            lambda found, opening, which: (
+                opening + "|".join(pattern for pattern, _ in found) + ")" * bool(opening),
+                found[which][1],
+            ),
+            several,
+            st.sampled_from(["", "(", "(?:", "(?P<n>"]),
+            st.integers(-1, 1),
+        ),
+        st.builds(lambda part, by: (part[0] + by[0], part[1] * by[1]), parts, st.sampled_from(_REPEATS)),
+    )
+
+
+_words = st.sampled_from([("ab", "ab"), ("desk", "DEſ\u212a"), ("文本", "文本"), ("cd", "cd"), ("яz", "ЯZ")])
+regexes_with_text = st.recursive(st.one_of(_words, st.sampled_from(_ATOMS)), _compound, max_leaves=12)

@@ -10,6 +10,7 @@ from safetools.errors import ToolError
 from safetools.guards.path.names import fold
 from safetools.guards.path.patterns import Patterns
 from safetools.guards.text import quote, restore_hidden
+from safetools.tools.files.sieve import sieve_for
 
 MAX_ALTERNATIVES = 100
 # At worst RE2 takes a step for each instruction and byte, and a deadline cannot interrupt it.
@@ -18,10 +19,6 @@ MAX_STEPS = 200_000_000
 MAX_LINE_BYTES = 10_000_000
 
 _BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
-# RE2 skips ahead to the first letter of one word, but steps through every byte for a choice of words. That
-# takes several times as long as skipping to a rare letter, so up to four are looked for one by one first.
-_FEW_WORDS = re.compile(r"[\w -]+(\|[\w -]+){1,3}", re.ASCII)
-_COMMONEST_LAST = "zjqkwvxybgh_mufpdcloiarnste "
 # RE2's own are ASCII. None ends in a plain character, which a "-" after it would make the start of a range.
 _WIDE = {r"\w": r"_\pL\pM\pN", r"\d": r"\p{Nd}", r"\s": r"\s\p{Zs}"}
 _ESCAPES = re.compile(r"\\Q.*?(?:\\E|$)|\\u([0-9A-Fa-f]{4})|\\.", re.DOTALL)
@@ -89,11 +86,6 @@ def _in_re2_syntax(pattern: str) -> str:
     return "(?m)" + _ESCAPES.sub(lambda found: rf"\x{{{found[1]}}}" if found[1] else found[0], pattern)
 
 
-def _from_rarest_letter(word: str) -> str:
-    """An end of the word that is quick to look for, and long enough to be telling."""
-    return word[min(range(max(len(word) - 3, 1)), key=lambda at: _COMMONEST_LAST.find(word[at])) :]
-
-
 class LineMatcher:
     """Finds the matching lines of a whole buffer, which is many times as fast as trying each line."""
 
@@ -105,17 +97,16 @@ class LineMatcher:
         if "\n" in pattern:
             raise _bad(pattern, "lines are searched one at a time. Search for one of its lines.")
         source = restore_hidden(pattern)
+        as_regex = re.escape(source) if literal else source
         if literal and unicodedata.normalize("NFD", source) != source:
-            source, literal = re.escape(source), False
+            source, literal = as_regex, False
         source = source if literal else _in_re2_syntax(source)
         options = re2.Options()
         options.log_errors, options.never_nl, options.never_capture = False, True, True
         options.literal, options.case_sensitive = literal, not ignore_case
         self._options = options
         self._regex = self._compile(source)
-        is_few_words = not literal and not ignore_case and _FEW_WORDS.fullmatch(pattern)
-        words = pattern.split("|") if is_few_words else []
-        self._words = [(self._compile(_from_rarest_letter(word)), word.encode()) for word in words]
+        self._sieve = sieve_for(as_regex, ignore_case)
         # A Unicode class is many instructions, of which few are live at once.
         classes_as_one = re.sub(r"\\[pP](\{\^?\w+\}|\w)|(\\.)", lambda found: found[2] or r"\d", source)
         instructions = 1 if literal else self._compile(classes_as_one).programsize
@@ -141,7 +132,7 @@ class LineMatcher:
 
     def find(self, lines: bytes) -> Iterator[tuple[int, int, int]]:
         """For each matching line: where it starts, where its first match does, and where it ends."""
-        if self._words and not any(tail.search(lines) and word in lines for tail, word in self._words):
+        if self._sieve and not self._sieve(lines):
             return
         if self._wide_regex is None and not lines.isascii():
             self._wide_regex = self._compile(self._wide_source)

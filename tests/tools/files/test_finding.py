@@ -8,6 +8,7 @@ import pytest
 
 from safetools.gates.workspace import files
 from safetools.tools.files.decoding import CHUNK_BYTES
+from safetools.tools.files.sieve import sieve_for
 from testbed.tree import Link
 
 PROJECT = {
@@ -219,6 +220,33 @@ def test_each_of_a_few_words_is_found(tree):
     assert tools.search_files(pattern="absent|x|to do|a-todo").text == "a:1:x\nc:1:to do"
     assert tools.search_files(pattern="TODO|待办", literal=True).text == "c:2:TODO|待办"
     assert tools.search_files(pattern="TODO|待办", ignore_case=True, path="d").text == "d:1:todo"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line"),
+    [
+        ("colou?r|absent", "color"),
+        ("(?:un)?known", "known"),
+        ("ab(cd|ef)*gh", "abgh"),
+        ("xyz{0}", "xy"),
+        ("ab{cd|ef}", "ef}"),
+        (r"\x41BC", "ABC"),
+        (r"ab\Q\E?", "a"),
+        ("ab(?i)?cd", "aCD"),
+        ("[[:^alpha:]abc]", "1"),
+        ("[]abc]", "]"),
+        ("(?i)desk", "DE\u017f\u212a"),
+        ("(?i)привет", "ПРИВЕТ"),
+        ("(" * 300 + "deep" + ")" * 300, "deep"),
+    ],
+)
+def test_a_line_is_found_without_the_letters_that_its_match_does_not_need(tree, pattern, line):
+    assert tree.fill({"f": line}).tools().search_files(pattern=pattern).text == f"f:1:{line}"
+
+
+@pytest.mark.parametrize("pattern", ["超时", r"\b(load|save)_\w+\(", r"(?i)\w+Timeout", "to do|TODO|待办"])
+def test_ordinary_patterns_rule_out_other_text_without_being_run(pattern):
+    assert not sieve_for(pattern, False)(b"other text, \xff " + "其他文字".encode())
 
 
 @pytest.mark.parametrize(
