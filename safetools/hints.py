@@ -3,13 +3,13 @@
 import functools
 import inspect
 import re
+import types
 import typing
 from collections.abc import Callable
 from typing import Any
 
 import docstring_parser
 import pydantic
-from pydantic.fields import FieldInfo
 from pydantic_core import to_json
 
 from safetools.errors import ConfigError, Refused
@@ -18,8 +18,9 @@ from safetools.schema import Schema, branching, inline_refs, map_children, trial
 MAX_TRIALS = 1_000_000
 """Pydantic tries every alternative of a union, so a recursive one multiplies its work at each level."""
 
-# JSON gives these as they are, so a function that takes nothing else needs no conversion.
-_PLAIN = (str, int, float, bool)
+# JSON gives these as they are. It does not give a float for 5.
+_AS_SENT = (str, int, bool, type(None))
+_CONTAINERS = (list, dict, typing.Union, types.UnionType)
 
 _CHINESE_HEADINGS = {"参数": "Args", "返回": "Returns", "返回值": "Returns"}
 _HEADING = re.compile(rf"^({'|'.join(_CHINESE_HEADINGS)})[:：][ \t]*$", re.MULTILINE)
@@ -61,15 +62,40 @@ def _adapter(parameters: list[inspect.Parameter]) -> pydantic.TypeAdapter[Any]:
     return pydantic.TypeAdapter(collect)  # type: ignore[arg-type]
 
 
+def _leaves(hint: Any) -> list[Any]:
+    """The types that a hint is built of, through lists, dicts and unions."""
+    origin, inside = typing.get_origin(hint), typing.get_args(hint)
+    if origin is typing.Literal:
+        return [type(value) for value in inside]
+    if origin is typing.Annotated and all(isinstance(note, str) for note in inside[1:]):
+        return _leaves(inside[0])
+    if origin is dict and inside[:1] != (str,):  # a key of another type is sent as a string
+        return [hint]
+    return [leaf for each in inside for leaf in _leaves(each)] if origin in _CONTAINERS and inside else [hint]
+
+
+def _takes_only(parameters: list[inspect.Parameter], *kinds: type) -> bool:
+    """Any other default is left to pydantic, which copies a list so that no call sees another's changes."""
+    return all(
+        (p.default is p.empty or type(p.default) in kinds)
+        and all(leaf in kinds for leaf in _leaves(p.annotation))
+        for p in parameters
+    )
+
+
 class Converting:
-    """Calls `function` with the dataclasses, models, enums and dates that its hints ask for."""
+    """Calls `function` with the floats, dataclasses, models, enums and dates that its hints ask for."""
 
     def __init__(self, function: Callable[..., Any], skip_first: bool) -> None:
         functools.update_wrapper(self, function, updated=())
         self.function = function
         self._skip_first = skip_first
-        self._adapter = _adapter(_parameters(function, skip_first))
-        self._branching = branching(self._adapter.json_schema(), skip_tagged=True)
+        parameters = _parameters(function, skip_first)
+        adapter = _adapter(parameters)
+        self._validator = adapter.validator
+        self._branching = branching(adapter.json_schema(), skip_tagged=True)
+        # A strict model wants a date object from Python, where its schema asks for a string.
+        self._through_json = not _takes_only(parameters, *_AS_SENT, float)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Converting, (self.function, self._skip_first)
@@ -79,8 +105,10 @@ class Converting:
             message = "The arguments nest too deeply for this tool. Flatten them."
             raise Refused(message, "call.too_deep", {"setting": "a discriminator on the recursive union"})
         try:
-            # As JSON, or a strict model would want a date object where its schema asks for a string.
-            values = self._adapter.validate_json(to_json(arguments))
+            if self._through_json:
+                values = self._validator.validate_json(to_json(arguments))
+            else:
+                values = self._validator.validate_python(arguments)
         except pydantic.ValidationError as error:
             problems = (f'"{".".join(map(str, e["loc"]))}": {e["msg"]}' for e in error.errors()[:5])
             raise Refused(f"{'; '.join(problems)}.", "call.invalid_arguments") from None
@@ -122,10 +150,9 @@ def describe(function: Callable[..., Any], skip_first: bool) -> dict[str, Any]:
         if p.name in schema["properties"] and (note := _text_in_hint(p.annotation) or notes.get(p.name)):
             schema["properties"][p.name].setdefault("description", note.strip())
 
-    plain = all(p.annotation in _PLAIN and not isinstance(p.default, FieldInfo) for p in parameters)
     return {
         "name": name,
         "description": (doc.description or "").strip() or name,
         "parameters": schema,
-        "func": function if plain else Converting(function, skip_first),
+        "func": function if _takes_only(parameters, *_AS_SENT) else Converting(function, skip_first),
     }

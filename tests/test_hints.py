@@ -283,3 +283,36 @@ def test_types_that_refer_to_each_other_are_written_out_only_once():
     union = {"anyOf": [{"$ref": f"#/$defs/{name}"} for name in "abcdef"]}
     node = {"type": "object", "properties": {"next": union}}
     assert len(json.dumps(inline_refs({**node, "$defs": dict.fromkeys("abcdef", node)}))) < 4000
+
+
+def test_a_float_is_a_float_whatever_else_the_function_takes():
+    def alone(x: float):
+        return repr(x)
+
+    def nested(x: float | None, rows: list[dict[str, float]], n: int = 0):
+        return repr((x, rows, n))
+
+    registry = Registry([tool(alone), tool(nested)])
+    assert registry.call("alone", '{"x": 5}') == "5.0"
+    assert registry.call("nested", '{"x": 5, "rows": [{"a": 1}], "n": 2.0}') == "(5.0, [{'a': 1.0}], 2)"
+
+
+def test_types_that_json_gives_need_no_conversion():
+    def search(words: list[str], limit: Annotated[int | None, "most"] = None, order: Literal["a", "z"] = "a"):
+        return repr((words, limit, order))
+
+    assert tool(search).func is search
+    assert Registry([tool(search)]).call("search", {"words": ["a"], "limit": "3"}) == "(['a'], 3, 'a')"
+
+
+def test_keys_are_converted_and_a_default_list_is_not_shared_between_calls():
+    def by_number(names: dict[int, str]):
+        return repr(names)
+
+    def collect(word: str, seen: list[str] = []):  # noqa: B006
+        seen.append(word)
+        return seen
+
+    registry = Registry([tool(by_number), tool(collect)])
+    assert registry.call("by_number", '{"names": {"1": "a"}}') == "{1: 'a'}"
+    assert [registry.call("collect", {"word": word}) for word in "ab"] == ['["a"]', '["b"]']

@@ -1,8 +1,8 @@
 """The argument guard: whatever a model sent becomes a dict that fits the tool's schema, or is refused."""
 
-import math
 import re
 from collections.abc import Iterable
+from math import isfinite
 from typing import Any
 
 import jsonschema_rs
@@ -20,7 +20,6 @@ MAX_LEVELS = 64
 _MAX_TRIALS_EXPLAINED = 20_000
 
 _WRAPPED = re.compile(r"```(?:json)?(?P<fenced>.*)```|\ufeff(?P<marked>.*)", re.DOTALL | re.IGNORECASE)
-_SIMPLE = frozenset({str, int, bool, type(None)})
 
 
 def _too_deep() -> Refused:
@@ -68,28 +67,24 @@ def _unwrap(data: bytes, cause: str) -> str | None:
     raise _not_json(f"they are cut off ({cause})" if cause.startswith("EOF") else cause)
 
 
-def _check_values(arguments: dict[str, Any]) -> bool:
+def _check_values(values: Iterable[Any], depth: int = 1) -> bool:
     """Refuse too many levels, and numbers such as 1e999. True if a float such as 5.0 may mean an integer."""
     whole_floats = False
-    level: Iterable[Any] = arguments.values()
-    depth = 1
-    while True:
-        below: list[Any] = []
-        for value in level:
-            if type(value) in _SIMPLE:
-                continue
-            if type(value) is float:
-                if not math.isfinite(value):
-                    raise _not_json("a number is too large")
-                whole_floats = whole_floats or value.is_integer()
-            elif depth == MAX_LEVELS:
+    for value in values:
+        kind = type(value)
+        if kind is str or kind is int:
+            continue
+        if kind is float:
+            if value.is_integer():
+                whole_floats = True
+            elif not isfinite(value):
+                raise _not_json("a number is too large")
+        elif kind is dict or kind is list:
+            if depth == MAX_LEVELS:
                 raise _too_deep()
-            else:
-                below += value.values() if type(value) is dict else value
-        if not below:
-            return whole_floats
-        level = below
-        depth += 1
+            if _check_values(value.values() if kind is dict else value, depth + 1):
+                whole_floats = True
+    return whole_floats
 
 
 def _compile(schema: Schema) -> jsonschema_rs.Validator:
@@ -145,15 +140,16 @@ class ArgumentGuard:
         if not self.takes_extras and (missing := self.required - set(self.names)):
             raise ConfigError(f"the schema requires {', '.join(sorted(missing))} but does not declare it")
         self._validator = _compile(closed)
+        self._is_valid = self._validator.is_valid
         self._shape = Shape.of(schema)
         self._branching = branching(schema)
 
     def check(self, raw: object) -> dict[str, Any]:
         arguments = _parse(raw)
-        if _check_values(arguments) or not self._validator.is_valid(arguments):
+        if _check_values(arguments.values()) or not self._is_valid(arguments):
             arguments = repair(arguments, self._shape, MAX_LEVELS)
-            _check_values(arguments)
-            if not self._validator.is_valid(arguments):
+            _check_values(arguments.values())
+            if not self._is_valid(arguments):
                 raise self._invalid(arguments)
         return arguments
 
