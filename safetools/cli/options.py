@@ -1,6 +1,7 @@
 """What the commands share."""
 
-import logging
+import atexit
+import gc
 
 import click
 
@@ -13,6 +14,8 @@ policy_option = click.option(
 
 def _show_log(ctx: click.Context, param: click.Parameter, verbose: bool) -> None:
     if verbose:
+        import logging
+
         logger = logging.getLogger("safetools")
         logger.addHandler(logging.StreamHandler())
         logger.setLevel(logging.INFO)
@@ -33,7 +36,13 @@ def open_registry(policy: str | None, approver: Approver | None = None) -> Regis
     if policy is None:
         from safetools.tools.calculator import calculator_tool
 
-        return Registry([calculator_tool()], approver=approver)
-    from safetools.policy import load_policy
+        registry, own_tools = Registry([calculator_tool()], approver=approver), False
+    else:
+        from safetools.policy import Policy
 
-    return load_policy(policy, approver=approver)
+        read = Policy(policy)
+        registry, own_tools = read.build(approver=approver), bool(read.tools)
+    # The last collection takes a sixth of a short run. Only the user's code could need it, to flush a file.
+    if not own_tools:
+        atexit.register(gc.freeze)
+    return registry

@@ -23,7 +23,7 @@ import dns.rcode
 import dns.resolver
 
 from safetools.errors import ToolError
-from safetools.gates.http.deadline import Deadline
+from safetools.gates.deadline import Deadline
 from safetools.guards.address import Address, Network, check_answers
 from safetools.guards.text import quote
 

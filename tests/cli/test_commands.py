@@ -183,3 +183,21 @@ def test_explain_one_url_without_resolving_it(explain):
     assert "Allowed" in explain("--url", "https://docs.example.org/")
     assert "setting: allow" in explain("--url", "https://example.net/")
     assert "no [fetch] section" in run("explain", "--url", "https://example.org/").stdout
+
+
+def test_a_file_that_a_users_tool_left_open_is_flushed_at_exit(tmp_path):
+    source = "notes = open('notes.txt', 'w')\ndef note(text: str): return notes.write(text)"
+    (tmp_path / "notebook.py").write_text(source)
+    (tmp_path / "policy.toml").write_text('tools = ["notebook:note"]')
+    command = [
+        sys.executable,
+        "-m",
+        "safetools",
+        "call",
+        "--policy",
+        "policy.toml",
+        "note",
+        '{"text": "kept"}',
+    ]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert (tmp_path / "notes.txt").read_text() == "kept"

@@ -10,7 +10,7 @@ import dns.resolver
 import pytest
 
 from safetools.gates import dns as gate
-from safetools.gates.http.deadline import Deadline
+from safetools.gates.deadline import Deadline
 from testbed import tripwire
 from testbed.nameserver import SILENT, Nameserver
 from testbed.network import SPARE_ADDRESS, failure, net  # noqa: F401

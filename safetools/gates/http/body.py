@@ -7,7 +7,7 @@ from http.client import HTTPException
 
 from urllib3 import HTTPResponse
 
-from safetools.gates.http.deadline import Deadline
+from safetools.gates.deadline import Deadline
 from safetools.gates.http.wire import OverBudget
 
 PIECE_BYTES = 256 * 1024

@@ -8,7 +8,7 @@ from functools import partialmethod
 from typing import TYPE_CHECKING, Any, Self
 
 from safetools.errors import ToolError
-from safetools.gates.http.deadline import Deadline
+from safetools.gates.deadline import Deadline
 from safetools.gates.http.settings import HttpSettings
 from safetools.guards.cookies import CookieJar
 from safetools.guards.flow import Destination

@@ -12,9 +12,9 @@ from urllib3 import HTTPHeaderDict
 from urllib3.exceptions import HTTPError, InvalidChunkLength
 
 from safetools.errors import Refused, ToolError
+from safetools.gates.deadline import Deadline
 from safetools.gates.dns import Resolver
 from safetools.gates.http.body import read_body
-from safetools.gates.http.deadline import Deadline
 from safetools.gates.http.dialer import Dialer
 from safetools.gates.http.settings import HttpSettings
 from safetools.gates.http.wire import OverBudget, Wire, first_to_answer

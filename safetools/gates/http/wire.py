@@ -19,7 +19,7 @@ from typing import Any, cast
 from urllib3 import HTTPHeaderDict, HTTPResponse
 from urllib3.connection import HTTPConnection
 
-from safetools.gates.http.deadline import Deadline
+from safetools.gates.deadline import Deadline
 
 MAX_HEAD_BYTES = 256 * 1024
 MAX_HEADERS = 500

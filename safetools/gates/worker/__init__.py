@@ -4,7 +4,6 @@ In the host, `target` describes the function, `pool` lends out workers and `proc
 `child` is the program, `modules` finds the function's files and `kernel` confines. `wire` lies between them.
 """
 
-import math
 import os
 import pickle
 from collections.abc import Callable, Mapping
@@ -12,6 +11,7 @@ from typing import Any
 
 from safetools import settings
 from safetools.errors import ConfigError, Refused
+from safetools.gates.deadline import NEVER, Deadline
 from safetools.gates.worker import modules
 from safetools.gates.worker.kernel import Level, confinement
 from safetools.gates.worker.pool import Pool
@@ -50,8 +50,15 @@ class Isolated:
     def __call__(self, /, **arguments: Any) -> Any:
         return self.call(arguments)
 
-    def call(self, arguments: Mapping[str, Any], deadline: float = math.inf) -> Any:
-        """`deadline`, on the clock of `time.monotonic`, also covers waiting for a worker and starting one."""
+    def call(self, arguments: Mapping[str, Any], deadline: Deadline = NEVER) -> Any:
+        """`deadline` also covers waiting for a worker and starting one."""
+        return self._pool.call(pickle.dumps(arguments, pickle.HIGHEST_PROTOCOL), self._allowed(), deadline)
+
+    def warm(self, deadline: Deadline = NEVER) -> None:
+        """If there is no worker, have one start while the caller does something else."""
+        self._pool.warm(self._allowed(), deadline)
+
+    def _allowed(self) -> Level:
         level = self.level
         if level != "full" and self._confine and not self._best_effort:
             raise Refused(
@@ -59,7 +66,7 @@ class Isolated:
                 code="tool.unconfined",
                 details={"level": level, "setting": "confine"},
             )
-        return self._pool.call(pickle.dumps(arguments, pickle.HIGHEST_PROTOCOL), level, deadline)
+        return level
 
     def close(self) -> None:
         """Stop the idle workers now. A later call starts another."""

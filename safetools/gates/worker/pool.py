@@ -1,12 +1,13 @@
 """A few workers for one function, each lent to one call at a time."""
 
+import contextlib
 import os
 import queue
-import time
 import weakref
 from typing import Any
 
 from safetools.errors import ToolError
+from safetools.gates.deadline import Deadline
 from safetools.gates.worker import wire
 from safetools.gates.worker.kernel import Level
 from safetools.gates.worker.process import Worker, out_of_time
@@ -37,12 +38,17 @@ class Pool:
         for _ in range(MAX_WORKERS):
             self._slots.put(None)
 
-    def call(self, request: bytes, level: Level, deadline: float) -> Any:
-        left = deadline - time.monotonic()
-        if left <= 0:
-            raise out_of_time()
+    def warm(self, level: Level, deadline: Deadline) -> None:
+        if not self._workers:
+            with contextlib.suppress(ToolError):  # the call that follows will meet it again
+                self.call(None, level, deadline)
+
+    def call(self, request: bytes | None, level: Level, deadline: Deadline) -> Any:
+        """With no request, only see to it that there is a worker."""
         try:
-            self._slots.get(timeout=min(left, QUEUE_SECONDS))
+            self._slots.get(timeout=min(deadline.left(), QUEUE_SECONDS))
+        except TimeoutError:
+            raise out_of_time() from None
         except queue.Empty:
             raise ToolError("The tool is busy with other calls. Try again later.", code="tool.busy") from None
         worker = None
@@ -50,8 +56,8 @@ class Pool:
             if (worker := self._take_idle()) is None:
                 worker = Worker(self._plan)
                 self._workers.add(worker)
-                worker.start(level, deadline)
-            return worker.exchange(request, self._plan.isolation.timeout, deadline)
+                worker.launch(level, deadline)
+            return None if request is None else worker.call(request, deadline)
         finally:
             if worker and not worker.is_stopped:
                 self._idle.append(worker)

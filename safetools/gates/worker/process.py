@@ -11,10 +11,11 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from typing import Any
 
 from safetools.errors import ToolError
+from safetools.gates.deadline import Deadline
 from safetools.gates.worker import kernel, modules, wire
 from safetools.guards.text import make_visible
 
@@ -44,17 +45,30 @@ class Worker:
         self._files: list[io.FileIO] = []
         self._folder: str | None = None
         self._process: subprocess.Popen[bytes] | None = None
+        self._has_started = False
 
-    def start(self, level: kernel.Level, deadline: float) -> None:
-        """Wait until the worker is confined and has imported its function."""
-        try:
+    def launch(self, level: kernel.Level, deadline: Deadline) -> None:
+        """Start the process. It confines itself and imports its function while the host goes on."""
+        with self._starting(deadline):
             self._spawn()
-            self.exchange(pickle.dumps((self._plan, level)), START_SECONDS, deadline)
+            self._send(pickle.dumps((self._plan, level)), deadline.within(START_SECONDS))
+
+    def call(self, request: bytes, deadline: Deadline) -> Any:
+        if not self._has_started:
+            with self._starting(deadline):
+                self._exchange(None, START_SECONDS, deadline)
+            self._has_started = True
+        return self._exchange(request, self._plan.isolation.timeout, deadline)
+
+    @contextlib.contextmanager
+    def _starting(self, deadline: Deadline) -> Iterator[None]:
+        try:
+            yield
         except BaseException as error:
             self.stop()
             if not isinstance(error, OSError | ToolError):
                 raise
-            if time.monotonic() >= deadline:
+            if deadline.passed:
                 raise out_of_time() from None
             # The model can do nothing about this, so the operator has to hear of it.
             logging.getLogger("safetools").error("A worker could not be started: %s", error)
@@ -105,18 +119,22 @@ class Worker:
         return self._process is None
 
     def is_ready(self) -> bool:
-        """An idle worker has nothing to say. One that has, or that has died, is not given another call."""
-        return not self._readable.poll(0) and (not self._grants or _identify(self._grants) == self._granted)
+        """An idle worker has nothing to say but that it has started. Any other is not given a call."""
+        events = self._readable.poll(0)
+        if events and (self._has_started or events[0][1] & select.POLLHUP):
+            return False
+        return not self._grants or _identify(self._grants) == self._granted
 
-    def exchange(self, request: bytes, seconds: float, deadline: float) -> Any:
-        """Send a request and return its result. Only an error that the function raised spares the worker."""
-        limit = min(time.monotonic() + seconds, deadline)
+    def _exchange(self, request: bytes | None, seconds: float, deadline: Deadline) -> Any:
+        """Send any request and return the reply. Only an error that the function raised spares the worker."""
+        limit = deadline.within(seconds)
         try:
-            self._send(wire.frame(wire.REQUEST, request), limit)
+            if request is not None:
+                self._send(request, limit)
             reply = wire.decode(*self._receive(limit))
         except BaseException as error:
             self.stop()
-            if isinstance(error, _Late):
+            if isinstance(error, TimeoutError):
                 raise out_of_time(seconds if limit < deadline else None) from None
             raise
         if isinstance(reply, Exception):
@@ -126,7 +144,8 @@ class Worker:
                 del reply  # a cycle through the traceback would keep the request in memory
         return reply
 
-    def _send(self, data: bytes, deadline: float) -> None:
+    def _send(self, request: bytes, deadline: Deadline) -> None:
+        data = wire.frame(wire.REQUEST, request)
         sent = self._requests.write(data) or 0
         while sent < len(data):
             _wait(self._either, deadline)
@@ -134,7 +153,7 @@ class Worker:
                 return
             sent += self._requests.write(memoryview(data)[sent:]) or 0
 
-    def _receive(self, deadline: float) -> tuple[bytes, bytes]:
+    def _receive(self, deadline: Deadline) -> tuple[bytes, bytes]:
         start = self._read(deadline)
         while len(start) < wire.HEADER.size:
             start += self._read(deadline)
@@ -155,7 +174,7 @@ class Worker:
             raise wire.garbled()
         return kind, body
 
-    def _read(self, deadline: float) -> bytes:
+    def _read(self, deadline: Deadline) -> bytes:
         _wait(self._readable, deadline)
         if chunk := self._replies.read(_CHUNK):
             return chunk
@@ -195,14 +214,9 @@ def out_of_time(seconds: float | None = None) -> ToolError:
     return ToolError(message, code="tool.timeout", details={"setting": "timeout"})
 
 
-class _Late(Exception):
-    """The deadline has passed."""
-
-
-def _wait(events: "select.poll", deadline: float) -> None:
-    left = deadline - time.monotonic()
-    if left <= 0 or not events.poll(left * 1000):
-        raise _Late
+def _wait(events: "select.poll", deadline: Deadline) -> None:
+    while not events.poll(deadline.left() * 1000):
+        pass
 
 
 def _identify(paths: list[str | os.PathLike[str]]) -> list[tuple[int, int] | None]:

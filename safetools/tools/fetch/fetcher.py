@@ -1,17 +1,21 @@
 """One call of `fetch_url`: from the cache, or through the HTTP gate and then the worker."""
 
+import functools
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from safetools.errors import RemoteError, ToolError
+from safetools.gates.deadline import Deadline
 from safetools.gates.http import HttpClient
-from safetools.gates.worker import Isolated
 from safetools.guards.flow import Destination
 from safetools.guards.url import parse_url
 from safetools.isolation import MAX_MEMORY, Isolation
 from safetools.tool import Context, ToolResult
 from safetools.tools.fetch import views
 from safetools.tools.fetch.cache import Page, PageCache
+
+if TYPE_CHECKING:
+    from safetools.gates.worker import Isolated
 
 ACCEPT = "text/markdown, text/html;q=0.9, application/xhtml+xml;q=0.9, */*;q=0.8"
 MAX_TEXT_CHARS = 10_000_000  # or twice `max_bytes`, if that is more
@@ -28,9 +32,15 @@ class Fetcher:
     def __init__(self, client: HttpClient, *, trust_all: bool) -> None:
         self._client = client
         self._trust_all = trust_all
-        memory = min(BASE_MEMORY + MEMORY_PER_BYTE * client.settings.max_bytes, MAX_MEMORY)
-        limits = Isolation(timeout=client.settings.timeout, memory=memory)
-        self._worker = Isolated("safetools.tools.fetch.worker:run", limits, best_effort=True)
+
+    @functools.cached_property
+    def _worker(self) -> "Isolated":
+        from safetools.gates.worker import Isolated
+
+        settings = self._client.settings
+        memory = min(BASE_MEMORY + MEMORY_PER_BYTE * settings.max_bytes, MAX_MEMORY)
+        limits = Isolation(timeout=settings.timeout, memory=memory)
+        return Isolated("safetools.tools.fetch.worker:run", limits, best_effort=True)
 
     def destination(self, context: Context, url: str, offset: int = 0, find: str = "") -> Destination | None:
         """Where the call would send a request, or None if the cache can answer it."""
@@ -40,7 +50,7 @@ class Fetcher:
         return destination._replace(trusted=True) if self._trust_all else destination
 
     def fetch(self, context: Context, url: str, offset: int = 0, find: str = "") -> ToolResult:
-        deadline = time.monotonic() + self._client.settings.timeout
+        deadline = Deadline.after(self._client.settings.timeout)
         if context.destination is None:
             page = _recall(_cache(context), url)
         else:
@@ -54,7 +64,7 @@ class Fetcher:
             text = views.stretch(page, offset)
         return ToolResult(text, details=page.details)
 
-    def _download(self, cache: PageCache, url: str, deadline: float) -> Page:
+    def _download(self, cache: PageCache, url: str, deadline: Deadline) -> Page:
         try:
             page = self._request(url, deadline)
         except ToolError:
@@ -63,7 +73,8 @@ class Fetcher:
         cache.add(url, page)
         return page
 
-    def _request(self, url: str, deadline: float) -> Page:
+    def _request(self, url: str, deadline: Deadline) -> Page:
+        self._worker.warm(deadline)
         response = self._client.request("GET", url, headers={"Accept": ACCEPT})
         page = Page(
             str(response.url), response.status, response.address, self._worker.level, time.monotonic()
@@ -88,7 +99,7 @@ class Fetcher:
             raise views.http_error(page)
         return page
 
-    def _work(self, job: str, deadline: float, page: Page, **arguments: Any) -> Any:
+    def _work(self, job: str, deadline: Deadline, page: Page, **arguments: Any) -> Any:
         try:
             return self._worker.call({"job": job, **arguments}, deadline)
         except ToolError as error:

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from safetools import Isolation
+from safetools.gates.deadline import Deadline
 from safetools.gates.worker import Isolated, pool, wire
 from testbed import jobs
 from testbed.workers import all_end, eventually, failure, host, is_running, needs_linux, worker, write_files
@@ -228,7 +229,7 @@ def test_a_full_pool_says_so_in_the_end(monkeypatch, tmp_path, patience, deadlin
     busy.start()
     assert eventually((tmp_path / "pid").exists, seconds=30)
     started = time.monotonic()
-    error = failure(lambda: run.call({"job": "pid"}, started + deadline))
+    error = failure(lambda: run.call({"job": "pid"}, Deadline(started + deadline)))
     waited = time.monotonic() - started
     os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
     busy.join()
@@ -267,7 +268,7 @@ def test_a_worker_that_sent_nonsense_is_not_used_again(shared):
 def overrun(run, seconds, /, **arguments):
     """The error of a call that is given only so long. It must come neither early nor much later."""
     deadline = time.monotonic() + seconds
-    error = failure(lambda: run.call(arguments, deadline))
+    error = failure(lambda: run.call(arguments, Deadline(deadline)))
     assert 0 <= time.monotonic() - deadline < 2.5
     return error
 
@@ -281,7 +282,7 @@ def test_a_callers_deadline_shortens_a_call(shared):
 
 @pytest.mark.claim(id="WORK-1")
 def test_a_callers_deadline_cannot_lengthen_a_call():
-    late = time.monotonic() + 60
+    late = Deadline.after(60)
     error = failure(lambda: worker(timeout=0.1).call({"job": "nap", "seconds": 1}, late))
     assert "limit of 0.1 s" in error.message
 
@@ -299,3 +300,22 @@ def test_a_deadline_that_has_passed_costs_no_worker(shared):
     first = shared(job="pid")
     assert overrun(shared, -0.1, job="pid").code == "tool.timeout"
     assert shared(job="pid") == first
+
+
+def test_a_worker_that_was_started_early_takes_the_first_call():
+    run = worker()
+    with ThreadPoolExecutor(16) as threads:
+        list(threads.map(lambda _: run.warm(), range(16)))
+    early = [each._process.pid for each in run._pool._workers]
+    assert 1 <= len(early) <= pool.MAX_WORKERS
+    assert run(job="pid") in early
+
+
+@pytest.mark.claim(id="WORK-3")
+def test_one_that_died_before_its_first_call_is_replaced():
+    run = worker()
+    run.warm()
+    (early,) = (each._process.pid for each in run._pool._workers)
+    os.kill(early, signal.SIGKILL)
+    assert eventually(lambda: not is_running(early))
+    assert run(job="pid") != early

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 from safetools import ConfigError, Registry, fetch_tool
+from safetools.gates.deadline import Deadline
 from safetools.gates.worker import confinement
 from safetools.tools.fetch import fetcher
 from testbed.site import Site, redirect, reply
@@ -284,7 +285,7 @@ def test_download_and_work_share_one_deadline_and_the_next_call_works(site, monk
     assert Web(site, registry).serve(reply("a")).ok
     web = Web(site, registry)
     # The call seems to have begun 59.5 seconds ago, so that a loaded machine needs no more patience.
-    monkeypatch.setattr(fetcher, "time", SimpleNamespace(monotonic=lambda: time.monotonic() - 59.5))
+    monkeypatch.setattr(fetcher, "Deadline", SimpleNamespace(after=lambda _: Deadline.after(0.5)))
     result = web.serve(late, find="a" * 199 + "b")  # a near match at every character
     assert result.code == "net.timeout"
     monkeypatch.undo()

@@ -25,3 +25,6 @@ class Deadline(NamedTuple):
     def within(self, seconds: float) -> "Deadline":
         """A budget for one step, which never outlasts the whole."""
         return min(self, Deadline.after(seconds))
+
+
+NEVER = Deadline(float("inf"))
