@@ -1,9 +1,12 @@
+import os
+
 import pytest
 from hypothesis import event, example, given
 from hypothesis import strategies as st
 
 from fuzz.path import oracles, strategies
 from safetools.errors import Refused, ToolError
+from safetools.gates.workspace import host
 from safetools.guards.path.rules import FileSettings, Rules
 from testbed.tree import Link, Tree
 
@@ -59,6 +62,21 @@ def test_the_walker_agrees_with_openat2(tree, entries, paths):
             event(error.code)
         theirs = oracles.kernel_finds(tree.root, path)
         assert ours == KERNEL_CODES.get(theirs, theirs), path
+
+
+@pytest.mark.claim(id="SECRET-4")
+@given(strategies.trees(()), st.lists(strategies.paths((), steps=4), min_size=5, max_size=10))
+def test_the_hosts_paths_are_resolved_as_python_resolves_them(tree, entries, paths):
+    def real(text):
+        return text.replace(strategies.ROOT, str(tree.root)).replace(strategies.OUTSIDE, str(tree.outside))
+
+    tree.clear()
+    stored = {k: Link(real(v.target)) if isinstance(v, strategies.Link) else v for k, v in entries.items()}
+    tree.fill({"/".join(path): value for path, value in stored.items()})
+    known = {}
+    for path in [*map(real, paths), *("/".join(path) for path in entries)]:
+        path = os.path.join(tree.root, path)
+        assert host.resolved(path, known) == os.path.realpath(path)
 
 
 @pytest.mark.claim(id="PATH-1")

@@ -35,14 +35,25 @@ def _way_to(path: str) -> list[str]:
     return list(itertools.accumulate("/" + name for name in split(path)))
 
 
-def _places(paths: Iterable[object]) -> tuple[Parts, ...]:
+def resolved(path: str, known: dict[str, str]) -> str:
+    """`os.path.realpath`, which would look again at each folder that the paths in `known` share."""
+    if path not in known:
+        parent, _, name = path.rpartition("/")
+        if parent and name not in ("", ".", ".."):
+            known[path] = f"{resolved(parent, known).rstrip('/')}/{name}"
+        if path not in known or os.path.islink(known[path]):
+            known[path] = os.path.realpath(path)
+    return known[path]
+
+
+def _places(paths: Iterable[object], known: dict[str, str]) -> tuple[Parts, ...]:
     found = set()
     for path in paths:
         # A relative path names nothing once the current folder has been deleted.
         with contextlib.suppress(FileNotFoundError):
             if isinstance(path, str):
-                found |= {split(fold(os.path.abspath(path))), split(fold(os.path.realpath(path)))}
-    return tuple(found)
+                found |= {os.path.abspath(path), resolved(path, known)}
+    return tuple([split(fold(path)) for path in found])
 
 
 def _modules() -> dict[str, dict[str, Any]]:
@@ -92,7 +103,7 @@ class _Packages:
 
     def __iter__(self) -> Iterator[Parts]:
         if self._found is None:
-            self._found = _places([*_off_path(), *filter(self._is_package, _way_to(self._root))])
+            self._found = _places([*_off_path(), *filter(self._is_package, _way_to(self._root))], {})
         return iter(self._found)
 
     def _is_package(self, folder: str) -> bool:
@@ -107,13 +118,14 @@ def find_python(root: str) -> Python:
     main = getattr(sys.modules.get("__main__"), "__file__", None)
     # The user's site-packages joins sys.path at the next start, once it exists.
     own: list[object] = [sys.executable, main, site.getusersitepackages()]
+    known: dict[str, str] = {}
     for prefix in {sys.prefix, sys.exec_prefix, sys.base_prefix}:
-        if is_under(split(root), split(os.path.realpath(prefix))):
+        if is_under(split(root), split(resolved(prefix, known))):
             # Not the whole prefix: /usr/src/app is no part of the Python in /usr.
             own += [os.path.join(prefix, name) for name in ("bin", "lib", "lib64", "pyvenv.cfg")]
         else:
             own.append(prefix)
-    entries = _places(sys.path)
+    entries = _places(sys.path, known)
     # With PYTHONPYCACHEPREFIX, compiled modules are kept in a mirror of the source folders.
-    mirrors = tuple(prefix + entry for prefix in _places([sys.pycache_prefix]) for entry in entries)
-    return Python(_places(path for path in own if path) + mirrors, entries, _Packages(root, entries))
+    mirrors = tuple(prefix + entry for prefix in _places([sys.pycache_prefix], known) for entry in entries)
+    return Python(_places(filter(None, own), known) + mirrors, entries, _Packages(root, entries))

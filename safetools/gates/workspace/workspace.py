@@ -142,8 +142,9 @@ class Workspace:
                         changes.rename_new(old.parent, old.name, new.parent, new.name, old.is_folder)
             except OSError as error:
                 raise failure(error.errno, destination if error.errno == errno.EEXIST else source) from None
-            for place in (new, old):
-                changes.sync_folder(place.parent, source)
+            changes.sync_folder(new.parent, source)
+            if old.parts[:-1] != new.parts[:-1]:
+                changes.sync_folder(old.parent, source)
             return old.path, new.path
 
     def _deadline(self) -> Deadline:

@@ -1,7 +1,6 @@
 """Bytes to text, in the same way for reading, searching and editing."""
 
 import codecs
-import functools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -124,14 +123,11 @@ class Text:
         self.is_binary = not self._is_settled and (
             head.find(0, 0, 8_000) >= 0 or head.startswith(_ANY_SIGNATURE)
         )
-
-    @functools.cached_property
-    def cr_ends_lines(self) -> bool:
-        """Whether this is a file from an old Mac. Anywhere else, a lone CR is part of its line."""
-        start = self._head[len(self.mark) :]
-        if self.encoding.is_wide:
+        start = head[len(self.mark) :]
+        if self._is_settled and self.encoding.is_wide:
             start = start.decode(self.encoding.codec, "ignore").encode()
-        return b"\n" not in start and b"\r" in start
+        self.cr_ends_lines = b"\n" not in start and b"\r" in start
+        """Whether this is a file from an old Mac. Anywhere else, a lone CR is part of its line."""
 
     def describe_binary(self) -> str:
         kind = next((kind for start, kind in _SIGNATURES.items() if self._head.startswith(start)), None)
