@@ -70,9 +70,13 @@ TABLE = {
     "fd20:ce::254/128": METADATA,  # Google
 }
 
-_ROWS = sorted(
+_BLOCKS = sorted(
     ((ip_network(block), kind) for block, kind in TABLE.items()), key=lambda row: -row[0].prefixlen
 )
+_ROWS = {
+    version: [(int(block[0]), int(block[-1]), kind) for block, kind in _BLOCKS if block.version == version]
+    for version in (4, 6)
+}
 _MAPPED = IPv6Network("::ffff:0:0/96")  # RFC 4291
 _NAT64 = IPv6Network("64:ff9b::/96")  # RFC 6052
 LOOPBACK = (IPv4Address("127.0.0.1"), IPv6Address("::1"))
@@ -97,7 +101,8 @@ def unwrap(address: Address) -> Address:
 
 
 def _kind(address: Address) -> str:
-    kind = next(kind for block, kind in _ROWS if address in block)
+    number = int(address)
+    kind = next(kind for first, last, kind in _ROWS[address.version] if first <= number <= last)
     # Oracle, OpenStack and private NAT64 prefixes put the IPv4 metadata address in the last 32 bits.
     if address.version == 6 and kind != PUBLIC and _kind(_inner(address)) == METADATA:
         return METADATA

@@ -49,11 +49,12 @@ _PERCENT_SIGN = re.compile(r"% *+(?=(?P<operand>[0-9.π]|(?!of)[a-z])|(?P<sign>[
 
 def tokenize(text: str, budget: cost.Budget, notes: Notes) -> tuple[list[str], str]:
     """The tokens, and the respelt text that they were cut from."""
-    if " / " in text or _NOT_PLAIN.search(text):
+    if _NOT_PLAIN.search(text):
         text = text.translate(_SPELLINGS)
         marks = "%" + CURRENCIES + (",([" if "," in text else "")
         budget.spend(cost.MARK * sum(map(text.count, marks)))
         text = settle_commas(_mark_percents(_drop_currency(text), notes), notes)
+    if " / " in text or "÷" in text:
         _check_fractions(text)
     tokens = _TOKEN.findall(text)
     tokens.append(END)
