@@ -1,6 +1,5 @@
 """One call of `fetch_url`: from the cache, or through the HTTP gate and then the worker."""
 
-import functools
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -32,15 +31,19 @@ class Fetcher:
     def __init__(self, client: HttpClient, *, trust_all: bool) -> None:
         self._client = client
         self._trust_all = trust_all
+        self._workers: list[Isolated] = []
 
-    @functools.cached_property
+    @property
     def _worker(self) -> "Isolated":
-        from safetools.gates.worker import Isolated
+        """Built on first use. Threads may each build one, but all use the first."""
+        if not self._workers:
+            from safetools.gates.worker import Isolated
 
-        settings = self._client.settings
-        memory = min(BASE_MEMORY + MEMORY_PER_BYTE * settings.max_bytes, MAX_MEMORY)
-        limits = Isolation(timeout=settings.timeout, memory=memory)
-        return Isolated("safetools.tools.fetch.worker:run", limits, best_effort=True)
+            settings = self._client.settings
+            memory = min(BASE_MEMORY + MEMORY_PER_BYTE * settings.max_bytes, MAX_MEMORY)
+            limits = Isolation(timeout=settings.timeout, memory=memory)
+            self._workers.append(Isolated("safetools.tools.fetch.worker:run", limits, best_effort=True))
+        return self._workers[0]
 
     def destination(self, context: Context, url: str, offset: int = 0, find: str = "") -> Destination | None:
         """Where the call would send a request, or None if the cache can answer it."""
