@@ -7,7 +7,7 @@ import random
 from fractions import Fraction
 from pathlib import Path
 
-from simpleeval import SimpleEval
+from simpleeval import InvalidExpression, SimpleEval
 
 from benchmarks.harness import Case
 from safetools import Registry
@@ -24,10 +24,19 @@ def _each(func, texts):
     return lambda: [func(text) for text in texts]
 
 
-def _gsm8k():
+def _can_answer(peer, text):
+    try:
+        return "," not in text and isinstance(peer(text), int | float)
+    except (SyntaxError, InvalidExpression):
+        return False
+
+
+def _corpus(name):
     folder = os.environ.get("SAFETOOLS_CORPUS")
     lines = (Path(folder) / "expressions.jsonl").read_text("utf-8").splitlines() if folder else []
-    return [row["expression"] for row in map(json.loads, lines) if row["set"] == "gsm8k"]
+    return [
+        row["expression"] for row in map(json.loads, lines) if row["set"] == name.lower().replace("-", "")
+    ]
 
 
 def _flat_sum(count):
@@ -43,8 +52,9 @@ def cases():
             work, "evaluate", _each(evaluate, texts), "simpleeval", _each(peer, texts), target, _agree
         )
 
-    if rows := _gsm8k():
-        yield beside_simpleeval(f"Calculator, {len(rows):,} GSM8K expressions", rows, target=2)
+    for name in ("GSM8K", "tau-bench", "SVAMP", "TAT-QA"):
+        if rows := [text for text in _corpus(name) if _can_answer(peer, text)]:
+            yield beside_simpleeval(f"Calculator, {len(rows):,} {name} expressions", rows, target=2)
     yield beside_simpleeval("Calculator, whole numbers", ["(1284 - 377) * 46"])
     yield beside_simpleeval("Calculator, decimals", ["19.99 * 3 + 4.5"])
     yield beside_simpleeval("Calculator, a square root", ["sqrt(2) * 10"])
