@@ -158,11 +158,9 @@ class Policy:
         for name, table in self.sections.items():
             with _within(f"{self.path}: [{name}]"):
                 tools += self._section_tools(name, table)
-        if not self.tools:
-            self._check_approve(tools)
         return tools
 
-    def _check_approve(self, tools: list[Tool]) -> None:
+    def check_approve(self, tools: list[Tool]) -> None:
         """A misspelt name would leave the tool that was meant without its approval."""
         with _within(f"{self.path}: approve:"):
             _check_known("tool", self.approve, [each.name for each in tools])
@@ -178,7 +176,7 @@ class Policy:
         with _within(f"{self.path}: tools:"):
             own = [found for target in self.tools for found in _import_tools(target)]
         tools = self.built_in_tools() + own
-        self._check_approve(tools)
+        self.check_approve(tools)
         with _within(f"{self.path}:"):
             registry = Registry(
                 [dataclasses.replace(t, approval=True) if t.name in self.approve else t for t in tools],

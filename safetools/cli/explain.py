@@ -59,10 +59,17 @@ def _fetch(policy: Policy) -> Facts:
     }
 
 
+def _tool_names(policy: Policy) -> list[str]:
+    tools = policy.built_in_tools()
+    if not policy.tools:  # otherwise `approve` may name one that is not imported here
+        policy.check_approve(tools)
+    return [tool.name for tool in tools]
+
+
 def _facts(policy: Policy | None) -> Facts:
     sections = policy.sections if policy else {}
     return {
-        "tools": [tool.name for tool in policy.built_in_tools()] if policy else ["calculator"],
+        "tools": _tool_names(policy) if policy else ["calculator"],
         "own_tools": policy.tools if policy else [],
         "approve": policy.approve if policy else [],
         "files": _files(policy) if policy and "files" in sections else None,

@@ -39,10 +39,6 @@ _EXPRESSION = {
 }
 
 
-def _calculate(expression: str) -> str:
-    return evaluate(expression)
-
-
 def calculator_tool(language: str = "en") -> Tool:
     """The `calculator` tool, described in English (`"en"`) or Chinese (`"zh"`)."""
     settings.choice("language", language, settings.LANGUAGES)
@@ -52,4 +48,4 @@ def calculator_tool(language: str = "en") -> Tool:
         "required": ["expression"],
         "additionalProperties": False,
     }
-    return Tool("calculator", _DESCRIPTION[language], parameters, _calculate, effects=())
+    return Tool("calculator", _DESCRIPTION[language], parameters, evaluate, effects=())

@@ -8,7 +8,8 @@ import os
 import stat
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from safetools.errors import ConfigError, Refused
 from safetools.gates.workspace import changes, host
@@ -18,31 +19,21 @@ from safetools.gates.workspace.tree import Tree, everything_below
 from safetools.gates.workspace.walk import Place
 from safetools.guards.path import names
 from safetools.guards.path.imports import Python
-from safetools.guards.path.rules import MAX_FILE_BYTES, TIMEOUT, FileSettings, Rules
+from safetools.guards.path.rules import FileSettings, Rules
 from safetools.guards.text import quote
 
 HostPath = str | os.PathLike[str]
 
 
 class Workspace:
-    """Holds its root open, and touches nothing outside it. docs/files.md describes the settings.
+    """Holds its root open, and touches nothing outside it. Takes the fields of `FileSettings`.
 
     Each method takes a path as a model wrote it. It raises `Refused` if a rule says no, and `ToolError` for
     any other failure. A change returns the resolved path, relative to the root.
     """
 
-    def __init__(
-        self,
-        root: HostPath,
-        *,
-        write: bool | Sequence[str] = False,
-        deny: Sequence[str] = (),
-        lift: Sequence[str] = (),
-        protect: Sequence[HostPath] = (),
-        max_file_bytes: int = MAX_FILE_BYTES,
-        timeout: float = TIMEOUT,
-    ) -> None:
-        given = FileSettings(root, write, deny, lift, protect, max_file_bytes, timeout)  # type: ignore[arg-type]
+    def __init__(self, root: HostPath, **settings: Any) -> None:
+        given = FileSettings(root, **settings)  # type: ignore[arg-type]
         if not os.supports_dir_fd or not hasattr(os, "O_NOFOLLOW"):
             raise ConfigError(
                 "The file tools need Linux or macOS: without dir_fd, paths cannot be kept inside a folder "

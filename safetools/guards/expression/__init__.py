@@ -15,17 +15,17 @@ from safetools.guards.expression.values import Imprecise, Notes, located
 __all__ = ["evaluate"]
 
 
-def evaluate(text: str) -> str:
+def evaluate(expression: str) -> str:
     """The value of an expression, and on a second line how any doubtful notation was read.
 
     Raises Refused, whose `details["position"]` counts characters from 1.
     """
-    if len(text) > cost.MAX_LENGTH:
+    if len(expression) > cost.MAX_LENGTH:
         message = f"An expression has at most {cost.MAX_LENGTH:,} characters. Send it in parts."
         raise located(cost.MAX_LENGTH, Refused(message, code="expr.too_long"))
     steps = Arithmetic()
     notes: Notes = {}
-    tokens, text = tokenize(text, steps, notes)
+    tokens, text = tokenize(expression, steps, notes)
     for precision in cost.PRECISIONS:
         steps.precision = precision
         parser = Parser(tokens, steps, notes)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from safetools.errors import ToolError
 from safetools.gates.workspace import File
 from safetools.guards.text import quote
+from safetools.tools.signatures import kind_of
 
 CHUNK_BYTES = 128 * 1024
 
@@ -39,20 +40,6 @@ _MEANT = {
     "shift_jis": "cp932",
     "gb2312": "gbk",
 }
-
-_SIGNATURES = {
-    b"%PDF-": "PDF document",
-    b"\x89PNG\r\n": "PNG image",
-    b"\xff\xd8\xff": "JPEG image",
-    b"GIF87a": "GIF image",
-    b"GIF89a": "GIF image",
-    b"PK\x03\x04": "ZIP archive, which .docx and .xlsx files also are",
-    b"\xd0\xcf\x11\xe0\xa1\xb1": "old Microsoft Office document",
-    b"\x1f\x8b\x08": "gzip archive",
-    b"\x7fELF": "ELF program or library",
-    b"SQLite format 3\0": "SQLite database",
-}
-_ANY_SIGNATURE = tuple(_SIGNATURES)
 
 
 class Encoding(NamedTuple):
@@ -120,9 +107,7 @@ class Text:
             self.mark = next(mark for mark in _MARKS if head.startswith(mark))
             self.encoding, self._is_settled = Encoding(_MARKS[self.mark]), True
         # Git's test is a NUL byte among the first 8,000. Whoever names an encoding knows better.
-        self.is_binary = not self._is_settled and (
-            head.find(0, 0, 8_000) >= 0 or head.startswith(_ANY_SIGNATURE)
-        )
+        self.is_binary = not self._is_settled and (head.find(0, 0, 8_000) >= 0 or kind_of(head) is not None)
         start = head[len(self.mark) :]
         if self._is_settled and self.encoding.is_wide:
             start = start.decode(self.encoding.codec, "ignore").encode()
@@ -130,16 +115,12 @@ class Text:
         """Whether this is a file from an old Mac. Anywhere else, a lone CR is part of its line."""
 
     def describe_binary(self) -> str:
-        kind = next((kind for start, kind in _SIGNATURES.items() if self._head.startswith(start)), None)
-        if kind is None:
-            import mimetypes
+        import mimetypes
 
-            kind = mimetypes.types_map.get(self._file.path[self._file.path.rfind(".") :].lower())
-        size = f"{self._file.size:,} bytes"
-        found = f"{quote(self._file.path)} is a binary file ({kind or 'unknown type'}) of {size}."
-        if not self._head.startswith(_ANY_SIGNATURE):
-            return f'{found} If it is text, name its encoding, such as "utf-16-le".'
-        return found
+        path, kind = self._file.path, kind_of(self._head)
+        name = kind.name if kind else mimetypes.types_map.get(path[path.rfind(".") :].lower(), "unknown type")
+        found = f"{quote(path)} is a binary file ({name}) of {self._file.size:,} bytes."
+        return found if kind else f'{found} If it is text, name its encoding, such as "utf-16-le".'
 
     def raw_chunks(self) -> Iterator[bytes]:
         """The bytes after the mark. `encoding` is right for each chunk by the time that it is handed out."""

@@ -9,17 +9,8 @@ from safetools.guards.text import remove_hidden
 from safetools.tools.fetch.worker.html import html_to_markdown
 from safetools.tools.fetch.worker.limits import check_length
 from safetools.tools.fetch.worker.pdf import pdf_to_text
+from safetools.tools.signatures import kind_of
 
-# Servers mislabel files, so these first bytes outrank the header.
-_SIGNATURES = {
-    b"%PDF-": "application/pdf",
-    b"PK\x03\x04": "application/zip",
-    b"\x1f\x8b\x08": "application/gzip",
-    b"\x89PNG\r\n": "image/png",
-    b"\xff\xd8\xff": "image/jpeg",
-    b"GIF87a": "image/gif",
-    b"GIF89a": "image/gif",
-}
 _UNKNOWN = "application/octet-stream"
 _MEDIA_TYPE = re.compile(r"[a-z0-9.+-]{1,20}/[a-z0-9.+_-]{1,100}")
 _TEXT_TYPE = re.compile(r"text/.*|.*[/+-](json|ndjson|xml|yaml|toml|javascript)")
@@ -68,9 +59,8 @@ def _read(body: bytes, content_type: str, url: str, max_chars: int) -> tuple[str
 def _binary_type(body: bytes, media_type: str, content_type: str) -> str | None:
     """What kind of file this is, or None if it is text."""
     start = body[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
-    for signature, found in _SIGNATURES.items():
-        if start.startswith(signature):
-            return found
+    if kind := kind_of(start):
+        return kind.media_type
     if media_type == "application/pdf" and b"%PDF-" in start:
         return media_type
     encoding = read_bom(body)[0] or http_content_type_encoding(content_type) or ""
