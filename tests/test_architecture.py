@@ -17,6 +17,7 @@ PURE = """
     __future__ array bisect collections contextlib.closing contextlib.contextmanager contextlib.suppress
     dataclasses decimal difflib enum fractions functools heapq io.BytesIO io.StringIO ipaddress itertools json
     math operator re string textwrap types typing unicodedata urllib.parse
+    hashlib.sha256 hmac.compare_digest
     email.utils.mktime_tz email.utils.parsedate_tz sys.getfilesystemencoding sys.maxsize
     ada_url jsonschema_rs mpmath pathspec pydantic_core re2
     safetools.errors safetools.guards safetools.schema safetools.settings

@@ -14,6 +14,7 @@ from fuzz.network import strategies as make
 from safetools.errors import Refused
 from safetools.gates.http import HttpClient
 from safetools.guards.address import check_address, check_answers
+from safetools.guards.clients import Admission
 from safetools.guards.cookies import CookieJar
 from safetools.guards.redirect import follow
 from safetools.guards.request import Request
@@ -160,3 +161,23 @@ def test_no_attribute_sends_a_cookie_to_another_site(attribute, value):
     jar.store(source, ["plain=1", f"k=v; {attribute}{value}"], 0)
     assert "plain=1" in jar.header_for(source)
     assert jar.header_for(parse_url("https://b.test/")) == jar.header_for(parse_url("https://aa.test/")) == ""
+
+
+LOOPBACK_PEERS = st.ip_addresses(network="127.0.0.0/8") | st.ip_addresses(network="::ffff:127.0.0.0/104")
+
+
+@pytest.mark.claim(id="MCP-4")
+@given(st.ip_addresses() | LOOPBACK_PEERS, st.sampled_from(["accept", "via", "forwarded", "x-forwarded-for"]))
+@example(ip_address("::1"), "accept")
+@example(ip_address("64:ff9b::127.0.0.1"), "accept")
+def test_without_a_token_only_this_machine_is_admitted(peer, header):
+    number = int(peer) if peer.version == 4 else int(peer) - (0xFFFF << 32)
+    is_local = number >> 24 == 127 or peer == ip_address("::1")
+    assert Admission(None, ()).admits(str(peer), {header: "x"}) == (is_local and header == "accept")
+
+
+@pytest.mark.claim(id="MCP-4")
+@given(st.from_regex(r"[!-~]{16,40}", fullmatch=True), st.integers(0, 40), st.text("aé!", max_size=2))
+def test_with_a_token_only_that_token_is_admitted(token, kept, added):
+    sent = token[:kept] + added
+    assert Admission(token, ()).admits("127.0.0.1", {"authorization": f"Bearer {sent}"}) == (sent == token)

@@ -6,8 +6,8 @@ from hypothesis import event, given
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
-from fuzz.registry.strategies import ANY_TEXT
-from safetools import TRUST_ORIGIN, Registry
+from fuzz.registry.strategies import ANY_TEXT, json_values
+from safetools import TRUST_ORIGIN, Registry, Tool
 from safetools.guards.prose import find_urls
 from testbed.toys import sender, toy
 
@@ -77,3 +77,13 @@ def test_prose_never_yields_a_url_that_is_not_in_it(before, after):
     event("accepted" if found else "no URL")
     if "://" not in before + after and "www." not in (before + after).lower():
         assert all(url.startswith("https://a.example/") for url in found)
+
+
+@pytest.mark.claim(id="APPROVE-1")
+@given(json_values | st.sampled_from([True, TRUST_ORIGIN, "yes", "True", 1, 1.0, [True]]))
+def test_only_a_clear_yes_runs_a_call(answer):
+    ran = []
+    asking = Tool("act", "Acts.", {"type": "object"}, lambda: ran.append(1), approval=True)
+    result = Registry([asking], approver=lambda request: answer).dispatch("act")
+    event(result.code or "accepted")
+    assert (result.ok, ran) == ((True, [1]) if repr(answer) in ("True", "'trust_origin'") else (False, []))

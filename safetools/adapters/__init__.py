@@ -1,1 +1,1 @@
-"""Translation between a registry and other people's formats and frameworks. No decision is made here."""
+"""Translation between a registry and other people's formats and frameworks."""

@@ -1,6 +1,5 @@
 """What a run may spend, and what it has spent."""
 
-import re
 import time
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,12 +9,12 @@ from pydantic_core import to_json
 from safetools import settings
 from safetools.adapters.formats.turn import Limits
 from safetools.errors import Refused, ToolError
+from safetools.guards.marking import without_nonces
 from safetools.registry import Call
 from safetools.tool import ToolResult
 
 MAX_REPEATS = 3
 
-_PAGE_TAG = re.compile(r"outside-content-[0-9a-f]+>")
 
 Spent = Literal["steps", "calls", "tokens", "seconds", "bytes_written", "repeated"]
 
@@ -134,7 +133,7 @@ class Meter(Limits):
             if self._overdraws(0):
                 self.spent = self.spent or "bytes_written"
         # The text of a crash holds a new reference each time, and that of a page new tags.
-        outcome = result.code if result.code == "tool.exception" else _PAGE_TAG.sub("", result.text)
+        outcome = result.code if result.code == "tool.exception" else without_nonces(result.text)
         seen = [call.name, call.raw if call.arguments is None else call.arguments, outcome]
         self.recent.repeats = self.recent.repeats + 1 if seen == self.recent.call else 1
         self.recent.call = seen

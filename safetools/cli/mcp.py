@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 from safetools.cli.options import open_registry, policy_option, verbose_option
 from safetools.errors import ConfigError
+from safetools.guards.clients import needs_token
 from safetools.guards.text import make_visible
 from safetools.registry import Registry
 
@@ -58,10 +59,8 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def host_names(host: str, allowed: tuple[str, ...], token: str | None) -> list[str]:
     """The names that a server on `host` answers to. Raises ConfigError if it should not be started."""
-    from safetools.adapters.mcp.http import is_loopback
-
     everywhere = host in ("", "0.0.0.0", "::")
-    if token is None and not all(map(is_loopback, (host, *allowed))):
+    if token is None and needs_token([host, *allowed]):
         raise ConfigError(f"Serving beyond loopback needs a bearer token. Put one in {TOKEN_VARIABLE}.")
     if everywhere and not allowed:
         raise ConfigError("To listen on every address, give the name that clients use with --allow-host.")

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import to_json
 
 from safetools.errors import Refused, ToolError
+from safetools.guards.approval import TRUST_ORIGIN, Answer, ApprovalRequest, check_answer
 from safetools.guards.masks import MASK, SHORT_MASK
 from safetools.guards.text import make_visible
 from safetools.registry import copies, failures, threads
-from safetools.registry.approval import TRUST_ORIGIN, Answer, ApprovalRequest, check_answer
 from safetools.tool import MAX_CHARS, NO_DETAILS, Context, ToolResult
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from safetools.registry import copies
 from safetools.registry.call import Call
 
 if TYPE_CHECKING:
+    from safetools.guards.approval import Approver
     from safetools.guards.masks import Masks
-    from safetools.registry.approval import Approver
     from safetools.registry.entry import Entry
     from safetools.registry.log import CallLog
     from safetools.tool import Tool, ToolResult

@@ -6,8 +6,8 @@ from typing import Any
 
 from safetools import settings
 from safetools.errors import ConfigError
+from safetools.guards.approval import Approver
 from safetools.guards.masks import Masks
-from safetools.registry.approval import Approver
 from safetools.registry.conversation import Conversation
 from safetools.registry.entry import Entry
 from safetools.registry.log import CallLog

@@ -16,8 +16,8 @@ from pydantic_core import from_json, to_json
 from safetools.adapters.formats.base import Format, Json, Reply, ToolCall, encodable
 from safetools.adapters.formats.effects import Effect, OutOfTime, Steps, in_background
 from safetools.errors import Refused, ToolError
+from safetools.guards.approval import declined, digest, is_yes
 from safetools.registry import Answer, ApprovalRequest, Call, Conversation
-from safetools.registry.approval import declined, digest, is_yes
 from safetools.tool import ToolResult
 
 MAX_PARALLEL = 16

@@ -9,9 +9,9 @@ from typing import TypeGuard
 import mcp_types as types
 
 from safetools.errors import Refused
+from safetools.guards.approval import declined, digest
 from safetools.guards.text import make_visible
 from safetools.registry import TRUST_ORIGIN, Answer, ApprovalRequest, Call
-from safetools.registry.approval import declined, digest
 
 MAX_PENDING = 10_000
 MAX_WAIT = 3_600  # seconds

@@ -1,7 +1,5 @@
 """Streamable HTTP: who may connect, and one conversation for each client."""
 
-import hmac
-import ipaddress
 import re
 import secrets
 from collections import OrderedDict
@@ -17,30 +15,16 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from safetools import settings
 from safetools.adapters.mcp.server import Context, build_server, starts_private
-from safetools.errors import ConfigError
 from safetools.guards.arguments import MAX_BYTES
+from safetools.guards.clients import Admission
 from safetools.registry import Conversation, Registry
 
 MAX_CLIENTS = 256
-MIN_TOKEN_CHARS = 16
 # Arguments at their limit still fit when a client escapes all that is not ASCII.
 MAX_BODY = 3 * MAX_BYTES + 100_000
 COOKIE = "safetools_client"
 
-_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
-# A proxy on this machine connects from loopback, whoever called it.
-_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip", "via")
-_HOST = re.compile(r"[a-z0-9_.-]+|\[[0-9a-f:.]+\]", re.IGNORECASE | re.ASCII)
-_TOKEN = re.compile(f"[!-~]{{{MIN_TOKEN_CHARS},}}")
 _CLIENT_ID = re.compile(r"[0-9a-f]{32}")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host.strip("[]"))
-    except ValueError:
-        return host.lower() == "localhost"
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def http_app(
@@ -56,20 +40,11 @@ def http_app(
         raise settings.wrong(
             "The first argument", "a Registry: each client gets its own conversation", registry
         )
-    hosts = settings.texts("hosts", hosts)
-    for host in hosts:
-        if not _HOST.fullmatch(host):
-            raise settings.wrong("A host", "a name or an address, with no scheme, port or wildcard", host)
-        if token is None and not is_loopback(host):
-            raise ConfigError(f"{host} is not loopback, so a bearer token is needed")
+    admission = Admission(token, hosts)
     if token is not None:
-        if not _TOKEN.fullmatch(token):
-            raise ConfigError(
-                f"The token must be at least {MIN_TOKEN_CHARS} ASCII characters, with no spaces"
-            )
         registry.add_secret(token)
 
-    names = [name + port for name in (*_LOOPBACK_NAMES, *hosts) for port in ("", ":*")]
+    names = [name + port for name in admission.hosts for port in ("", ":*")]
     app = build_server(registry.tools, _Clients(registry, stateless).find).streamable_http_app(
         stateless_http=settings.flag("stateless", stateless),
         max_request_body_size=MAX_BODY,
@@ -80,7 +55,7 @@ def http_app(
     )
     if not stateless:
         app.add_middleware(_GiveCookie)
-    app.add_middleware(_Admit, token=token)
+    app.add_middleware(_Admit, admission=admission)
     return app
 
 
@@ -134,20 +109,14 @@ class _GiveCookie:
 
 
 class _Admit:
-    """Runs before the body is read. Without a token it checks the peer, wherever the app was bound."""
+    """Runs before the body is read."""
 
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
+    def __init__(self, app: ASGIApp, admission: Admission) -> None:
         self._app = app
-        self._token = token
+        self._admission = admission
 
     def _admits(self, request: HTTPConnection) -> bool:
-        if self._token is None:
-            is_local = request.client is not None and is_loopback(request.client.host)
-            return is_local and not any(name in request.headers for name in _PROXY_HEADERS)
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and hmac.compare_digest(
-            token.strip().encode(), self._token.encode()
-        )
+        return self._admission.admits(request.client.host if request.client else None, request.headers)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or self._admits(HTTPConnection(scope)):

@@ -3,10 +3,10 @@
 import json
 
 from safetools.errors import ToolError
+from safetools.guards.marking import mark_outside
 from safetools.guards.text import quote
 from safetools.guards.url import MAX_URL_CHARS
 from safetools.tools.fetch.cache import Page
-from safetools.tools.fetch.marking import mark_outside
 
 PAGE_CHARS = 20_000
 ERROR_CHARS = 1_000
@@ -78,8 +78,10 @@ def _show(page: Page, body: str, footer: str) -> str:
 
 
 def _marked(page: Page, body: str) -> str:
+    import secrets  # slow to import
+
     text = f"Title: {page.title}\n\n{body}" if page.title else body
-    return mark_outside(text) if text else ""
+    return mark_outside(text, secrets.token_hex(8)) if text else ""
 
 
 def _label(offset: int) -> str:

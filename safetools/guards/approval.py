@@ -1,4 +1,4 @@
-"""What an approver is asked, and what it may answer."""
+"""The approval guard: what an approver is asked, and which answers let a call run."""
 
 import json
 from collections.abc import Awaitable, Callable
@@ -29,9 +29,9 @@ class ApprovalRequest(NamedTuple):
 
 
 def digest(tool: str, arguments: dict[str, Any]) -> str:
-    import hashlib
+    from hashlib import sha256
 
-    return hashlib.sha256(json.dumps([tool, arguments], sort_keys=True).encode()).hexdigest()
+    return sha256(json.dumps([tool, arguments], sort_keys=True).encode()).hexdigest()
 
 
 Approver = Callable[[ApprovalRequest], Answer | Awaitable[Answer]]
