@@ -5,11 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
+from pydantic_core import from_json, to_json
+
 Schema = Mapping[str, Any]
 
 _ONE = ("items", "additionalProperties", "contains", "propertyNames", "not", "if", "then", "else")
 _MANY = ("anyOf", "oneOf", "allOf", "prefixItems")
 _NAMED = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+
+
+def object_schema(parameters: Schema) -> dict[str, Any]:
+    """A copy for a model: with references written out, and the two keys that providers insist on."""
+    return {"type": "object", "properties": {}, **inline_refs(from_json(to_json(parameters)))}
 
 
 def map_children(schema: Schema, change: Callable[[Schema], Any]) -> dict[str, Any]:

@@ -3,22 +3,15 @@
 An adapter only reads its framework's messages and says what it found. What follows from that is decided here.
 """
 
-import copy
 import threading
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from safetools import settings
 from safetools.registry import Call, Conversation
-from safetools.tool import Tool
 
 # The registry gives this family only to calls that it stopped before the tool's function.
 _NEVER_RAN = "Error [call."
-
-
-def object_schema(tool: Tool) -> dict[str, Any]:
-    """A copy of the tool's schema, with the two keys that frameworks and MCP clients insist on."""
-    return {"type": "object", "properties": {}, **copy.deepcopy(dict(tool.parameters))}
 
 
 class Sent(NamedTuple):

@@ -8,9 +8,10 @@ import importlib.util
 from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any
 
-from safetools.adapters.bridge import Bridge, Sent, object_schema
+from safetools.adapters.bridge import Bridge, Sent
 from safetools.extras import require
 from safetools.registry import Call, Conversation
+from safetools.schema import object_schema
 from safetools.tool import ToolResult
 
 require("langchain_core", "langchain")
@@ -42,7 +43,9 @@ def as_tools(
     """
     bridge = Bridge(chat, public_tools, trust_user)
     return [
-        GuardedTool(name=name, description=tool.description, args_schema=object_schema(tool), bridge=bridge)
+        GuardedTool(
+            name=name, description=tool.description, args_schema=object_schema(tool.parameters), bridge=bridge
+        )
         for name, tool in bridge.tools.items()
     ]
 
@@ -93,10 +96,11 @@ def _prepare(bridge: Bridge, sent: Sent, runtime: Any) -> Call:
         return bridge.prepare(sent)
     histories = _histories(runtime.state)
     turn = _turn(histories, sent)
-    if turn is None or any(_hides_calls(message) for messages in histories for message in messages):
-        bridge.history_has_gap(tool.name for tool in runtime.tools)
-    for messages in histories:
-        _read_results(bridge, messages)
+    if not bridge.chat.private:
+        if turn is None or any(_hides_calls(message) for messages in histories for message in messages):
+            bridge.history_has_gap(tool.name for tool in runtime.tools)
+        for messages in histories:
+            _read_results(bridge, messages)
     if histories and not _is_nested(runtime.config.get("metadata", {})):
         _read_user(bridge, histories[0])
     calls = turn.tool_calls if turn else []
@@ -169,6 +173,9 @@ def _read_user(bridge: Bridge, messages: Sequence[BaseMessage]) -> None:
         if isinstance(message, AIMessage):
             mid_turn = bool(message.tool_calls)
         elif isinstance(message, HumanMessage) and not (mid_turn or message.name or _hides_calls(message)):
+            if isinstance(message.content, str):  # making it into blocks is slow
+                bridge.user_wrote(message.content)
+                continue
             for block in message.content_blocks:
                 if block["type"] == "text":
                     bridge.user_wrote(block["text"])

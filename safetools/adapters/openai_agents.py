@@ -11,9 +11,10 @@ import weakref
 from collections.abc import Collection
 from typing import Any
 
-from safetools.adapters.bridge import Bridge, object_schema
+from safetools.adapters.bridge import Bridge
 from safetools.extras import require
 from safetools.registry import Conversation
+from safetools.schema import object_schema
 
 require("agents", "openai-agents")
 
@@ -37,7 +38,7 @@ def as_tools(
         FunctionTool(
             name,
             tool.description,
-            object_schema(tool),
+            object_schema(tool.parameters),
             functools.partial(runs.invoke, name),
             strict_json_schema=False,  # strict would make every optional argument required
             is_enabled=runs.before_turn if name in runs.bridge.outbound else True,
@@ -71,6 +72,12 @@ class _Runs:
         return True
 
     def _read(self, context: RunContextWrapper[Any], agent: AgentBase[Any] | None) -> None:
+        if not self.bridge.chat.private:
+            self._read_calls(context, agent)
+        if not _is_sub_agent():
+            _read_user(self.bridge, context.turn_input)
+
+    def _read_calls(self, context: RunContextWrapper[Any], agent: AgentBase[Any] | None) -> None:
         items: list[Any] = context.turn_input
         tools = agent.tools if agent else []
         _read_results(self.bridge, items)
@@ -81,8 +88,6 @@ class _Runs:
         hosted = [tool.name for tool in tools if not isinstance(tool, FunctionTool)]
         for name in (*hosted, *self._other_calls(context, agent)):
             self.bridge.tool_answered(name)
-        if not _is_sub_agent():
-            _read_user(self.bridge, items)
 
     def _other_calls(self, context: RunContextWrapper[Any], agent: Any) -> list[str]:
         """What this run has called, except through these tools in this process. "" is an unknown tool."""
@@ -141,7 +146,7 @@ def _is_handoff(name: str, output: object) -> bool:
     return name.startswith("transfer_to_") and _HANDOFF_RESULT.fullmatch(str(output)) is not None
 
 
-def _read_user(bridge: Bridge, items: list[dict[str, Any]]) -> None:
+def _read_user(bridge: Bridge, items: list[Any]) -> None:
     for content in (item["content"] for item in items if item.get("role") == "user"):
         if isinstance(content, str):
             bridge.user_wrote(content)

@@ -4,14 +4,15 @@
 
 import sys
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
-from safetools.adapters.bridge import Bridge, Sent, object_schema
+from safetools.adapters.bridge import Bridge, Sent
 from safetools.extras import require
 from safetools.registry import Conversation
+from safetools.schema import object_schema
 
 require("pydantic_ai", "pydantic-ai")
 
@@ -30,7 +31,9 @@ def as_toolset(
     public_tools: the agent's other tools that return nothing private.
     trust_user: False if user prompts hold text that the user did not write, such as retrieved documents.
     """
-    return GuardedToolset(Bridge(chat, public_tools, trust_user))
+    bridge = Bridge(chat, public_tools, trust_user)
+    schemas = {name: to_json(object_schema(tool.parameters)) for name, tool in bridge.tools.items()}
+    return GuardedToolset(bridge, schemas)
 
 
 def _as_dict(raw: object) -> dict[str, Any]:
@@ -54,6 +57,8 @@ class _NoValidation:
 @dataclass
 class GuardedToolset(AbstractToolset[Any]):
     bridge: Bridge
+    schemas: dict[str, bytes] = field(repr=False)
+    """As JSON, the quickest form to copy. A hook may change each step's copy."""
     sub_agent: bool = True
 
     @property
@@ -72,7 +77,7 @@ class GuardedToolset(AbstractToolset[Any]):
                 tool_def=ToolDefinition(
                     name=name,
                     description=tool.description,
-                    parameters_json_schema=object_schema(tool),
+                    parameters_json_schema=from_json(self.schemas[name]),
                     strict=False,
                     sequential="writes" in tool.effects,
                 ),

@@ -22,7 +22,7 @@ from langgraph.prebuilt import ToolNode
 from pydantic_ai import messages as m
 from pydantic_ai.capabilities import Hooks
 
-from safetools import TRUST_ORIGIN, ConfigError, Registry, calculator_tool
+from safetools import TRUST_ORIGIN, ConfigError, Registry, Tool, calculator_tool
 from safetools.adapters import langchain, openai_agents
 from safetools.adapters.pydantic_ai import as_toolset
 from testbed.frameworks import (
@@ -203,6 +203,11 @@ def test_a_missing_extra_gives_the_install_command(module, sdk, extra):
 
 class TestLangChain:
     run = FRAMEWORKS["langchain"].run
+
+    def test_a_schema_that_is_only_a_reference_keeps_its_arguments(self):
+        parameters = {"$ref": "#/$defs/Order", "$defs": {"Order": schema(n="integer")}}
+        (tool,) = langchain.as_tools(Registry([Tool("order", "Orders.", parameters, lambda **_: "")]))
+        assert convert_to_openai_tool(tool)["function"]["parameters"] == schema(n="integer")
 
     def test_the_model_is_shown_the_registrys_schema(self):
         registry = Registry([calculator_tool()])

@@ -4,10 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from pydantic_core import from_json, to_json
-
 from safetools.adapters.formats.strict import NotStrict, strict_schema
-from safetools.schema import inline_refs
+from safetools.schema import object_schema
 from safetools.tool import Tool, ToolResult
 
 Json = dict[str, Any]
@@ -59,7 +57,7 @@ class Format(ABC):
         return [self.declare(tool, *self._parameters(tool, strict)) for tool in tools]
 
     def _parameters(self, tool: Tool, strict: bool) -> tuple[Json, bool]:
-        schema = {"type": "object", "properties": {}, **inline_refs(from_json(to_json(tool.parameters)))}
+        schema = object_schema(tool.parameters)
         try:
             if strict:
                 return strict_schema(schema, self.strict_keywords, self.strict_requires_all), True

@@ -12,10 +12,10 @@ from mcp.server.stdio import stdio_server
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from safetools.adapters.bridge import object_schema
 from safetools.adapters.mcp import approvals, stdio
 from safetools.errors import Refused
 from safetools.registry import Answer, Call, Conversation
+from safetools.schema import object_schema
 from safetools.tool import Tool, ToolResult
 
 Context = ServerRequestContext[Any, Any]
@@ -65,7 +65,10 @@ def _describe(tool: Tool) -> types.Tool:
         open_world_hint=outbound,
     )
     return types.Tool(
-        name=tool.name, description=tool.description, input_schema=object_schema(tool), annotations=hints
+        name=tool.name,
+        description=tool.description,
+        input_schema=object_schema(tool.parameters),
+        annotations=hints,
     )
 
 
