@@ -21,6 +21,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
 _ANY_MARK = tuple(_MARKS)
+_CR, _LF = b"\r\n"  # as numbers, for which `in` is several times as fast
 _LONE_CR = re.compile(rb"\r(?!\n)")
 _CHARS_A_BAD_BYTE = 8
 
@@ -111,7 +112,7 @@ class Text:
         start = head[len(self.mark) :]
         if self._is_settled and self.encoding.is_wide:
             start = start.decode(self.encoding.codec, "ignore").encode()
-        self.cr_ends_lines = b"\n" not in start and b"\r" in start
+        self.cr_ends_lines = _LF not in start and _CR in start
         """Whether this is a file from an old Mac. Anywhere else, a lone CR is part of its line."""
 
     def describe_binary(self) -> str:
@@ -140,7 +141,7 @@ class Text:
         # Most files are one chunk of ASCII, with nothing to name or convert.
         is_short_ascii = len(self._head) == self._file.size and not self._is_settled and self._head.isascii()
         for chunk in (self._head,) if is_short_ascii else self._in_utf8():
-            if held or b"\r" in chunk:
+            if held or _CR in chunk:
                 # The LF of a CRLF may be in the next chunk.
                 chunk, held = (held + chunk[:-1], b"\r") if chunk.endswith(b"\r") else (held + chunk, b"")
                 # Both drop the CR of each CRLF, but deleting one byte is ten times as fast.
