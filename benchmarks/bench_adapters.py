@@ -3,7 +3,6 @@
 One run is a scripted model's call, the tool, and the model's answer.
 """
 
-import asyncio
 import functools
 import json
 
@@ -12,7 +11,7 @@ import pydantic_ai
 from langchain.agents import create_agent
 from langchain_core.tools import StructuredTool
 
-from benchmarks.harness import Case
+from benchmarks.harness import Case, event_loop
 from benchmarks.jobs import plain_tools, workshop
 from safetools import load_policy
 from safetools.adapters import langchain, openai_agents
@@ -37,7 +36,7 @@ def _openai_agents(tools, loop):
     def run(script, history=()):
         agent.model = frameworks.AgentsModel(script)
         items = [*history, {"role": "user", "content": "Go."}]
-        return loop.run(agents.Runner.run(agent, items)).to_input_list()
+        return loop.run_until_complete(agents.Runner.run(agent, items)).to_input_list()
 
     return run, lambda items: items[-2]["output"]
 
@@ -47,7 +46,7 @@ def _pydantic_ai(toolset, loop):
 
     def run(script, history=()):
         model = frameworks.pydantic_model(script)
-        return loop.run(agent.run("Go.", model=model, message_history=history)).all_messages()
+        return loop.run_until_complete(agent.run("Go.", model=model, message_history=history)).all_messages()
 
     return run, lambda messages: messages[-2].parts[0].content
 
@@ -66,7 +65,7 @@ def _history(side, job, calls):
 
 
 def cases():
-    with workshop() as (policy, root, jobs), asyncio.Runner() as loop:
+    with workshop() as (policy, root, jobs), event_loop() as loop:
         registry, plain = load_policy(policy), plain_tools(root)
         rivals = [
             ("LangChain", _langchain, langchain.as_tools, [*map(StructuredTool.from_function, plain)]),

@@ -1,13 +1,12 @@
 """`fetch_url` on real pages from a loopback server, beside pydantic-ai's fetch tool."""
 
-import asyncio
 import json
 import re
 import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Case
+from benchmarks.harness import Case, event_loop
 from safetools import Registry, fetch_tool
 from testbed.site import Site, reply
 
@@ -45,22 +44,37 @@ def cases():
     bodies = {target: path.read_bytes() for target, path in PAGES.items()}
     head, opening, rest = bodies["/usual"].partition(b"<body>")
     bodies["/tenfold"] = head + opening + rest * 10
+    sample = sorted(PYTHON_DOCS.glob("*/*.html"))[7::40]
+    bodies |= {f"/sample/{number}": path.read_bytes() for number, path in enumerate(sample)}
     routes = {target: reply(body, headers=HTML) for target, body in bodies.items()}
     peer = web_fetch_tool(allow_local_urls=True, max_content_length=None).function
 
-    with Site(routes) as site, asyncio.Runner() as loop:
+    with Site(routes) as site, event_loop() as loop:
         registry = Registry([fetch_tool(allow_networks=[site.host], ports=[site.port])])
 
         def ours(target, **arguments):
             return partial(registry.call, "fetch_url", json.dumps({"url": site.url(target), **arguments}))
 
         def theirs(target):
-            return lambda: loop.run(peer(site.url(target)))
+            return lambda: loop.run_until_complete(peer(site.url(target)))
 
         for target, path in PAGES.items():
             work = f"Fetch {path.name}, {len(bodies[target]) // 1000} KB, as Markdown"
             yield Case(work, "Registry.call", ours(target), "pydantic-ai", theirs(target), 40, _same_page)
 
+        def each_of_sample(side):
+            calls = [side(f"/sample/{number}") for number in range(len(sample))]
+            return lambda: [call() for call in calls]
+
+        yield Case(
+            f"Fetch every 40th page of Python's manual, {len(sample)} in all",
+            "Registry.call",
+            each_of_sample(ours),
+            "pydantic-ai",
+            each_of_sample(theirs),
+            40,
+            lambda mine, peers: all(map(_same_page, mine, peers)),
+        )
         yield Case(
             f"Fetch a page ten times the size, {len(bodies['/tenfold']) // 1000} KB",
             "Registry.call",

@@ -1,6 +1,7 @@
-"""The file tools beside LangChain's and ripgrep. The tree that is searched is this Python's own library."""
+"""The file tools beside LangChain's and ripgrep. The trees searched are installed Python code."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
+import pydantic_ai
 from langchain.agents.middleware.file_search import FilesystemFileSearchMiddleware
 from langchain_community.tools.file_management import ReadFileTool, WriteFileTool
 
@@ -21,7 +23,10 @@ PATTERNS = {
     "a regex": r"class \w+Warning\(",
     "alternatives": "FIXME|HACK|kludge",
     "six alternatives": "getrecursionlimit|setswitchinterval|addaudithook|kludge|retry_count|sleep_for",
+    "a word in any case": "(?i)heartbeat|keepalive",
+    "a regex with no word": "[0-9]{3}-[0-9]{3}-[0-9]{4}",
 }
+PACKAGE_PATTERNS = {"a word": "max_redirects", "a regex": r"async def \w*(cancel|abort)\w*\("}
 
 
 def _caller(registry, name, **arguments):
@@ -56,7 +61,7 @@ def _reads(folder):
 def _write(folder):
     content = (LIBRARY / "argparse.py").read_text()[:2_000]
     registry, peer = Registry(file_tools(folder, write=True)), WriteFileTool(root_dir=str(folder))
-    yield Case(
+    case = Case(
         "Write 2 KB, atomic and synced",
         "Registry.call",
         _caller(registry, "write_file", path="ours.txt", content=content, overwrite=True),
@@ -64,15 +69,49 @@ def _write(folder):
         lambda: peer.invoke({"file_path": "theirs.txt", "text": content}),
         agree=lambda *_: (folder / "ours.txt").read_bytes() == (folder / "theirs.txt").read_bytes(),
     )
+    yield case
+
+    def synced():
+        with open(folder / "spare", "w") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(folder / "spare", folder / "theirs.txt")
+        descriptor = os.open(folder, os.O_RDONLY)
+        os.fsync(descriptor)
+        os.close(descriptor)
+
+    yield case._replace(peer_name="the same steps, unguarded", peer=synced)
 
 
-def _searches(folder):
+def _paging(folder):
+    """Peak memory shows that a page costs the same however large its file is."""
+    registry, line = Registry(file_tools(folder)), "2027-01-02 12:00:00 INFO 订单已发货, order shipped\n"
+    last_pages = []
+    for lines in (200_000, 2_000_000):
+        (folder / f"{lines}.log").write_text(line * lines, "utf-8")
+        last_pages.append(_caller(registry, "read_file", path=f"{lines}.log", offset=lines - 99))
+    small, large = last_pages
+    size = len(line.encode()) * 200_000 // 10**6
+
+    def are_whole(*pages):
+        return all(page.count(line.strip()) == 100 for page in pages)
+
+    def peer():
+        return "".join(ReadFileTool(root_dir=str(folder)).invoke("200000.log").splitlines(True)[-100:])
+
+    yield Case(f"Last page of {size} MB", "Registry.call", small, "LangChain", peer, agree=are_whole)
+    work, itself = f"Last page of {10 * size} MB", f"itself, on {size} MB"
+    yield Case(work, "Registry.call", large, itself, small, 1 / 12, are_whole)
+
+
+def _searches(source, name, patterns, folder):
     # Without what was installed or compiled since, so that every machine searches the same files.
-    shutil.copytree(LIBRARY, folder, ignore=shutil.ignore_patterns("site-packages", "__pycache__"))
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("site-packages", "__pycache__"))
     registry = Registry(file_tools(folder))
     grep = FilesystemFileSearchMiddleware(root_path=str(folder), use_ripgrep=False).grep_search
-    for kind, pattern in PATTERNS.items():
-        work, ours = f"Search CPython's Lib for {kind}", _caller(registry, "search_files", pattern=pattern)
+    for kind, pattern in patterns.items():
+        work, ours = f"Search {name} for {kind}", _caller(registry, "search_files", pattern=pattern)
 
         def langchain(pattern=pattern):
             return grep.invoke({"pattern": pattern, "output_mode": "content"})
@@ -90,4 +129,7 @@ def cases():
     with tempfile.TemporaryDirectory() as scratch:
         yield from _reads(Path(scratch))
         yield from _write(Path(scratch))
-        yield from _searches(Path(scratch, "Lib"))
+        yield from _paging(Path(scratch))
+        yield from _searches(LIBRARY, "CPython's Lib", PATTERNS, Path(scratch, "Lib"))
+        package = Path(pydantic_ai.__file__).parent
+        yield from _searches(package, "Pydantic AI's source", PACKAGE_PATTERNS, Path(scratch, "package"))

@@ -48,6 +48,11 @@ def _connected(server, **options):
         yield do
 
 
+def _once(server, job):
+    with _connected(server, mode="legacy") as do:
+        return do(job)
+
+
 def _pairs(jobs, interface, ours, peer_name, peer, translate=lambda job: job):
     for job in jobs:
         mine, theirs = functools.partial(ours, job), functools.partial(peer, translate(job))
@@ -70,6 +75,9 @@ def cases():
             )
             with _connected(command, mode="legacy") as ours, _connected(reference, mode="legacy") as peer:
                 yield from _pairs(reads, "MCP, stdio", ours, "npm's reference server", peer, translate)
+            first = reads[0]._replace(work="New process to first read_file result")
+            ours, peer = (functools.partial(_once, server) for server in (command, reference))
+            yield from _pairs([first], "MCP, stdio", ours, "npm's reference server", peer, translate)
         else:
             print("The reference server is left out: run .ci/services", file=sys.stderr)
 

@@ -1,6 +1,5 @@
 """Each tool through `Registry.call`, `acall` and the command line, beside an unguarded LangChain tool."""
 
-import asyncio
 import functools
 import json
 import os
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from langchain_core.tools import StructuredTool
 
-from benchmarks.harness import Case
+from benchmarks.harness import Case, event_loop
 from benchmarks.jobs import plain_tools, workshop
 from safetools import load_policy
 
@@ -43,15 +42,15 @@ def _do(call, job):
 
 
 def cases():
-    with workshop() as (policy, root, jobs), asyncio.Runner() as loop, tempfile.TemporaryDirectory() as cache:
+    with workshop() as (policy, root, jobs), event_loop() as loop, tempfile.TemporaryDirectory() as cache:
         registry, python = load_policy(policy), functools.partial(_python, cache)
         peers = {each.__name__: StructuredTool.from_function(each) for each in plain_tools(root)}
         command = functools.partial(python, "-m", "safetools", "call")
         interfaces = {
             "Registry.call": (registry.call, lambda name, text: peers[name].invoke(json.loads(text))),
             "Registry.acall": (
-                lambda name, text: loop.run(registry.acall(name, text)),
-                lambda name, text: loop.run(peers[name].ainvoke(json.loads(text))),
+                lambda name, text: loop.run_until_complete(registry.acall(name, text)),
+                lambda name, text: loop.run_until_complete(peers[name].ainvoke(json.loads(text))),
             ),
             "safetools call": (
                 functools.partial(command, "--policy", policy),

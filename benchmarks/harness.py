@@ -1,5 +1,7 @@
 """Times two functions in turn, so that a busy machine slows both alike."""
 
+import asyncio
+import contextlib
 import operator
 import statistics
 import time
@@ -29,6 +31,13 @@ class Timing(NamedTuple):
     peer: float
     speedup: float
     peak_bytes: int
+
+
+@contextlib.contextmanager
+def event_loop():
+    """For `run_until_complete`. Each `Runner.run` would add two changes of the SIGINT handler."""
+    with asyncio.Runner() as runner:
+        yield runner.get_loop()
 
 
 def _seconds_each(func, count):
