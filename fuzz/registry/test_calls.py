@@ -52,6 +52,14 @@ def test_values_sent_as_strings_come_back_whole(schema, data):
     event("accepted")
 
 
+@pytest.mark.claim(id="ARG-2")
+@given(st.integers(-(10**15) + 1, 10**15 - 1), st.integers(0, 290))
+def test_an_integer_that_is_spelt_as_a_float_arrives_as_that_integer(digits, exponent):
+    tool = toy(parameters={"type": "object", "properties": {"n": {"type": "integer"}}})
+    assert Registry([tool]).call("toy", f'{{"n": {digits}e{exponent}}}') == "done"
+    assert repr(tool.func.calls[0]["n"]) == repr(digits * 10**exponent)
+
+
 @pytest.mark.claim(id="ARG-3")
 @given(strategies.schemas, st.data())
 def test_json_that_is_cut_off_never_runs(schema, data):

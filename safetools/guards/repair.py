@@ -1,6 +1,7 @@
 """Repairs for the ways in which models misspell arguments. None loses anything or changes a valid value."""
 
 from collections.abc import Collection
+from decimal import Decimal
 from typing import Any
 
 from pydantic_core import from_json
@@ -17,7 +18,6 @@ _TYPE_NAMES = {
     dict: "object",
 }
 _ANY = frozenset(_TYPE_NAMES.values())
-_LAST_EXACT_FLOAT = 2**53
 
 
 def _unfold(root: Schema, schemas: list[Any]) -> dict[int, Schema]:
@@ -132,8 +132,8 @@ def repair(value: Any, shape: Shape, levels: int) -> Any:
         decoded = repair(inner, shape, levels) if type(inner := _decoded(value)) is not str else value
         return decoded if shape.allows(decoded) else value
     if type(value) is float and not shape.allows(value):
-        # To JSON Schema 5.0 is the integer 5, but `range(5.0)` fails.
-        return int(value) if value.is_integer() and abs(value) <= _LAST_EXACT_FLOAT else value
+        # To JSON Schema 5.0 is the integer 5, but `range(5.0)` fails. And `int(1e23)` is not 10**23.
+        return int(Decimal(repr(value))) if value.is_integer() else value
     if type(value) is list:
         return [repair(item, shape.item(index), levels - 1) for index, item in enumerate(value)]
     if type(value) is dict:
