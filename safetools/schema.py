@@ -1,5 +1,6 @@
 """Reading and rewriting JSON Schemas. Validation itself is jsonschema-rs's job."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -9,9 +10,15 @@ from pydantic_core import from_json, to_json
 
 Schema = Mapping[str, Any]
 
-_ONE = ("items", "additionalProperties", "contains", "propertyNames", "not", "if", "then", "else")
+_ONE = (
+    *("items", "additionalItems", "unevaluatedItems", "contains", "contentSchema"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames", "not", "if", "then", "else"),
+)
 _MANY = ("anyOf", "oneOf", "allOf", "prefixItems")
-_NAMED = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_NAMED = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
+_NOTES = {"title", "description", "default", "examples", "deprecated", "$comment"}
+# Definitions that each use the next several times multiply at each level when they are written out.
+_MAX_WRITTEN_OUT = 500
 
 
 def object_schema(parameters: Schema) -> dict[str, Any]:
@@ -27,7 +34,7 @@ def map_children(schema: Schema, change: Callable[[Schema], Any]) -> dict[str, A
 
     copy = dict(schema)
     for key, value in schema.items():
-        if key in _NAMED:
+        if key in _NAMED and isinstance(value, Mapping):
             copy[key] = {name: visit(child) for name, child in value.items()}
         elif key in _ONE or key in _MANY:
             copy[key] = [visit(child) for child in value] if isinstance(value, list) else visit(value)
@@ -113,9 +120,18 @@ def trials(value: Any, branches: int, in_list: bool = False) -> int:
     return 1
 
 
+def _both(target: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """A value must fit both what a `$ref` names and what stands beside it, so neither replaces the other."""
+    own = {key: value for key, value in own.items() if key != "properties" or value}
+    if all(target.get(key, value) == value for key, value in own.items() if key not in _NOTES):
+        return {**target, **own}
+    return {**own, "allOf": [target, *own.get("allOf", ())]}
+
+
 def inline_refs(root: Schema) -> dict[str, Any]:
     """Write out each `$ref`, which some servers mishandle. A recursive one has to stay, with its `$defs`."""
     kept = []
+    written_out = itertools.count()
 
     def inline(node: Schema, in_recursion: bool = False) -> dict[str, Any]:
         ref = node.get("$ref")
@@ -125,11 +141,12 @@ def inline_refs(root: Schema) -> dict[str, Any]:
         target = follow(root, ref)
         recursive = any(each.get("$ref") == ref for each in _below(root, target))
         # Only the outermost is written out: types that all name each other would appear in every order.
-        if not target or target is root or (recursive and in_recursion):
+        has_to_stay = not target or target is root or (recursive and in_recursion)
+        if has_to_stay or next(written_out) >= _MAX_WRITTEN_OUT:
             kept.append(ref)
             return own
         del own["$ref"]
-        return {**inline(target, in_recursion or recursive), **own}
+        return _both(inline(target, in_recursion or recursive), own)
 
     definitions = {key: root[key] for key in ("$defs", "definitions") if key in root}
     body = inline({key: value for key, value in root.items() if key not in definitions})

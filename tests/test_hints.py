@@ -9,11 +9,12 @@ import subprocess
 import sys
 from typing import Annotated, Literal
 
+import jsonschema
 import pydantic
 import pytest
 
 from safetools import ConfigError, Context, Registry, tool
-from safetools.schema import inline_refs
+from safetools.schema import inline_refs, object_schema
 
 
 @dataclasses.dataclass
@@ -316,3 +317,39 @@ def test_keys_are_converted_and_a_default_list_is_not_shared_between_calls():
     registry = Registry([tool(by_number), tool(collect)])
     assert registry.call("by_number", '{"names": {"1": "a"}}') == "{1: 'a'}"
     assert [registry.call("collect", {"word": word}) for word in "ab"] == ['["a"]', '["b"]']
+
+
+def test_an_integer_is_an_integer_however_large():
+    def count(n: int, ids: list[int] | None = None):
+        return repr((n, ids))
+
+    assert Registry([tool(count)]).call("count", '{"n": 1e20, "ids": [1e16]}') == repr((10**20, [10**16]))
+
+
+@pytest.mark.parametrize(
+    "keyword", ["contentSchema", "unevaluatedProperties", "unevaluatedItems", "additionalItems"]
+)
+def test_a_reference_is_written_out_under_every_keyword(keyword):
+    def using(child):
+        return {"properties": {"a": {keyword: child, "dependencies": {"b": child, "c": ["d"]}}}}
+
+    named = {"$defs": {"N": {"type": "integer"}}}
+    assert inline_refs({**using({"$ref": "#/$defs/N"}), **named}) == using({"type": "integer"})
+
+
+@pytest.mark.parametrize("beside", [{}, {"n": {"type": "string"}}])
+@pytest.mark.parametrize("value", [{}, {"id": 1}, {"n": "a"}, {"id": "a", "n": "a"}, {"id": 1, "n": "a"}])
+def test_what_stands_beside_a_reference_adds_to_it(beside, value):
+    base = {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}
+    schema = {"$ref": "#/$defs/B", "properties": beside, "required": [*beside], "$defs": {"B": base}}
+    before, after = (jsonschema.Draft202012Validator(each) for each in (schema, object_schema(schema)))
+    assert after.is_valid(value) == before.is_valid(value)
+
+
+def test_definitions_that_multiply_are_written_out_only_so_far():
+    levels = {str(n): {"properties": {x: {"$ref": f"#/$defs/{n + 1}"} for x in "abc"}} for n in range(12)}
+    shown = object_schema({"$ref": "#/$defs/0", "$defs": {**levels, "12": {"type": "integer"}}})
+    assert len(json.dumps(shown)) < 40_000
+    for leaf, is_valid in ((1, True), ("1", False)):
+        value = functools.reduce(lambda inner, _: {"c": inner}, range(12), leaf)
+        assert jsonschema.Draft202012Validator(shown).is_valid(value) is is_valid
