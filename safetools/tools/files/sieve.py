@@ -15,9 +15,10 @@ from pydantic_core import SchemaValidator, core_schema
 Sieve = Callable[[bytes], bool]
 
 _MAX_GROUPS = 50
+_MAX_WORD_CHARS = 32  # the start of a word is required too, and near misses of a long one are slow
 _ITEM = re.compile(r"(\(\?:|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|.)((?:[*+?]|\{\d+,?\d*\})*)", re.DOTALL)
-# Flags, POSIX classes and escapes that run on, such as \x41: `_ITEM` would misread what follows them.
-_UNREAD = re.compile(r"\(\?(?!:)|\[:|\\(?![bBdDsSwWt])[0-9A-Za-z]")
+# `_ITEM` would misread flags, POSIX classes, escapes such as \x41, and bytes that make up one character.
+_UNREAD = re.compile(r"\(\?(?!:)|\[:|\\(?![bBdDsSwWt])[0-9A-Za-z]|[\ud800-\udfff]")
 _PLAIN = re.compile(r"[^.^$|()\[\\]|\\[^0-9A-Za-z]")
 # The engine takes only valid UTF-8. Text and words both lose each byte's top bit, which can only add matches.
 _TO_ASCII = bytes(range(128)) * 2
@@ -32,16 +33,12 @@ def _has_one_spelling(character: str, ignore_case: bool) -> bool:
     return unicodedata.is_normalized("NFD", character) and (is_caseless or not ignore_case)
 
 
-def _encode(word: str) -> bytes:
-    return word.encode("utf-8", "surrogateescape")
-
-
 def _shortest(words: list[str]) -> int:
-    return min(len(_encode(word)) for word in words)
+    return min(len(word.encode()) for word in words)
 
 
 def _spelt(character: str, ignore_case: bool) -> str:
-    escapes = "".join(f"\\x{byte:02x}" for byte in _encode(character).translate(_TO_ASCII))
+    escapes = "".join(f"\\x{byte:02x}" for byte in character.encode().translate(_TO_ASCII))
     other = _OTHER_CASES.get(character.lower()) if ignore_case else None
     return f"(?:{escapes}|{_spelt(other, False)})" if other else escapes
 
@@ -79,7 +76,9 @@ def sieve_for(pattern: str, ignore_case: bool) -> Sieve | None:
     words, _ = _required(iter(_ITEM.findall(pattern)), ignore_case)
     if _shortest(words) < 2:
         return None
-    spelt = ("".join(_spelt(character, ignore_case) for character in word) for word in words)
+    spelt = (
+        "".join(_spelt(character, ignore_case) for character in word[:_MAX_WORD_CHARS]) for word in words
+    )
     source = ("(?i-u)" if ignore_case else "") + "|".join(spelt)
     holds_one = SchemaValidator(core_schema.str_schema(pattern=source)).isinstance_python
     return lambda text: holds_one(text if text.isascii() else text.translate(_TO_ASCII))

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -235,6 +236,7 @@ def test_each_of_a_few_words_is_found(tree):
         ("ab(?i)?cd", "aCD"),
         ("[[:^alpha:]abc]", "1"),
         ("[]abc]", "]"),
+        ("ab⟦U+DCC3⟧⟦U+DCA9⟧?", "ab"),
         ("(?i)desk", "DE\u017f\u212a"),
         ("(?i)привет", "ПРИВЕТ"),
         ("(" * 300 + "deep" + ")" * 300, "deep"),
@@ -242,6 +244,14 @@ def test_each_of_a_few_words_is_found(tree):
 )
 def test_a_line_is_found_without_the_letters_that_its_match_does_not_need(tree, pattern, line):
     assert tree.fill({"f": line}).tools().search_files(pattern=pattern).text == f"f:1:{line}"
+
+
+@pytest.mark.claim(id="FILE-5")
+def test_near_misses_of_a_long_word_are_quick(tree):
+    tools = tree.fill({"f": ("😀" * 998 + "x") * 2000}).tools()
+    started = time.process_time()
+    assert tools.search_files(pattern="😀" * 999 + "x", literal=True).text == "[No matches.]"
+    assert time.process_time() - started < 3
 
 
 @pytest.mark.parametrize("pattern", ["超时", r"\b(load|save)_\w+\(", r"(?i)\w+Timeout", "to do|TODO|待办"])
