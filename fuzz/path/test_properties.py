@@ -79,6 +79,10 @@ def test_the_hosts_paths_are_resolved_as_python_resolves_them(tree, entries, pat
         assert host.resolved(path, known) == os.path.realpath(path)
 
 
+def test_so_is_one_that_is_very_deep():
+    assert host.resolved("/absent" * 1200, {}) == "/absent" * 1200
+
+
 @pytest.mark.claim(id="PATH-1")
 @given(folders, folders, st.booleans())
 def test_a_spelling_that_climbs_out_is_refused(down, after, write):

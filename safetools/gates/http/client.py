@@ -8,7 +8,7 @@ from functools import partialmethod
 from typing import TYPE_CHECKING, Any, Self
 
 from safetools.errors import ToolError
-from safetools.gates.deadline import Deadline
+from safetools.gates.deadline import NEVER, Deadline
 from safetools.gates.http.settings import HttpSettings
 from safetools.guards.cookies import CookieJar
 from safetools.guards.flow import Destination
@@ -70,9 +70,13 @@ class HttpClient:
         *,
         headers: Mapping[str, str] | None = None,
         body: bytes | str | None = None,
+        deadline: Deadline = NEVER,
     ) -> Response:
-        """Send a request and follow its redirects. An error status is a response like any other."""
-        deadline = Deadline.after(self.settings.timeout)
+        """Send a request and follow its redirects. An error status is a response like any other.
+
+        `deadline` is for a request that is one step of a call. It can only shorten `timeout`.
+        """
+        deadline = deadline.within(self.settings.timeout)
         data = body.encode() if isinstance(body, str) else body
         if not isinstance(data, bytes | None):
             raise TypeError(f"body must be bytes or str, not {type(body).__name__}")

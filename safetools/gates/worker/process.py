@@ -134,7 +134,7 @@ class Worker:
             reply = wire.decode(*self._receive(limit))
         except BaseException as error:
             self.stop()
-            if isinstance(error, TimeoutError):
+            if isinstance(error, TimeoutError) and limit.passed:
                 raise out_of_time(seconds if limit < deadline else None) from None
             raise
         if isinstance(reply, Exception):

@@ -1,6 +1,7 @@
 """Describes a function so that a worker can import it, or says why none could. Runs in the host."""
 
 import ast
+import contextlib
 import io
 import os
 import pickle
@@ -8,7 +9,7 @@ import pkgutil
 import re
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from safetools import settings
@@ -101,10 +102,15 @@ def _defines(statements: list[ast.stmt], name: str) -> bool:
     return any(isinstance(node, kinds) and node.name == name for node in nodes)
 
 
+def _import_path() -> Iterator[str]:
+    for entry in sys.path:
+        # A relative entry names nothing once the current folder has been deleted.
+        with contextlib.suppress(FileNotFoundError):
+            yield os.path.abspath(entry) if not entry or os.path.exists(entry) else entry
+
+
 def describe(func: Callable[..., Any] | str) -> Target:
-    path = tuple(
-        os.path.abspath(entry) if not entry or os.path.exists(entry) else entry for entry in sys.path
-    )
+    path = tuple(_import_path())
     if isinstance(func, str) and _NAME.fullmatch(func):
         module = func.partition(":")[0]
         spec = modules.locate(module, {})

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from safetools.guards.path.imports import Python, is_under
-from safetools.guards.path.names import MAX_LINKS, Parts, fold, split
+from safetools.guards.path.names import MAX_DEPTH, MAX_LINKS, Parts, fold, split
 
 # What an import statement names, or a call such as import_module(f"plugins.{name}").
 _IMPORTS = re.compile(r"""(?m)^[ \t]*(?:from +(\w+)|import +([\w., ]+))|import_module\(\s*f?["'](\w+)""")
@@ -39,7 +39,7 @@ def resolved(path: str, known: dict[str, str]) -> str:
     """`os.path.realpath`, which would look again at each folder that the paths in `known` share."""
     if path not in known:
         parent, _, name = path.rpartition("/")
-        if parent and name not in ("", ".", ".."):
+        if parent and name not in ("", ".", "..") and "//" not in path and path.count("/") <= MAX_DEPTH:
             known[path] = f"{resolved(parent, known).rstrip('/')}/{name}"
         if path not in known or os.path.islink(known[path]):
             known[path] = os.path.realpath(path)

@@ -78,7 +78,7 @@ class Fetcher:
 
     def _request(self, url: str, deadline: Deadline) -> Page:
         self._worker.warm(deadline)
-        response = self._client.request("GET", url, headers={"Accept": ACCEPT})
+        response = self._client.request("GET", url, headers={"Accept": ACCEPT}, deadline=deadline)
         page = Page(
             str(response.url), response.status, response.address, self._worker.level, time.monotonic()
         )

@@ -319,3 +319,13 @@ def test_one_that_died_before_its_first_call_is_replaced():
     os.kill(early, signal.SIGKILL)
     assert eventually(lambda: not is_running(early))
     assert run(job="pid") != early
+
+
+def test_a_timeout_of_the_hosts_own_is_passed_on(shared, monkeypatch):
+    def interrupt(*_):
+        raise TimeoutError("the host's alarm")
+
+    shared(job="pid")
+    monkeypatch.setattr(wire, "decode", interrupt)
+    with pytest.raises(TimeoutError, match="alarm"):
+        shared(job="pid")

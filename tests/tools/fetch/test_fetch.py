@@ -15,7 +15,7 @@ import pytest
 
 from safetools import ConfigError, Registry, fetch_tool
 from safetools.gates.deadline import Deadline
-from safetools.gates.worker import confinement
+from safetools.gates.worker import Isolated, confinement
 from safetools.tools.fetch import fetcher
 from testbed.site import Site, redirect, reply
 
@@ -289,6 +289,21 @@ def test_download_and_work_share_one_deadline_and_the_next_call_works(site, monk
     result = web.serve(late, find="a" * 199 + "b")  # a near match at every character
     assert result.code == "net.timeout"
     monkeypatch.undo()
+    assert web.serve(reply("a")).ok
+
+
+@pytest.mark.claim(id="NET-5")
+def test_launching_the_worker_does_not_lengthen_the_download(site, monkeypatch):
+    monkeypatch.setattr(Isolated, "warm", lambda self, deadline: time.sleep(0.3))
+    assert Web(site, Registry([tool_for(site, timeout=0.2)])).serve(reply("a")).code == "net.timeout"
+    assert site.connections == 0
+
+
+def test_a_first_fetch_needs_no_current_folder(site, monkeypatch, tmp_path):
+    web = Web(site, Registry([tool_for(site)]))
+    monkeypatch.setattr(sys, "path", ["", *sys.path])
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
     assert web.serve(reply("a")).ok
 
 
