@@ -333,12 +333,12 @@ REFUSALS = [
         {"max(1" + ",200" * 12 + ", 5)": 5},
     ),
 ]
+# Numbered: pytest renames equal ids each time that it collects them, and mutmut then cannot find the test.
+IDS = [f"{number} {next(iter(texts))[:20]}" for number, (_, _, texts) in enumerate(REFUSALS)]
 
 
 @pytest.mark.claim(id="EXPR-3")
-@pytest.mark.parametrize(
-    ("code", "message", "texts"), REFUSALS, ids=[next(iter(row[2]))[:20] for row in REFUSALS]
-)
+@pytest.mark.parametrize(("code", "message", "texts"), REFUSALS, ids=IDS)
 def test_the_code_position_and_message(code, message, texts):
     for text, position in texts.items():
         with pytest.raises(Refused) as caught:
