@@ -18,6 +18,7 @@ MAX_RESULT_CHARS = PAGE_CHARS + MAX_URL_CHARS + 3000
 
 # How much shorter a page may be, so as to end with a whole line or word.
 _SLACK = 500
+_CUT = "[…]"
 
 
 def stretch(page: Page, offset: int) -> str:
@@ -43,7 +44,7 @@ def passages(page: Page, phrase: str, offset: int, matches: list[list[int]], *, 
         first = max(0, start - CONTEXT_CHARS)
         last = min(len(page.text), end + CONTEXT_CHARS, first + PAGE_CHARS // 2)
         joins = bool(spans) and first <= spans[-1][1]
-        room -= last - spans[-1][1] if joins else last - first + len(_label(first))
+        room -= last - spans[-1][1] if joins else last - first + len(_label(first) + _CUT)
         if room < 0:
             break
         if joins:
@@ -52,7 +53,7 @@ def passages(page: Page, phrase: str, offset: int, matches: list[list[int]], *, 
             spans.append([first, last])
         shown += 1
 
-    body = "".join(_label(first) + page.text[first:last] for first, last in spans).lstrip()
+    body = "".join(_label(first) + page.text[first:last] + _cut(page, last) for first, last in spans).lstrip()
     count = f"{len(matches)}" if complete else f"at least {len(matches)}"
     footer = f"Matches in {searched}: {count}, of which {shown} shown. "
     footer += "To read around one, call with its offset and without find."
@@ -86,6 +87,11 @@ def _marked(page: Page, body: str) -> str:
 
 def _label(offset: int) -> str:
     return f"\n\n[Passage at offset={offset}]\n"
+
+
+def _cut(page: Page, end: int) -> str:
+    """Half a sentence can read as a whole one that says something else."""
+    return _CUT if end < len(page.text) else ""
 
 
 def check_offset(page: Page, offset: int) -> None:

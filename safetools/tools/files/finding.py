@@ -153,6 +153,13 @@ def _with_contents(glob: str) -> str:
     return glob + "{,/**}" if set(glob).isdisjoint("*?") else glob
 
 
+def _no_matches(pattern: str, literal: bool) -> str:
+    """Whoever wrote grep's `a\\|b` would otherwise conclude that neither word occurs."""
+    if "|" in pattern if literal else "\\|" in pattern:
+        return "No matches. The | was taken as plain text. For either of two words send a|b, without literal."
+    return "No matches."
+
+
 def search_files(
     workspace: Workspace,
     pattern: str,
@@ -171,4 +178,4 @@ def search_files(
             raise ToolError(message, code="file.encoding")
         selection, search = Selection(workspace, tree, only), _Search(tree, matcher, encoding)
         with contextlib.closing(search.rows(selection)) as rows:
-            return _present(selection, rows, offset, "No matches.", search.guessed)
+            return _present(selection, rows, offset, _no_matches(pattern, literal), search.guessed)

@@ -292,6 +292,12 @@ def test_download_and_work_share_one_deadline_and_the_next_call_works(site, monk
     assert web.serve(reply("a")).ok
 
 
+def test_a_passage_that_stops_short_says_so(web):
+    text = inside(web.serve(reply(f"mark {'a' * 2000} mark."), find="mark").text)
+    first, last = text.split("\n\n")
+    assert (first[-4:], last[-5:]) == ("a[…]", "mark.")
+
+
 @pytest.mark.claim(id="NET-5")
 def test_launching_the_worker_does_not_lengthen_the_download(site, monkeypatch):
     monkeypatch.setattr(Isolated, "warm", lambda self, deadline: time.sleep(0.3))

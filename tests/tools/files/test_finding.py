@@ -214,6 +214,15 @@ def test_a_deadline_gives_a_partial_result_that_says_so(tree, monkeypatch):
         assert tree.tools(timeout=20).read_file(path="big", offset=10**7).code == "file.timeout"
 
 
+@pytest.mark.parametrize(
+    ("pattern", "literal", "is_told"),
+    [(r"ab\|cd", False, True), ("ab|cd", True, True), ("ef|gh", False, False), ("ef", True, False)],
+)
+def test_a_bar_that_was_taken_as_text_is_pointed_out(tree, pattern, literal, is_told):
+    text = tree.fill({"f": "ab"}).tools().search_files(pattern=pattern, literal=literal).text
+    assert (text.startswith("[No matches."), "send a|b" in text) == (True, is_told)
+
+
 def test_each_of_a_few_words_is_found(tree):
     tools = tree.fill({"a": "x\nTODO", "b": "待办", "c": "to do\nTODO|待办", "d": "todo"}).tools()
     found = "a:2:TODO\nb:1:待办\nc:1:to do\nc:2:TODO|待办"
