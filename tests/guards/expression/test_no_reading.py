@@ -271,8 +271,8 @@ REFUSALS = [
         {"1" * 20_001: 20001},
     ),
 ]
-# Numbered: pytest renames equal ids each time that it collects them, and mutmut then cannot find the test.
-IDS = [f"{number} {next(iter(texts))[:20]}" for number, (_, _, texts) in enumerate(REFUSALS)]
+# Plain numbers: pytest escapes other ids again at each collection, and mutmut then cannot find the test.
+IDS = [str(number) for number in range(len(REFUSALS))]
 
 
 @pytest.mark.claim(id="EXPR-1")
