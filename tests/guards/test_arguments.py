@@ -71,6 +71,7 @@ def nested(levels):
         ({"maybe": "7", "level": "2", "wrapped": "1"}, {"maybe": 7, "level": 2, "wrapped": 1}),
         ({"counts": {"a": "1", "b": "2"}}, {"counts": {"a": 1, "b": 2}}),
         ({"n": 5.0, "f": 5.0}, {"n": 5, "f": 5.0}),
+        ({"point": {"x": 2.0}}, {"point": {"x": 2}}),
         ({"n": float(2**53)}, {"n": 2**53}),
         ({"n": 1e23}, {"n": 10**23}),
         ({"n": -1.5e300}, {"n": -15 * 10**299}),
@@ -474,3 +475,10 @@ def test_every_valid_bfcl_call_arrives_unchanged(corpus):
                 assert same(inert.func.calls.pop(), call)
                 checked.add(row["id"])
     assert len(checked) > 390
+
+
+def test_a_value_in_the_last_list_allowed_is_repaired():
+    tree = {"type": ["array", "integer"], "items": {"$ref": "#/$defs/tree"}}
+    guard = ArgumentGuard({"properties": {"anything": tree}, "$defs": {"tree": tree}})
+    sent, meant = (nested(MAX_LEVELS).replace("[]", leaf) for leaf in ('["1"]', "[1]"))
+    assert guard.check(sent) == json.loads(meant)

@@ -306,3 +306,14 @@ def test_every_folder_on_the_way_to_a_protected_path_stays():
 
 def test_the_root_is_no_entry_that_a_pattern_could_name():
     assert verdict(rules(deny=["*", "!*.md"]), "a.md") is None
+
+
+@pytest.mark.claim(id="SECRET-4")
+def test_an_entry_of_sys_path_may_be_made_as_a_folder_but_not_as_a_zip_file():
+    assert verdict(DEFAULT, "lib.zip/", write=True, python=ON_PATH) is None
+    assert verdict(DEFAULT, "lib.zip", write=True, python=ON_PATH) == ("path.read_only", "python-modules")
+
+
+def test_a_quoted_true_is_not_taken_for_a_pattern():
+    with pytest.raises(ConfigError, match=r"^write must be true, false or a list of patterns, not 'true'$"):
+        FileSettings("/ws", write="true")
