@@ -10,7 +10,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 
-from pydantic_core import SchemaValidator, core_schema
+from pydantic_core import SchemaValidator, ValidationError, core_schema
 
 Sieve = Callable[[bytes], bool]
 
@@ -20,10 +20,6 @@ _ITEM = re.compile(r"(\(\?:|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|.)((?:[*+?]|\{\d+,?\
 # `_ITEM` would misread flags, POSIX classes, escapes such as \x41, and bytes that make up one character.
 _UNREAD = re.compile(r"\(\?(?!:)|\[:|\\(?![bBdDsSwWt])[0-9A-Za-z]|[\ud800-\udfff]")
 _PLAIN = re.compile(r"[^.^$|()\[\\]|\\[^0-9A-Za-z]")
-# The engine takes only valid UTF-8. Text and words both lose each byte's top bit, which can only add matches.
-_TO_ASCII = bytes(range(128)) * 2
-# The long s and the Kelvin sign. No other character has an ASCII letter as its other case.
-_OTHER_CASES = {"s": "\u017f", "k": "\u212a"}
 
 
 def _has_one_spelling(character: str, ignore_case: bool) -> bool:
@@ -37,10 +33,14 @@ def _shortest(words: list[str]) -> int:
     return min(len(word.encode()) for word in words)
 
 
-def _spelt(character: str, ignore_case: bool) -> str:
-    escapes = "".join(f"\\x{byte:02x}" for byte in character.encode().translate(_TO_ASCII))
-    other = _OTHER_CASES.get(character.lower()) if ignore_case else None
-    return f"(?:{escapes}|{_spelt(other, False)})" if other else escapes
+def _may_hold(validator: SchemaValidator, text: bytes) -> bool:
+    if text.isascii():
+        return validator.isinstance_python(text)
+    try:
+        validator.validate_python(text)
+    except ValidationError as error:  # it also turns down text that is not UTF-8, which is left to RE2
+        return error.errors(include_url=False)[0]["type"] != "string_pattern_mismatch"
+    return True
 
 
 def _required(items: Iterator[tuple[str, str]], ignore_case: bool) -> tuple[list[str], str]:
@@ -76,9 +76,6 @@ def sieve_for(pattern: str, ignore_case: bool) -> Sieve | None:
     words, _ = _required(iter(_ITEM.findall(pattern)), ignore_case)
     if _shortest(words) < 2:
         return None
-    spelt = (
-        "".join(_spelt(character, ignore_case) for character in word[:_MAX_WORD_CHARS]) for word in words
-    )
-    source = ("(?i-u)" if ignore_case else "") + "|".join(spelt)
-    holds_one = SchemaValidator(core_schema.str_schema(pattern=source)).isinstance_python
-    return lambda text: holds_one(text if text.isascii() else text.translate(_TO_ASCII))
+    spelt = ("".join(f"\\x{{{ord(letter):x}}}" for letter in word[:_MAX_WORD_CHARS]) for word in words)
+    source = ("(?i)" if ignore_case else "") + "|".join(spelt)
+    return functools.partial(_may_hold, SchemaValidator(core_schema.str_schema(pattern=source)))

@@ -265,7 +265,7 @@ def test_near_misses_of_a_long_word_are_quick(tree):
 
 @pytest.mark.parametrize("pattern", ["超时", r"\b(load|save)_\w+\(", r"(?i)\w+Timeout", "to do|TODO|待办"])
 def test_ordinary_patterns_rule_out_other_text_without_being_run(pattern):
-    assert not sieve_for(pattern, False)(b"other text, \xff " + "其他文字".encode())
+    assert not sieve_for(pattern, False)("other text, 其他文字".encode())
 
 
 @pytest.mark.parametrize(
