@@ -9,7 +9,7 @@ from typing import Any
 import click
 from pydantic_core import from_json
 
-from safetools.cli.options import open_registry, policy_option, verbose_option
+from safetools.cli.options import open_registry, policy_option, print_json, typed, verbose_option
 from safetools.errors import Refused
 from safetools.guards.arguments import MAX_BYTES
 from safetools.registry import Registry
@@ -62,7 +62,7 @@ def _results(registry: Registry) -> Iterator[ToolResult]:
 @click.option("--json", "as_json", is_flag=True, help="Print each result as a JSON line: ok, code and text.")
 @verbose_option
 @click.argument("name", required=False)
-@click.argument("arguments", metavar="[JSON]", required=False)
+@click.argument("arguments", metavar="[JSON]", required=False, callback=typed)
 def command(policy: str | None, as_json: bool, name: str | None, arguments: str | None) -> None:
     """Call a tool as a model would.
 
@@ -74,8 +74,10 @@ def command(policy: str | None, as_json: bool, name: str | None, arguments: str 
     registry = open_registry(policy)
     failed = False
     for result in _results(registry) if name is None else [registry.dispatch(name, arguments)]:
-        record = {"ok": result.ok, "code": result.code, "text": result.text}
-        print(json.dumps(record, ensure_ascii=False) if as_json else result.text, flush=True)
+        if as_json:
+            print_json({"ok": result.ok, "code": result.code, "text": result.text})
+        else:
+            print(result.text, flush=True)
         failed |= not result.ok
         if policy is None and result.code == "call.unknown_tool":
             click.echo("Without --policy, only the calculator is on.", err=True)

@@ -9,7 +9,7 @@ import click
 
 from safetools import agent
 from safetools.cli import terminal
-from safetools.cli.options import open_registry, policy_option, verbose_option
+from safetools.cli.options import open_registry, policy_option, typed, verbose_option
 from safetools.guards.text import make_visible
 
 CLIENTS = {
@@ -84,10 +84,10 @@ def _prompts() -> Iterator[str]:
 @click.option("--model", required=True, help="The model's name, as its server knows it.")
 @click.option("--base-url", metavar="URL", help="The server, if it is not the SDK's default.")
 @click.option("--format", type=click.Choice(list(CLIENTS)), default="openai-chat", show_default=True)
-@click.option("--system", metavar="TEXT", help="The system prompt.")
+@click.option("--system", metavar="TEXT", callback=typed, help="The system prompt.")
 @click.option("--max-steps", type=click.IntRange(1), default=agent.Budget.steps, show_default=True)
 @verbose_option
-@click.argument("prompt", required=False)
+@click.argument("prompt", required=False, callback=typed)
 def command(
     policy: str | None,
     model: str,

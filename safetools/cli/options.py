@@ -2,14 +2,22 @@
 
 import atexit
 import gc
+import json
+import sys
 
 import click
 
+from safetools.guards.path.names import readable
 from safetools.registry import Approver, Registry
 
 policy_option = click.option(
     "--policy", metavar="FILE", help="The policy file. Without one, only the calculator is on."
 )
+
+
+def typed(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
+    """A callback for text that is not a path. In an ASCII locale, UTF-8 arrives as escaped bytes."""
+    return text and readable(text)
 
 
 def _show_log(ctx: click.Context, param: click.Parameter, verbose: bool) -> None:
@@ -29,6 +37,11 @@ verbose_option = click.option(
     callback=_show_log,
     help="Print what only the operator is told about a refusal, such as the setting that would allow it.",
 )
+
+
+def print_json(value: object, indent: int | None = None) -> None:
+    """Python's own escapes, which stand in for what another encoding lacks, are not JSON."""
+    print(json.dumps(value, ensure_ascii=sys.stdout.encoding != "utf-8", indent=indent), flush=True)
 
 
 def open_registry(policy: str | None, approver: Approver | None = None) -> Registry:

@@ -1,11 +1,9 @@
 """`safetools schemas`"""
 
-import json
-
 import click
 
 from safetools.adapters.formats import FORMATS, schemas
-from safetools.cli.options import open_registry, policy_option
+from safetools.cli.options import open_registry, policy_option, print_json
 
 
 @click.command("schemas")
@@ -14,4 +12,4 @@ from safetools.cli.options import open_registry, policy_option
 @click.option("--strict", is_flag=True, help="Use the provider's strict mode.")
 def command(policy: str | None, format: str, strict: bool) -> None:
     """Print a policy's tools as a provider's API takes them."""
-    print(json.dumps(schemas(open_registry(policy), format, strict=strict), ensure_ascii=False, indent=2))
+    print_json(schemas(open_registry(policy), format, strict=strict), indent=2)

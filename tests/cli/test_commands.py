@@ -106,6 +106,12 @@ def test_a_narrow_terminal_encoding_loses_no_result():
     assert done.stdout.startswith(b"1/3 \\u2248 0.333")
 
 
+@pytest.mark.parametrize("encoding", ["ascii", "gbk", "utf-8"])
+def test_json_output_is_json_in_any_encoding(encoding):
+    done = pipe(b"", "--json", "calculator", '{"expression": "😀"}', PYTHONIOENCODING=encoding)
+    assert '"😀" is not arithmetic' in json.loads(done.stdout.decode(encoding))["text"]
+
+
 def test_init_writes_a_safe_policy_and_never_overwrites(folder):
     assert run("init").exit_code == 0
     facts = json.loads(run("explain", "--policy", "safetools.toml", "--json").stdout)
@@ -201,3 +207,10 @@ def test_a_file_that_a_users_tool_left_open_is_flushed_at_exit(tmp_path):
     ]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert (tmp_path / "notes.txt").read_text() == "kept"
+
+
+def test_chinese_arguments_are_read_in_an_ascii_locale():
+    command = [sys.executable, "-X", "utf8=0", "-m", "safetools", "call", "calculator"]
+    arguments = '{"expression": "（１＋２）×３"}'.encode()
+    done = subprocess.run([*command, arguments], env={**os.environ, "LC_ALL": "C"}, capture_output=True)
+    assert done.stdout == b"9\n"
