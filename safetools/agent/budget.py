@@ -15,7 +15,6 @@ from safetools.tool import ToolResult
 
 MAX_REPEATS = 3
 
-
 Spent = Literal["steps", "calls", "tokens", "seconds", "bytes_written", "repeated"]
 
 

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import json
+import logging
 import sys
 
 import click
@@ -22,8 +23,6 @@ def typed(ctx: click.Context, param: click.Parameter, text: str | None) -> str |
 
 def _show_log(ctx: click.Context, param: click.Parameter, verbose: bool) -> None:
     if verbose:
-        import logging
-
         logger = logging.getLogger("safetools")
         logger.addHandler(logging.StreamHandler())
         logger.setLevel(logging.INFO)

@@ -1,15 +1,17 @@
-"""Exceptions, turned into what the model may read and what only the operator may.
+"""Exceptions, turned into what the model may read and what only the operator may."""
 
-The imports wait for a failure, so that a program which has none starts sooner.
-"""
-
+import logging
 import os
+import textwrap
+import traceback
 from collections.abc import Collection
 
 from safetools.errors import Refused, RemoteError, ToolError
 from safetools.guards.masks import Masks
 from safetools.guards.text import make_visible, quote
 from safetools.tool import ToolResult
+
+logger = logging.getLogger("safetools")
 
 
 def unknown_tool(name: str, known: Collection[str]) -> Refused:
@@ -22,16 +24,10 @@ def unknown_tool(name: str, known: Collection[str]) -> Refused:
 
 def report(what: str, error: BaseException, masks: Masks) -> str:
     """Send a traceback to the operator, and return the reference under which it can be found."""
-    import logging
-    import textwrap
-    import traceback
-
     reference = os.urandom(4).hex()
     # Formatted here, not through `exc_info`, so that it is masked; indented so that it cannot forge a record.
     trace = make_visible(masks.apply("".join(traceback.format_exception(error)).rstrip()))
-    logging.getLogger("safetools").error(
-        "%s (reference %s)\n%s", what, reference, textwrap.indent(trace, "    ")
-    )
+    logger.error("%s (reference %s)\n%s", what, reference, textwrap.indent(trace, "    "))
     return reference
 
 
@@ -42,9 +38,6 @@ def as_failure(name: str, error: Exception, masks: Masks) -> ToolResult:
         kind = error.type_name if isinstance(error, RemoteError) else type(error).__name__
         message = f"{name} failed with {kind[:100]} (reference {reference}). The operator has the details."
         error = ToolError(message, "tool.exception", {"reference": reference, "exception": kind})
-    elif error.details:
-        import logging
-
-        if (logger := logging.getLogger("safetools")).isEnabledFor(logging.INFO):
-            logger.info("%s: %s %s", name, error.code, masks.apply(repr(error.details)))
+    elif error.details and logger.isEnabledFor(logging.INFO):
+        logger.info("%s: %s %s", name, error.code, masks.apply(repr(error.details)))
     return ToolResult(error.text, False, error.code, error.details)

@@ -5,6 +5,8 @@ import datetime
 import gc
 import pickle
 import re
+import subprocess
+import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -244,3 +246,17 @@ def test_a_registry_pickles_while_other_threads_use_it(tmp_path):
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(use, range(100)))
+
+
+@pytest.mark.claim(id="ERR-1")
+def test_a_failure_is_text_even_when_no_file_can_be_opened():
+    program = """if True:
+        import os, resource
+        from safetools import Registry, Tool
+
+        registry = Registry([Tool("leak", "Leaks.", {}, lambda: [open(os.devnull) for _ in range(2)])])
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+        print(registry.call("leak"))
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout.startswith("Error [tool.exception]: leak failed with OSError"), done.stderr
