@@ -140,16 +140,15 @@ class ArgumentGuard:
         if not self.takes_extras and (missing := self.required - set(self.names)):
             raise ConfigError(f"the schema requires {', '.join(sorted(missing))} but does not declare it")
         self._validator = _compile(closed)
-        self._is_valid = self._validator.is_valid
         self._shape = Shape.of(schema)
         self._branching = branching(schema)
 
     def check(self, raw: object) -> dict[str, Any]:
         arguments = _parse(raw)
-        if _check_values(arguments.values()) or not self._is_valid(arguments):
+        if _check_values(arguments.values()) or not self._validator.is_valid(arguments):
             arguments = repair(arguments, self._shape, MAX_LEVELS)
             _check_values(arguments.values())
-            if not self._is_valid(arguments):
+            if not self._validator.is_valid(arguments):
                 raise self._invalid(arguments)
         return arguments
 

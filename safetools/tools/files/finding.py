@@ -155,7 +155,7 @@ def _with_contents(glob: str) -> str:
 
 def _no_matches(pattern: str, literal: bool) -> str:
     """Whoever wrote grep's `a\\|b` would otherwise conclude that neither word occurs."""
-    if "|" in pattern if literal else "\\|" in pattern:
+    if ("|" if literal else "\\|") in pattern:
         return "No matches. The | was taken as plain text. For either of two words send a|b, without literal."
     return "No matches."
 
