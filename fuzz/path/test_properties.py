@@ -27,6 +27,17 @@ def tree(tmp_path_factory):
     return Tree(tmp_path_factory.mktemp("tree"))
 
 
+def plant(tree, entries, paths, root):
+    """Fill the tree, and return the paths and each entry's own. `root` is how the root is to be spelt."""
+
+    def real(text):
+        return text.replace(strategies.ROOT, root).replace(strategies.OUTSIDE, str(tree.outside))
+
+    stored = {k: Link(real(v.target)) if isinstance(v, strategies.Link) else v for k, v in entries.items()}
+    tree.fill({"/".join(path): value for path, value in stored.items()})
+    return [*map(real, paths), *("/".join(path) for path in entries)]
+
+
 def verdict(path, write):
     try:
         RULES.check(path, write=write)
@@ -45,13 +56,9 @@ def test_the_walker_agrees_with_openat2(tree, entries, paths):
     tree.clear()
     if oracles.kernel_finds(tree.root, ".") in ("ENOSYS", "EPERM"):
         pytest.skip("needs openat2")
-
-    def real(text):
-        return text.replace(strategies.ROOT, ".").replace(strategies.OUTSIDE, str(tree.outside))
-
-    stored = {k: Link(real(v.target)) if isinstance(v, strategies.Link) else v for k, v in entries.items()}
-    workspace = tree.fill({"/".join(path): value for path, value in stored.items()}).workspace()
-    for path in [*map(real, paths), *("/".join(path) for path in entries)]:
+    to_try = plant(tree, entries, paths, root=".")
+    workspace = tree.workspace()
+    for path in to_try:
         try:
             with workspace.tree(path) as found:
                 next(iter(found))
@@ -67,14 +74,9 @@ def test_the_walker_agrees_with_openat2(tree, entries, paths):
 @pytest.mark.claim(id="SECRET-4")
 @given(strategies.trees(()), st.lists(strategies.paths((), steps=4), min_size=5, max_size=10))
 def test_the_hosts_paths_are_resolved_as_python_resolves_them(tree, entries, paths):
-    def real(text):
-        return text.replace(strategies.ROOT, str(tree.root)).replace(strategies.OUTSIDE, str(tree.outside))
-
     tree.clear()
-    stored = {k: Link(real(v.target)) if isinstance(v, strategies.Link) else v for k, v in entries.items()}
-    tree.fill({"/".join(path): value for path, value in stored.items()})
     known = {}
-    for path in [*map(real, paths), *("/".join(path) for path in entries)]:
+    for path in plant(tree, entries, paths, root=str(tree.root)):
         path = os.path.join(tree.root, path)
         assert host.resolved(path, known) == os.path.realpath(path)
 
