@@ -85,7 +85,7 @@ def cases():
         with _connected(command) as ours, _connected(plain) as peer:
             yield from _pairs(jobs, "MCP, stdio", ours, "MCPServer, unguarded function", peer)
         with (
-            asgi_server(http_app(load_policy(policy))) as our_url,
+            asgi_server(http_app(load_policy(policy), no_token=True)) as our_url,
             asgi_server(_plain_server(root).streamable_http_app()) as their_url,
             _connected(our_url) as ours,
             _connected(their_url) as peer,

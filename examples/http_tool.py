@@ -41,7 +41,7 @@ class Webhook:
 
 def webhook_tool(**http_settings) -> Tool:
     """`http_settings` are the keys of a policy's [fetch] section, such as `allow` and `trusted`."""
-    webhook = Webhook(HttpClient(**http_settings))
+    webhook = Webhook(HttpClient(private=False, **http_settings))  # the model is never shown a response
     return Tool(
         "post_message",
         "Post a short message to a webhook.",

@@ -20,7 +20,7 @@ registry = Registry([calculator_tool()])
 
 def answer(client: OpenAI, model: str, prompt: str) -> str:
     chat = registry.conversation()  # one for each transcript: it remembers what the model has seen
-    chat.trust_urls(prompt)
+    chat.trust_words(prompt)
     messages = [{"role": "user", "content": prompt}]
     for _ in range(MAX_STEPS):
         reply = client.chat.completions.create(model=model, messages=messages, tools=formats.schemas(chat))

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from safetools.agent import Agent, Budget, RunResult
     from safetools.gates.http import HttpClient
     from safetools.gates.workspace import Workspace
-    from safetools.guards.flow import Destination
+    from safetools.guards.flow.state import Destination
     from safetools.isolation import Isolation
     from safetools.policy import load_policy
     from safetools.registry import TRUST_ORIGIN, ApprovalRequest, Conversation, Registry
@@ -24,7 +24,7 @@ _HOMES = {
     "ApprovalRequest": "registry",
     "Budget": "agent",
     "Conversation": "registry",
-    "Destination": "guards.flow",
+    "Destination": "guards.flow.state",
     "HttpClient": "gates.http",
     "Isolation": "isolation",
     "Registry": "registry",

@@ -22,6 +22,7 @@ from safetools.tool import Tool, tool
 MAX_BYTES = 1_000_000
 TOP_KEYS = ("language", "tools", "approve", "mask_env")
 SECTIONS = ("calculator", "files", "fetch", "log")
+FETCH_TOOL_KEYS = ("after_private", "link_bits")  # the other keys of [fetch] are the HTTP client's
 _PATHS = (("files", "root"), ("fetch", "ca_file"), ("log", "path"))
 _CHOICES = ("after_private", "resolver")
 _REQUIRED = {"files": "root", "log": "path"}
@@ -36,7 +37,7 @@ def section_keys(section: str) -> list[str]:
     if section == "fetch":
         from safetools.gates.http import HttpSettings
 
-        return [field.name for field in dataclasses.fields(HttpSettings) if field.init] + ["after_private"]
+        return [*(field.name for field in dataclasses.fields(HttpSettings) if field.init), *FETCH_TOOL_KEYS]
     return ["path"] if section == "log" else []
 
 

@@ -13,6 +13,11 @@ class Loosening(NamedTuple):
     """The default, with which nothing is given up."""
     claims: tuple[str, ...]
     effect: str
+    value: str | None = None
+    """The one value that this row is about, if the key's values differ in what they give up."""
+
+    def applies(self, value: object) -> bool:
+        return value != self.safe and self.value in (None, value)
 
 
 LOOSENINGS = (
@@ -27,7 +32,7 @@ LOOSENINGS = (
         "files",
         "private",
         True,
-        ("FLOW-1",),
+        ("FLOW-1", "FLOW-5"),
         "What the model reads in the workspace can be sent out without approval.",
     ),
     Loosening(
@@ -49,14 +54,31 @@ LOOSENINGS = (
         "trusted",
         [],
         ("FLOW-1",),
-        "Private data can be sent to those destinations, and wherever they redirect, without approval.",
+        "Private data can be sent to those destinations without approval.",
+    ),
+    Loosening(
+        "fetch",
+        "private",
+        True,
+        ("FLOW-1", "FLOW-5"),
+        "Pages from `allow_networks`, or fetched with your `headers`, can be sent out without approval.",
     ),
     Loosening(
         "fetch",
         "after_private",
         "ask",
         ("FLOW-1",),
+        "The choice of links can tell their servers up to `link_bits` (256) bits of private data in each "
+        "conversation, as FLOW-8 says.",
+        "links",
+    ),
+    Loosening(
+        "fetch",
+        "after_private",
+        "ask",
+        ("FLOW-1", "FLOW-6", "FLOW-7"),
         "Private data can be sent to any host that may be fetched, without approval.",
+        "allow",
     ),
 )
 
@@ -70,6 +92,8 @@ IN_CODE = (
     ("Isolation(read=..., write=...)", ("WORK-6",), "The worker can use those paths."),
     ("Budget(bytes_written=None)", ("LOOP-1",), "A run can write without limit."),
     ("public_tools=[...]", ("ADAPT-2",), "An adapter takes those tools' results to be public."),
+    ("Tool(trusted=...)", ("SEND-1",), "Private data can be sent to those recipients without approval."),
+    ("http_app(no_token=True)", ("MCP-5",), "Any user of the machine can call the tools."),
 )
 
 # Each figure is named, not copied: `{module:name}` is filled in from the package.
@@ -103,6 +127,10 @@ LIMITS = {
     "Page cache": (
         "{tools.fetch.cache:MAX_PAGES} pages, {tools.fetch.cache:MAX_BYTES} bytes and "
         "{tools.fetch.cache:MAX_AGE} s for each conversation"
+    ),
+    "Flow state": (
+        "recipients of {guards.flow.words:MAX_RECIPIENT_CHARS} characters, {guards.flow.state:MAX_LINKS} "
+        "links to follow for {guards.flow.state:LINK_BITS} bits"
     ),
     "Worker": (
         "{isolation:Isolation.timeout} s, {isolation:Isolation.memory}, replies of "

@@ -1,6 +1,7 @@
 """Reading and rewriting JSON Schemas. Validation itself is jsonschema-rs's job."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -151,3 +152,36 @@ def inline_refs(root: Schema) -> dict[str, Any]:
     definitions = {key: root[key] for key in ("$defs", "definitions") if key in root}
     body = inline({key: value for key, value in root.items() if key not in definitions})
     return {**body, **definitions} if kept else body
+
+
+def takes_free_text(root: Schema) -> bool:
+    """Whether a valid value can hold a string or a key that the schema does not list. In doubt, true."""
+
+    known: dict[str, bool] = {}
+
+    def is_closed(node: Any) -> bool:
+        if not isinstance(node, Mapping):
+            return node is False
+        if ref := node.get("$ref"):
+            if ref not in known:
+                known[ref] = False  # for now, so that a recursive schema counts as open
+                known[ref] = is_closed(follow(root, ref))
+            return known[ref]
+        if "enum" in node or "const" in node or any(map(is_closed, node.get("allOf", ()))):
+            return True
+        if _alternatives(node) and all(map(is_closed, _alternatives(node))):
+            return True
+        types = node.get("type", "object" if node is root else "string")
+        types = [types] if isinstance(types, str) else types
+        inside = []
+        if "object" in types:
+            if node.get("additionalProperties") is not False or "patternProperties" in node:
+                return False
+            inside += node.get("properties", {}).values()
+        if "array" in types:
+            inside += node.get("prefixItems", [])
+            if node.get("maxItems", math.inf) > len(node.get("prefixItems", [])):
+                inside.append(node.get("items", True))
+        return "string" not in types and all(map(is_closed, inside))
+
+    return not is_closed(root)

@@ -7,14 +7,14 @@ import importlib
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from safetools import settings
 from safetools.errors import ConfigError
 
 if TYPE_CHECKING:
-    from safetools.guards.flow import Destination
+    from safetools.guards.flow.state import Destination
     from safetools.isolation import Isolation
 
 EFFECTS = ("private", "writes", "outbound")
@@ -23,6 +23,10 @@ NO_DETAILS: Mapping[str, Any] = {}
 
 # The names that every provider takes.
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+
+
+class _Undeclared(frozenset[str]):
+    """The effects of a tool that declares none. A type of its own, to survive `replace` and pickling."""
 
 
 class ToolResult(NamedTuple):
@@ -49,12 +53,18 @@ class Tool:
     """A function that a model may call. `func` gets the validated arguments by keyword.
 
     effects: any of `private` (returns private data), `writes` and `outbound` (sends data elsewhere).
+        Left out, the tool counts as private and writing, and as a sender too if it takes free text.
+    recipients: for an outbound tool, the arguments that say who gets the message, or a function that takes
+        the arguments by keyword and returns a list. A call to known recipients needs no approval.
+    trusted: recipients that may always be sent to: patterns such as "*@corp.example", or a function of one.
+    may_be_private: the tool is not private, but a gate that it uses may find one of its results to be.
+    secrets: values that a registry masks once it holds this tool.
     max_chars: where the result is cut. A tool that pages declares a budget that holds a page.
     approval: ask the approver before every call.
     unlogged: arguments that the call log holds only as lengths, such as a file's content.
     destination: for an outbound tool, maps the arguments to where the call would send them, or to None
         if it would send nothing. Without it, no call of the tool is exempt from the flow guard.
-    context: pass a `Context` first, to `func` and to `destination`.
+    context: pass a `Context` first, to `func`, `destination` and `recipients`.
     isolation: run `func` in a confined worker process.
     protect: for a tool that opens files, is given the absolute path of the call log when it is registered.
     """
@@ -64,7 +74,11 @@ class Tool:
     parameters: Mapping[str, Any]
     func: Callable[..., Any]
     _: KW_ONLY
-    effects: Collection[str] = frozenset({"private", "writes"})
+    effects: Collection[str] = _Undeclared({"private", "writes"})
+    recipients: Collection[str] | Callable[..., Collection[object]] | None = None
+    trusted: Collection[str] | Callable[[str], bool] = ()
+    may_be_private: bool = False
+    secrets: Collection[str] = field(default=(), repr=False)
     max_chars: int = MAX_CHARS
     approval: bool = False
     unlogged: Collection[str] = ()
@@ -84,14 +98,36 @@ class Tool:
             settings.choice("each entry of effects", effect, EFFECTS)
             for effect in settings.items("effects", self.effects)
         )
-        object.__setattr__(self, "effects", effects)
+        if self.declared:
+            object.__setattr__(self, "effects", effects)
         settings.integer("max_chars", self.max_chars, minimum=200)
         settings.flag("approval", self.approval)
         settings.texts("unlogged", self.unlogged)
-        if self.destination is not None and "outbound" not in effects:
-            raise ConfigError(f'{self.name} has a destination, so its effects must include "outbound"')
+        settings.flag("may_be_private", self.may_be_private)
+        if isinstance(self.secrets, str):
+            raise ConfigError("secrets must be a list of strings, not one string")
+        self._check_sending()
         if self.context and self.isolation is not None:
             raise ConfigError(f"{self.name} cannot take a context: it runs in another process")
+
+    def _check_sending(self) -> None:
+        for key, value in (("a destination", self.destination), ("recipients", self.recipients)):
+            if value is not None and "outbound" not in self.effects:
+                raise ConfigError(f'{self.name} has {key}, so its effects must include "outbound"')
+        if not callable(self.trusted):
+            settings.texts("trusted", self.trusted)
+        if self.recipients is None:
+            if self.trusted:
+                raise ConfigError(f"{self.name} has trusted, so it needs recipients to say who gets a call")
+        elif self.destination is not None:
+            raise ConfigError(f"{self.name} can have a destination or recipients, but not both")
+        elif not callable(self.recipients) and not settings.texts("recipients", self.recipients):
+            raise settings.wrong("recipients", "the names of one or more arguments", self.recipients)
+
+    @property
+    def declared(self) -> bool:
+        """Whether `effects` was given."""
+        return not isinstance(self.effects, _Undeclared)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the function as Python would, with no guard, so that `@tool` leaves it usable."""

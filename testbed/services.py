@@ -70,13 +70,15 @@ def redis(folder):
 
 @contextlib.contextmanager
 def mcp_command(*options, env=None):
-    """Yields the URL of `safetools mcp --http`."""
+    """Yields the URL of `safetools mcp --http`, and the token that it was given or has printed."""
     command = [*SAFETOOLS, "mcp", "--http", "--port", "0", *options]
     with running(command, stderr=subprocess.PIPE, text=True, env={**os.environ, **(env or {})}) as process:
         url = next(filter(None, (re.search(r"http://\S+/mcp", line) for line in process.stderr)), None)
         assert url, "the server did not start"
+        printed = (line.split()[-1] for line in process.stderr if line.startswith("Authorization: Bearer "))
+        token = (env or {}).get("SAFETOOLS_MCP_TOKEN") or next(printed)
         with tripwire.permit(("127.0.0.1", urlsplit(url[0]).port)):
-            yield url[0]
+            yield url[0], token
 
 
 @contextlib.contextmanager

@@ -35,10 +35,10 @@ def _destination(url, post=False):
     return Destination(str(parsed), parsed.origin, not post, parsed.host == "trusted.example")
 
 
-def sender(**options):
+def sender(approval: bool = False):
     """An outbound tool that only records where it would have sent."""
     parameters = schema(["url"], url="string", post="boolean")
-    return toy("send", parameters, "sent", effects=["outbound"], destination=_destination, **options)
+    return toy("send", parameters, "sent", effects=["outbound"], destination=_destination, approval=approval)
 
 
 def read_log(path):

@@ -17,7 +17,7 @@ PURE = """
     __future__ array bisect collections contextlib.closing contextlib.contextmanager contextlib.suppress
     dataclasses decimal difflib enum fractions functools heapq io.BytesIO io.StringIO ipaddress itertools json
     math operator re string textwrap types typing unicodedata urllib.parse
-    hashlib.sha256 hmac.compare_digest
+    base64.b64decode hashlib.sha256 html.unescape hmac.compare_digest
     email.utils.mktime_tz email.utils.parsedate_tz sys.getfilesystemencoding sys.maxsize
     ada_url jsonschema_rs mpmath pathspec pydantic_core re2
     safetools.errors safetools.guards safetools.schema safetools.settings
@@ -127,7 +127,7 @@ from safetools.guards.address import check_address
 from safetools.guards.arguments import ArgumentGuard
 from safetools.guards.expression import evaluate
 from safetools.guards.path.patterns import Patterns
-from safetools.guards.prose import find_urls
+from safetools.guards.flow.words import find_urls
 from safetools.guards.text import make_visible
 from safetools.guards.url import parse_url
 

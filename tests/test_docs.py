@@ -70,9 +70,10 @@ def test_links_lead_somewhere(page):
 def test_the_demo_behind_make_run(tmp_path):
     output = run(ROOT / "examples/demo/run.py", tmp_path)
     assert "out/summary.txt:1:合计 105.47" in output
+    assert re.findall("Sent to (.*)", output) == ["ann@shop.example."]
     assert "outside-the-workspace" not in output
     assert output.endswith("Connections to the loopback service: 0\n")
-    assert re.findall(r"Error \[(\w+)", output) == ["expr"] * 2 + ["path"] * 4 + ["url", "net"]
+    assert re.findall(r"Error \[(\w+)", output) == ["flow"] + ["expr"] * 2 + ["path"] * 4 + ["url", "net"]
 
 
 def test_the_dice_example(tmp_path):

@@ -169,7 +169,7 @@ def test_a_decorated_function_is_still_callable():
 
 
 def test_decorated_tools_pickle():
-    registry = pickle.loads(pickle.dumps(Registry([add, book, tool(_undecorated)])))
+    registry = pickle.loads(pickle.dumps(Registry([add, book, tool(_undecorated, effects=[])])))
     assert registry.call("plus", {"a": 1}) == "2"
     assert registry.dispatch("book", BOOKING).ok
     assert registry.call("_undecorated", {"stop": {"title": "x"}}) == "x"
@@ -293,7 +293,7 @@ def test_a_float_is_a_float_whatever_else_the_function_takes():
     def nested(x: float | None, rows: list[dict[str, float]], n: int = 0):
         return repr((x, rows, n))
 
-    registry = Registry([tool(alone), tool(nested)])
+    registry = Registry([tool(alone), tool(nested, effects=[])])
     assert registry.call("alone", '{"x": 5}') == "5.0"
     assert registry.call("nested", '{"x": 5, "rows": [{"a": 1}], "n": 2.0}') == "(5.0, [{'a': 1.0}], 2)"
 
@@ -314,7 +314,7 @@ def test_keys_are_converted_and_a_default_list_is_not_shared_between_calls():
         seen.append(word)
         return seen
 
-    registry = Registry([tool(by_number), tool(collect)])
+    registry = Registry([tool(by_number, effects=[]), tool(collect, effects=[])])
     assert registry.call("by_number", '{"names": {"1": "a"}}') == "{1: 'a'}"
     assert [registry.call("collect", {"word": word}) for word in "ab"] == ['["a"]', '["b"]']
 

@@ -19,7 +19,7 @@ DOCUMENT = (Path(__file__).parent.parent / "SECURITY.md").read_text("utf-8")
 GIVE_UP_NOTHING = {
     "files": {"root", "write", "deny", "max_file_bytes", "timeout"},
     "fetch": {"allow", "deny", "ports", "nameservers", "resolver", "timeout", "max_bytes", "max_redirects"}
-    | {"ca_file", "user_agent", "headers", "proxy"},
+    | {"ca_file", "user_agent", "headers", "proxy", "link_bits"},
 }
 
 pytestmark = pytest.mark.claim(id="POLICY-3")
@@ -42,7 +42,10 @@ def limit_rows():
 
 
 def loosening_rows():
-    keys = [(f"[{row.section}] {row.key}", row.claims, row.effect) for row in LOOSENINGS]
+    keys = [
+        (f"[{row.section}] {row.key}" + f' = "{row.value}"' * bool(row.value), row.claims, row.effect)
+        for row in LOOSENINGS
+    ]
     return [
         f"| `{setting}` | {', '.join(claims)} | {effect} |" for setting, claims, effect in (*keys, *IN_CODE)
     ]

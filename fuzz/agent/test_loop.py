@@ -35,9 +35,9 @@ def test_any_script_ends_within_its_budget_with_a_well_formed_transcript(
 ):
     tools = [
         toy("read", TEXT, effects=()),
-        toy("write", TEXT),
+        toy("write", TEXT, effects=["writes"]),
         toy("crash", TEXT, KeyError("x"), effects=()),
-        toy("pay", TEXT, approval=True),
+        toy("pay", TEXT, effects=["writes"], approval=True),
     ]
     endless = list(itertools.islice(itertools.cycle(script), 20))
     model = Scripted(*endless, format=format)

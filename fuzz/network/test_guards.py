@@ -1,7 +1,11 @@
 """The pure guards: each has a property for what it must refuse and one for what it must accept."""
 
+import contextlib
+import ipaddress
 import itertools
+import json
 import re
+import urllib.parse
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
@@ -11,14 +15,16 @@ from hypothesis import strategies as st
 
 from fuzz.network import oracles
 from fuzz.network import strategies as make
+from safetools import Registry, fetch_tool
 from safetools.errors import Refused
 from safetools.gates.http import HttpClient
-from safetools.guards.address import check_address, check_answers
+from safetools.guards.address import check_address, check_answers, check_not_own
 from safetools.guards.clients import Admission
 from safetools.guards.cookies import CookieJar
 from safetools.guards.redirect import follow
 from safetools.guards.request import Request
 from safetools.guards.url import parse_url
+from testbed.toys import toy
 
 STATUSES = st.sampled_from([301, 302, 303, 307, 308])
 
@@ -181,3 +187,30 @@ def test_without_a_token_only_this_machine_is_admitted(peer, header):
 def test_with_a_token_only_that_token_is_admitted(token, kept, added):
     sent = token[:kept] + added
     assert Admission(token, ()).admits("127.0.0.1", {"authorization": f"Bearer {sent}"}) == (sent == token)
+
+
+@pytest.mark.claim(id="NET-8")
+@given(st.lists(st.ip_addresses(v=4), min_size=1, max_size=3), st.data())
+def test_an_own_address_is_refused_unless_listed(addresses, data):
+    own, listed = (data.draw(st.sets(st.sampled_from(addresses))) for _ in range(2))
+    wrapped = [
+        ipaddress.ip_address(f"64:ff9b::{each}") if data.draw(st.booleans()) else each for each in addresses
+    ]
+    with pytest.raises(Refused) if own - listed else contextlib.nullcontext():
+        check_not_own(wrapped, [ipaddress.ip_network(each) for each in listed], own.__contains__)
+    event("net.not_public" if own - listed else "accepted")
+
+
+@pytest.mark.claim(id="MASK-2")
+@given(
+    st.sampled_from(["Authorization", "X-Anything", "Cookie"]),
+    st.sampled_from(["{}", "Bearer {}", "token {}"]),
+    st.text("abcXYZ019+/=_-", min_size=16, max_size=40),
+    st.sampled_from([str, json.dumps, urllib.parse.quote, lambda text: json.dumps(text).replace("/", "\\/")]),
+)
+def test_no_echo_of_a_header_shows_its_credential(name, form, token, escape):
+    value = f"a=1; id={token}" if name == "Cookie" else form.format(token)
+    fetch = fetch_tool(headers={"https://a.example": {name: value}})
+    shown = Registry([fetch, toy(result=escape(token))]).call("toy")
+    event("accepted")
+    assert shown.strip('"') == "⟦secret⟧"

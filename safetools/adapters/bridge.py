@@ -8,7 +8,9 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from safetools import settings
+from safetools.guards.flow.state import ANYWHERE, fingerprint
 from safetools.registry import Call, Conversation
+from safetools.tool import ToolResult
 
 # The registry gives this family only to calls that it stopped before the tool's function.
 _NEVER_RAN = "Error [call."
@@ -29,9 +31,10 @@ class Bridge:
         if not isinstance(chat, Conversation):
             raise settings.wrong("The first argument", "a Registry or a Conversation", chat)
         self.chat = chat
-        self.tools = {tool.name: tool for tool in chat.tools}
+        self._entries = dict(chat._entries)
+        self.tools = {name: entry.tool for name, entry in self._entries.items()}
         self.public_tools = frozenset(settings.texts("public_tools", public_tools))
-        self.outbound = {name for name, tool in self.tools.items() if "outbound" in tool.effects}
+        self.outbound = {name for name, entry in self._entries.items() if entry.may_send}
         self._trust_user = settings.flag("trust_user", trust_user) and bool(self.outbound)
         self._read: set[int] = set()
         self._turn: tuple[object, dict[str, Call]] = (None, {})
@@ -40,27 +43,48 @@ class Bridge:
     def __reduce__(self) -> tuple[Any, ...]:
         return Bridge, (self.chat, self.public_tools, self._trust_user)
 
-    def _is_private(self, name: str) -> bool:
+    @property
+    def fully_private(self) -> bool:
+        """Whether no result in a history could make the conversation more private than it is."""
+        return ANYWHERE in self.chat.flow.sources
+
+    def _assume_called(self, name: str) -> None:
         """A tool from outside the registry has declared nothing, so it counts as private."""
-        tool = self.tools.get(name)
-        return name not in self.public_tools if tool is None else "private" in tool.effects
+        entry = self._entries.get(name)
+        if name not in self.public_tools if entry is None else entry.tool.may_be_private:
+            self.chat.mark_private()
+        elif entry is not None and entry.source is not None:
+            self.chat.flow.sources.add(entry.source)
 
     def user_wrote(self, text: str) -> None:
         # Every call shows the whole history again, and finding URLs is the dear part of reading it.
         if self._trust_user and hash(text) not in self._read:
-            self.chat.trust_urls(text)
+            self.chat.trust_words(text)
             self._read.add(hash(text))
 
-    def tool_answered(self, name: str, error: object = None) -> None:
-        """The model holds a result of this tool. `error` is its text, if it is known to have failed."""
-        never_ran = name in self.tools and isinstance(error, str) and error.startswith(_NEVER_RAN)
-        if not never_ran and self._is_private(name):
-            self.chat.mark_private()
+    def tool_answered(self, name: str, text: object = None, failed: bool = False) -> None:
+        """The model holds a result of this tool, with this text if it can be seen."""
+        if name in self.tools and isinstance(text, str):
+            if failed and text.startswith(_NEVER_RAN):
+                return
+            if self.tools[name].may_be_private and fingerprint(text) in self.chat.flow.results:
+                return
+        self._assume_called(name)
+
+    def returned(self, name: str, result: ToolResult) -> ToolResult:
+        """Remember a result that is on its way into the history, and return it.
+
+        The text of a tool that may be private does not say whether it is. Only a result that this
+        conversation has produced, and so has judged, is later spared from counting as private.
+        """
+        if self.tools[name].may_be_private and not self.fully_private:
+            self.chat.flow.results.add(fingerprint(result.text))
+        return result
 
     def history_has_gap(self, other_tools: Iterable[str]) -> None:
         """The model has turns whose calls cannot be seen, so it may have called any tool on offer."""
-        if any(map(self._is_private, [*self.tools, *other_tools])):
-            self.chat.mark_private()
+        for name in (*self.tools, *other_tools):
+            self._assume_called(name)
 
     def prepare(self, sent: Sent, turn: object = None, together: Iterable[Sent] = ()) -> Call:
         """Judge a call on the state before its turn, a message which holds the calls `together`.

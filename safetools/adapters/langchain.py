@@ -79,16 +79,16 @@ class GuardedTool(BaseTool):
 
     # Declaring the runtime as injected keeps it out of callbacks and traces.
     def _run(self, sent: Sent, safetools_runtime: _Runtime) -> str:
-        return _text(_prepare(self.bridge, sent, safetools_runtime).run())
+        return self._text(_prepare(self.bridge, sent, safetools_runtime).run())
 
     async def _arun(self, sent: Sent, safetools_runtime: _Runtime) -> str:
-        return _text(await _prepare(self.bridge, sent, safetools_runtime).arun())
+        return self._text(await _prepare(self.bridge, sent, safetools_runtime).arun())
 
-
-def _text(result: ToolResult) -> str:
-    if not result.ok:
-        raise ToolException(result.text)  # becomes a ToolMessage with this text and the status "error"
-    return result.text
+    def _text(self, result: ToolResult) -> str:
+        self.bridge.returned(self.name, result)
+        if not result.ok:
+            raise ToolException(result.text)  # becomes a ToolMessage with this text and the status "error"
+        return result.text
 
 
 def _prepare(bridge: Bridge, sent: Sent, runtime: Any) -> Call:
@@ -96,7 +96,7 @@ def _prepare(bridge: Bridge, sent: Sent, runtime: Any) -> Call:
         return bridge.prepare(sent)
     histories = _histories(runtime.state)
     turn = _turn(histories, sent)
-    if not bridge.chat.private:
+    if not bridge.fully_private:
         if turn is None or any(_hides_calls(message) for messages in histories for message in messages):
             bridge.history_has_gap(tool.name for tool in runtime.tools)
         for messages in histories:
@@ -158,10 +158,10 @@ def _read_results(bridge: Bridge, messages: Sequence[BaseMessage]) -> None:
                     if block["type"] == "server_tool_call":  # a tool that the provider ran
                         bridge.tool_answered(block["name"])
         elif isinstance(message, ToolMessage):
-            error = message.text if message.status == "error" else ""
+            failed = message.status == "error"
             for name in names.get(message.tool_call_id, {message.name or ""}):
-                if not error.startswith(f"Error: {name} is not a valid tool"):
-                    bridge.tool_answered(name, error)
+                if not (failed and message.text.startswith(f"Error: {name} is not a valid tool")):
+                    bridge.tool_answered(name, message.text, failed)
         elif isinstance(message, FunctionMessage):
             bridge.tool_answered(message.name)
 

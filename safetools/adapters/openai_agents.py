@@ -64,7 +64,7 @@ class _Runs:
             self._read(context, context.agent)
         call = self.bridge.chat.prepare(name, arguments)
         await asyncio.sleep(0)  # a turn's calls start together: let each be judged before any has run
-        return (await call.arun()).text
+        return self.bridge.returned(name, await call.arun()).text
 
     def before_turn(self, context: RunContextWrapper[Any], agent: AgentBase[Any]) -> bool:
         """Read now as well: the next run may keep its history on the provider's side, out of sight."""
@@ -72,7 +72,7 @@ class _Runs:
         return True
 
     def _read(self, context: RunContextWrapper[Any], agent: AgentBase[Any] | None) -> None:
-        if not self.bridge.chat.private:
+        if not self.bridge.fully_private:
             self._read_calls(context, agent)
         if not _is_sub_agent():
             _read_user(self.bridge, context.turn_input)
@@ -139,7 +139,7 @@ def _read_results(bridge: Bridge, items: list[dict[str, Any]]) -> None:
         elif kind.endswith("_call_output"):
             for name in names.get(item.get("call_id"), {""}):
                 if name in bridge.tools or not _is_handoff(name, item.get("output")):
-                    bridge.tool_answered(name)
+                    bridge.tool_answered(name, item.get("output"))
 
 
 def _is_handoff(name: str, output: object) -> bool:

@@ -100,7 +100,7 @@ class GuardedToolset(AbstractToolset[Any]):
             s.arguments for s in together if s.id == ctx.tool_call_id and _same(s.arguments, tool_args)
         )
         sent = Sent(ctx.tool_call_id, name, next(unchanged, tool_args))
-        result = await self.bridge.prepare(sent, turn, together).arun()
+        result = self.bridge.returned(name, await self.bridge.prepare(sent, turn, together).arun())
         if not result.ok:
             raise ToolFailed(result.text)  # not ModelRetry: a second one would end the run
         return result.text
@@ -134,7 +134,7 @@ def _hides_calls(message: m.ModelMessage) -> bool:
 
 
 def _read_results(bridge: Bridge, ctx: RunContext[Any]) -> None:
-    if bridge.chat.private:
+    if bridge.fully_private:
         return
     if any(map(_hides_calls, ctx.messages)):
         bridge.history_has_gap(name for name in ctx.tools if name not in ctx.output_tools)
@@ -143,7 +143,7 @@ def _read_results(bridge: Bridge, ctx: RunContext[Any]) -> None:
         if isinstance(part, m.BaseToolReturnPart) and part.tool_name not in outputs:
             retry = getattr(part, "retry", None)
             if retry is None or retry.cause == "model_retry":  # any other retry comes before the tool runs
-                bridge.tool_answered(part.tool_name, part.content if part.outcome == "failed" else None)
+                bridge.tool_answered(part.tool_name, part.content, part.outcome == "failed")
         elif part.part_kind == "retry-prompt" and part.tool_name not in outputs:
             bridge.tool_answered(str(part.tool_name))  # how older versions kept a tool's error
 

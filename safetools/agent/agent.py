@@ -84,7 +84,7 @@ class Agent:
             messages.append({"role": "user", "content": encodable(content)})
         for message in messages[unread:]:
             if message.get("role") == "user":  # its text alone: Anthropic puts tool results there too
-                chat.trust_urls(text_of(message.get("content"), "\n"))
+                chat.trust_words(text_of(message.get("content"), "\n"))
         prompt = Prompt(self._system, messages, self._schemas(), stream)
         return Run(
             self._model, self._source, chat, prompt, Meter(self._budget, Usage(), Recent()), self._pause
@@ -116,7 +116,8 @@ class Agent:
         if history.state is not None:
             chat.absorb(history.state)
         # What the host read through the registry itself may well be in the prompt.
-        if source.private or (history.messages and history.state is None):
+        chat.flow.sources |= source.flow.sources
+        if history.messages and history.state is None:
             chat.mark_private()
         return chat
 

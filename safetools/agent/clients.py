@@ -1,7 +1,6 @@
 """The models that an agent can ask. Each SDK is imported when its first client is built."""
 
 import inspect
-import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from operator import attrgetter
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 from safetools import settings
 from safetools.adapters.formats import FORMATS
 from safetools.adapters.formats.base import Format, Json, as_dict
+from safetools.agent.keys import client_arguments
 from safetools.errors import ConfigError
 from safetools.extras import require
 from safetools.registry import threads
@@ -82,7 +82,8 @@ class _SdkModel(Model):
         stream: bool = True,
         **options: Any,
     ) -> None:
-        """client: your own SDK client, sync or async, in place of `base_url` and `api_key`.
+        """api_key: the key for `base_url`. The one in the environment goes only to the provider.
+        client: your own SDK client, sync or async, in place of `base_url` and `api_key`.
         strict: offer the tools in the provider's strict mode.
         stream: False for a server that cannot stream. `Agent.stream` then gives each text in one piece.
         options: passed to the SDK's `create`, such as `temperature`, `timeout` or `extra_body`.
@@ -97,12 +98,7 @@ class _SdkModel(Model):
         self._arguments: Json | None = None
         self._per_loop: dict[object, tuple[Any, object]] = {}
         if client is None:
-            prefix = self._sdk.upper()
-            if api_key is None and not os.environ.get(f"{prefix}_API_KEY"):
-                elsewhere = base_url or os.environ.get(f"{prefix}_BASE_URL")
-                if elsewhere and not os.environ.get(f"{prefix}_AUTH_TOKEN"):
-                    api_key = "no-key"  # a local server needs none, but the SDK insists
-            self._arguments = {"base_url": base_url, "api_key": api_key}
+            self._arguments = client_arguments(self._sdk, base_url, api_key)
             client = self._build(self._client_class)
         elif base_url is not None or api_key is not None:
             raise ConfigError("Give either client, or base_url and api_key")

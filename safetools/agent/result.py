@@ -11,7 +11,7 @@ from safetools import settings
 from safetools.adapters.formats.base import Json, Stop, ToolCall, as_dict
 from safetools.agent.budget import Budget, Recent, Spent, Usage
 from safetools.errors import ConfigError, RemoteError
-from safetools.guards.flow import Destination
+from safetools.guards.flow.state import Destination
 from safetools.registry import ApprovalRequest, Conversation
 
 VERSION = 1
@@ -115,12 +115,15 @@ class RunResult:
             raise ConfigError(f"This saved run cannot be opened: {cause}") from None
 
 
+def _restore_request(saved: Json) -> ApprovalRequest:
+    destination = saved["destination"] and Destination(**saved["destination"])
+    request = ApprovalRequest(**{**saved, "destination": destination})
+    return request._replace(recipients=tuple(request.recipients))
+
+
 def _restore(saved: Json) -> RunResult:
     messages = list(settings.items("messages", saved["messages"]))
-    pending = tuple(
-        ApprovalRequest(**{**each, "destination": each["destination"] and Destination(**each["destination"])})
-        for each in saved["pending"]
-    )
+    pending = tuple(map(_restore_request, saved["pending"]))
     usage = Usage(**saved["usage"])
     if not all(amount >= 0 for amount in vars(usage).values()):
         raise settings.wrong("usage", "counts of 0 or more", saved["usage"])

@@ -72,6 +72,7 @@ def command(policy: str | None, as_json: bool, name: str | None, arguments: str 
     With no NAME, reads {"name": ..., "arguments": ...} lines from standard input, as one conversation.
     """
     registry = open_registry(policy)
+    registry.how_to_ask = ""
     failed = False
     for result in _results(registry) if name is None else [registry.dispatch(name, arguments)]:
         if as_json:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import sys
 from collections.abc import Iterator
 
@@ -83,6 +84,7 @@ def _prompts() -> Iterator[str]:
 @policy_option
 @click.option("--model", required=True, help="The model's name, as its server knows it.")
 @click.option("--base-url", metavar="URL", help="The server, if it is not the SDK's default.")
+@click.option("--api-key-env", metavar="NAME", help="The environment variable that holds the server's key.")
 @click.option("--format", type=click.Choice(list(CLIENTS)), default="openai-chat", show_default=True)
 @click.option("--system", metavar="TEXT", callback=typed, help="The system prompt.")
 @click.option("--max-steps", type=click.IntRange(1), default=agent.Budget.steps, show_default=True)
@@ -92,6 +94,7 @@ def command(
     policy: str | None,
     model: str,
     base_url: str | None,
+    api_key_env: str | None,
     format: str,
     system: str | None,
     max_steps: int,
@@ -99,12 +102,17 @@ def command(
 ) -> None:
     """Talk to a model that has the policy's tools. With PROMPT, print only its answer, and exit.
 
-    The key comes from OPENAI_API_KEY or ANTHROPIC_API_KEY. Approvals are asked for only at a terminal.
+    The provider's key comes from OPENAI_API_KEY or ANTHROPIC_API_KEY. Another server gets only the key that
+    --api-key-env names. Approvals are asked for only at a terminal.
     """
     logger = logging.getLogger("safetools")
     logger.setLevel(logger.level or logging.ERROR)  # this command says for itself why a run ended
     registry = open_registry(policy, terminal.ask_approval if sys.stdin.isatty() else None)
-    client = CLIENTS[format](model, base_url=base_url)
+    registry.how_to_ask = "a terminal on standard input"
+    key = None if api_key_env is None else os.environ.get(api_key_env, "").strip()
+    if key == "":  # the name is not repeated: it may be the key itself, given by mistake
+        raise click.UsageError("--api-key-env must name an environment variable that is set.")
+    client = CLIENTS[format](model, base_url=base_url, api_key=key)
     assistant = agent.Agent(client, registry, system=system, budget=agent.Budget(steps=max_steps))
     result = None
     if prompt is not None:

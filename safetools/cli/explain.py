@@ -12,10 +12,11 @@ from safetools.errors import ToolError
 from safetools.gates.http import HttpSettings
 from safetools.gates.worker import confinement
 from safetools.gates.workspace import Workspace
+from safetools.guards.flow.state import LINK_BITS
 from safetools.guards.path import builtin
 from safetools.guards.text import make_visible
 from safetools.guards.url import parse_url
-from safetools.policy import Policy
+from safetools.policy import FETCH_TOOL_KEYS, Policy
 from safetools.promises import LOOSENINGS
 
 Facts = dict[str, Any]
@@ -28,12 +29,11 @@ _CONFINEMENT = {
 
 
 def _workspace(policy: Policy) -> Workspace:
-    table = {key: value for key, value in policy.sections["files"].items() if key != "private"}
-    return Workspace(**table, protect=policy.own_files)
+    return Workspace(**policy.sections["files"], protect=policy.own_files)
 
 
 def _http_settings(policy: Policy) -> HttpSettings:
-    return HttpSettings(**{k: v for k, v in policy.sections["fetch"].items() if k != "after_private"})
+    return HttpSettings(**{k: v for k, v in policy.sections["fetch"].items() if k not in FETCH_TOOL_KEYS})
 
 
 def _files(policy: Policy) -> Facts:
@@ -56,6 +56,8 @@ def _fetch(policy: Policy) -> Facts:
         **{key: getattr(settings, key) for key in keys},
         "proxy": proxy and proxy.url.origin,
         "after_private": policy.sections["fetch"].get("after_private", "ask"),
+        "link_bits": policy.sections["fetch"].get("link_bits", LINK_BITS),
+        "private_pages": settings.may_be_private,
     }
 
 
@@ -84,7 +86,7 @@ def _facts(policy: Policy | None) -> Facts:
                 "effect": row.effect,
             }
             for row in LOOSENINGS
-            if (value := sections.get(row.section, {}).get(row.key, row.safe)) != row.safe
+            if row.applies(value := sections.get(row.section, {}).get(row.key, row.safe))
         ],
     }
 
@@ -118,8 +120,11 @@ def _about_fetch(fetch: Facts | None) -> Iterator[tuple[str, str]]:
     yield "", f"Addresses that are not public are refused{but}."
     if fetch["proxy"]:
         yield "", f"Connections go through the proxy {fetch['proxy']}"
-    if fetch["after_private"] == "ask":
-        exempt = _listed(["URLs that the user wrote", *fetch["trusted"]])
+    if fetch["private_pages"]:
+        yield "", "A page from allow_networks, or one fetched with your headers, is private data."
+    if fetch["after_private"] != "allow":
+        links = [f"a page's links ({fetch['link_bits']} bits' worth)"] * (fetch["after_private"] == "links")
+        exempt = _listed(["URLs that the user wrote (once each)", *links, *fetch["trusted"]])
         yield "", f"Once the model has seen private data, each fetch needs approval, except of {exempt}."
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import signal
 import socket
 import sys
@@ -11,7 +12,6 @@ from click.core import ParameterSource
 
 from safetools.cli.options import open_registry, policy_option, verbose_option
 from safetools.errors import ConfigError
-from safetools.guards.clients import needs_token
 from safetools.guards.text import make_visible
 from safetools.registry import Registry
 
@@ -27,12 +27,16 @@ def _start(registry: Registry, where: str) -> None:
     # A KeyboardInterrupt would wait for threads: a tool's, or the SDK's that reads a terminal.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _say(f"Serving {', '.join(tool.name for tool in registry.tools) or 'no tools'} {where}")
-    if private := [tool.name for tool in registry.tools if "private" in tool.effects]:
+    private = [tool.name for tool in registry.tools if "private" in tool.effects or tool.may_be_private]
+    outbound = [tool for tool in registry.tools if "outbound" in tool.effects]
+    if private and outbound:
+        can_trust = any(tool.destination or tool.recipients for tool in outbound)
         _say(
-            f"Private tools are served ({', '.join(private)}) and a server cannot know what its client's "
-            "model has seen, so every call counts as coming after private data. An outbound call needs the "
-            "user's approval, and is refused if the client cannot ask. List the sites that may be sent "
-            "private data without asking under `trusted` in [fetch]."
+            f"Some tools may return private data ({', '.join(private)}) and a server cannot know what its "
+            "client's model has seen, so every call counts as coming after private data. An outbound call "
+            "needs the user's approval, and is refused if the client cannot ask."
+            + " List who may be sent private data without asking under `trusted`."
+            * can_trust
         )
 
 
@@ -57,11 +61,9 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def host_names(host: str, allowed: tuple[str, ...], token: str | None) -> list[str]:
+def host_names(host: str, allowed: tuple[str, ...]) -> list[str]:
     """The names that a server on `host` answers to. Raises ConfigError if it should not be started."""
     everywhere = host in ("", "0.0.0.0", "::")
-    if token is None and needs_token([host, *allowed]):
-        raise ConfigError(f"Serving beyond loopback needs a bearer token. Put one in {TOKEN_VARIABLE}.")
     if everywhere and not allowed:
         raise ConfigError("To listen on every address, give the name that clients use with --allow-host.")
     return [*allowed] if everywhere else [f"[{host}]" if ":" in host else host, *allowed]
@@ -70,14 +72,18 @@ def host_names(host: str, allowed: tuple[str, ...], token: str | None) -> list[s
 def _serve_http(registry: Registry, host: str, port: int, allowed: tuple[str, ...], stateless: bool) -> None:
     from safetools.adapters.mcp import http_app
 
-    token = os.environ.pop(TOKEN_VARIABLE, None)  # so that no program that a tool starts inherits it
-    names = host_names(host, allowed, token)
+    given = os.environ.pop(TOKEN_VARIABLE, None)  # so that no program that a tool starts inherits it
+    token = secrets.token_hex(32) if given is None else given
+    names = host_names(host, allowed)
     app = http_app(registry, token=token, hosts=names, stateless=stateless)
 
     import uvicorn
 
     with _listen(host, port) as listener:
         _start(registry, f"at http://{names[0]}:{listener.getsockname()[1]}/mcp")
+        if given is None:
+            _say(f"Clients must send the header below. To keep one token across runs, set {TOKEN_VARIABLE}.")
+            _say(f"Authorization: Bearer {token}")
         config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=5)
         uvicorn.Server(config).run([listener])
 
@@ -106,8 +112,8 @@ def command(
 ) -> None:
     """Serve the tools to an MCP client.
 
-    Over HTTP, every request must carry the bearer token in SAFETOOLS_MCP_TOKEN, if that is set. Beyond
-    loopback it must be set.
+    Over HTTP, every request must carry the bearer token in SAFETOOLS_MCP_TOKEN. If that is not set, a
+    token is made and printed.
     """
     for name in ("host", "port", "allow_host", "stateless"):
         if not http and context.get_parameter_source(name) is not ParameterSource.DEFAULT:

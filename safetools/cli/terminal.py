@@ -43,17 +43,13 @@ def _drop_keys_typed_ahead() -> None:
 
 
 def ask_approval(request: ApprovalRequest) -> Answer:
-    """Shows the arguments whole: the part that was left out would be the one that matters."""
+    """Show the request, and read the answer. Anything but a listed yes is a no."""
     answers: dict[str, Answer] = {"y": True, "yes": True}
     choices = "[y]es, [N]o"
-    note(f"{request.tool} needs your approval to run with:", "yellow")
-    note(json.dumps(request.arguments, ensure_ascii=False, indent=2), "yellow")
-    if request.reason == "flow":
-        where = request.destination.url if request.destination else "another system"
-        note(f"The model has seen private data, and this call can send it to {where}", "yellow")
-        if request.destination:
-            answers |= {"a": TRUST_ORIGIN, "always": TRUST_ORIGIN}
-            choices += f", [a]lways for {request.destination.origin}"
+    note(str(request), "yellow")
+    if request.trustable:
+        answers |= {"a": TRUST_ORIGIN, "always": TRUST_ORIGIN}
+        choices += f", [a]lways for {request.trustable}"
     _drop_keys_typed_ahead()
     click.secho(make_visible(f"Allow? {choices}: "), err=True, nl=False, bold=True)
     return answers.get(sys.stdin.readline().strip().lower(), False)

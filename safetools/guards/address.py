@@ -4,7 +4,7 @@ The table is our own and is compared as integers. `ipaddress` only parses: its `
 Python releases, and calls multicast and NAT64 forms of loopback global.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from safetools.errors import Refused
@@ -79,6 +79,7 @@ _ROWS = {
 }
 _MAPPED = IPv6Network("::ffff:0:0/96")  # RFC 4291
 _NAT64 = IPv6Network("64:ff9b::/96")  # RFC 6052
+_VPN_STAND_INS = IPv4Network("198.18.0.0/15")
 LOOPBACK = (IPv4Address("127.0.0.1"), IPv6Address("::1"))
 
 
@@ -117,7 +118,11 @@ def _refusal(address: Address, allow_networks: Sequence[Network]) -> Refused | N
     for network in allow_networks:
         if judged in network and (kind != METADATA or network.num_addresses == 1):
             return None
-    # The model is told neither the address nor its kind.
+    return _not_public(address, kind)
+
+
+def _not_public(address: Address, kind: str) -> Refused:
+    """The model is told neither the address nor its kind."""
     return Refused(
         "The host is not on the public internet. Only public sites can be fetched.",
         code="net.not_public",
@@ -136,6 +141,24 @@ def check_address(text: str, allow_networks: Sequence[Network] = ()) -> Address:
 def check_answers(answers: Sequence[str], allow_networks: Sequence[Network] = ()) -> list[Address]:
     """Every address of one name. One bad answer refuses them all: no honest site is half internal."""
     return [check_address(answer, allow_networks) for answer in answers]
+
+
+def check_not_own(
+    addresses: Sequence[Address], allow_networks: Sequence[Network], is_own: Callable[[Address], bool]
+) -> None:
+    """Raise Refused if one of the addresses is this machine's, and not in `allow_networks`.
+
+    Even on a public address, a request from the machine itself skips the firewall in front of it.
+    """
+    for address in map(unwrap, addresses):
+        if not any(address in network for network in allow_networks) and is_own(address):
+            raise _not_public(address, "this machine")
+
+
+def is_internal(address: Address, allow_networks: Sequence[Network]) -> bool:
+    """Whether the address is in `allow_networks`, and is not one with which a VPN stands in for any site."""
+    judged = unwrap(address)
+    return judged not in _VPN_STAND_INS and any(judged in network for network in allow_networks)
 
 
 def is_localhost(host: str) -> bool:

@@ -139,6 +139,8 @@ class ArgumentGuard:
             closed["allOf"] = [{"$ref": closed.pop("$ref")}, *closed.get("allOf", ())]
         if not self.takes_extras and (missing := self.required - set(self.names)):
             raise ConfigError(f"the schema requires {', '.join(sorted(missing))} but does not declare it")
+        self.schema: Schema = closed
+        """The schema as it is enforced."""
         self._validator = _compile(closed)
         self._shape = Shape.of(schema)
         self._branching = branching(schema)

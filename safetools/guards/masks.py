@@ -20,12 +20,22 @@ _MIN_LINE_LENGTH = 16
 _CUT_MARKS = ("", "\n", "\t", "…")
 _MIN_PIECE_LENGTH = 12
 
+# What the JSON encoders of PHP, Gson, Go and .NET escape besides, much of which base64 tokens hold.
+_JSON_ESCAPES = (
+    {ord("/"): "\\/"},
+    {ord(each): f"\\u{ord(each):04x}" for each in "<>&='"},
+    {ord(each): f"\\u{ord(each):04x}" for each in "<>&"},
+    {ord(each): f"\\u{ord(each):04X}" for each in "<>&'+`"},
+)
+
 
 def _spellings(secret: str) -> set[str]:
     """As it is, as JSON, Python and URLs escape it, and line by line, since `read_file` numbers lines."""
     escaped = (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret))
     lines = (line for line in map(str.strip, secret.splitlines()) if len(line) >= _MIN_LINE_LENGTH)
-    return {secret, *(text[1:-1] for text in escaped), quote(secret, safe=""), quote_plus(secret), *lines}
+    in_json = {json.dumps(secret)[1:-1].translate(escapes) for escapes in _JSON_ESCAPES}
+    in_url = {quote(secret), quote(secret, safe=""), quote_plus(secret)}
+    return {secret, *(text[1:-1] for text in escaped), *in_json, *in_url, *lines}
 
 
 def _leading_pieces(text: str, spelling: str) -> Iterator[tuple[int, int]]:
@@ -58,7 +68,8 @@ class Masks:
         # Stripped, because a key read from a file often keeps its line ending.
         if not isinstance(secret, str) or len(secret.strip()) < MIN_LENGTH:
             raise ConfigError(f"A secret must be a string of at least {MIN_LENGTH} characters")
-        self.spellings.extend(_spellings(secret.strip()).difference(self.spellings))
+        if secret.strip() not in self.spellings:
+            self.spellings.extend(_spellings(secret.strip()).difference(self.spellings))
 
     def apply(self, text: str) -> str:
         """Secrets that overlap become one mask, so that no part of either is left."""

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from urllib.parse import quote as percent_encode
 
 from safetools.errors import Refused
+from safetools.guards.flow.state import Destination, Flow
 from safetools.guards.request import READING_METHODS, Request
 from safetools.guards.text import quote
-from safetools.guards.url import parse_url
+from safetools.guards.url import MAX_URL_CHARS, Url, parse_url
 
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 _ASCII = bytes(range(128))
@@ -55,3 +56,18 @@ def follow(request: Request, status: int, location: str, followed: int, max_redi
                 code="net.resend",
             )
     return Request(method, url, headers, body)
+
+
+def check_trusted(first: Url, url: Url, destination: Destination, flow: Flow) -> None:
+    """Raise Refused if a request that may hold private data is redirected to an origin that may not have it.
+
+    `first` is where it was cleared to go. An open redirect there would pass the model's text to any site.
+    """
+    is_upgrade = (first.port, url.port) == (80, 443) and url.origin == f"https://{first.host}"
+    if url.origin != first.origin and not is_upgrade and not flow.trusts(destination):
+        raise Refused(
+            f"It leads to {quote(str(url), MAX_URL_CHARS)}, on a site that may not be sent private data "
+            "without approval. That URL needs a call of its own.",
+            code="flow.redirect",
+            details={"setting": "trusted"},
+        )

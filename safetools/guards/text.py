@@ -23,6 +23,10 @@ _FLAGS = "|".join(_flag(region) for region in ("gbeng", "gbsct", "gbwls"))
 # A carriage return with no line feed after it lets one line overwrite another.
 _SUSPECT = re.compile(f"({_FLAGS})|[{_HIDDEN}]|\r(?!\n)")
 _MARKER = re.compile(r"⟦U\+([0-9A-F]{4,5})⟧")
+# What `str.isprintable` passes although it draws nothing: the rest of Unicode's Default_Ignorable_Code_Point
+# (variation selectors and fillers), and three blank symbols.
+_BLANK = "\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef"
+_IS_BLANK = re.compile(f"[{_BLANK}\u2800\ufffc\U0001d159]")
 _LINE_ENDS = {0x0A: "\\n", 0x0D: "\\r", 0x2028: "\\u2028", 0x2029: "\\u2029"}
 
 # The same suspects in UTF-8, by first byte. Searching bytes is ten times as fast as the scan above.
@@ -52,6 +56,23 @@ def make_visible(text: str) -> str:
 def remove_hidden(text: str) -> str:
     """Drop such characters. Only for web pages, which nobody edits."""
     return text if _is_plain(text) else _SUSPECT.sub(r"\1", text)
+
+
+def _invisible(text: str) -> list[str]:
+    return [x for x in set(text) if x != "\n" and (not x.isprintable() or _IS_BLANK.match(x))]
+
+
+def show_invisible(text: str) -> str:
+    """Replace every character that draws nothing, but a space and a line feed, with its marker.
+
+    Stricter than `make_visible`, for an approver: joiners and variation selectors can spell out data too.
+    """
+    return text.translate({ord(x): f"⟦U+{ord(x):04X}⟧" for x in _invisible(text)})
+
+
+def remove_invisible(text: str) -> str:
+    """Drop what `show_invisible` would mark, except white space."""
+    return text.translate({ord(x): None for x in _invisible(text) if not x.isspace()})
 
 
 def restore_hidden(text: str) -> str:

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
 from safetools.errors import Refused, ToolError
-from safetools.guards.approval import TRUST_ORIGIN, Answer, ApprovalRequest, check_answer
+from safetools.gates.caller import CALLER, Caller
+from safetools.guards.flow.approval import Answer, ApprovalRequest
 from safetools.guards.masks import MASK, SHORT_MASK
 from safetools.guards.text import make_visible
-from safetools.registry import copies, failures, threads
+from safetools.registry import failures, threads
+from safetools.registry.permit import Permit
 from safetools.tool import MAX_CHARS, NO_DETAILS, Context, ToolResult
 
 if TYPE_CHECKING:
-    from safetools.guards.flow import Destination
     from safetools.registry.conversation import Conversation
     from safetools.registry.entry import Entry
     from safetools.registry.log import Ticket
 
 _CANCELLED = ToolResult("", False, "call.cancelled")
+_UNRESTRICTED = nullcontext()
 
 
 def _cut(text: str, budget: int) -> str:
@@ -42,18 +44,20 @@ class Call:
 
     __slots__ = (
         *("arguments", "conversation", "name", "raw", "request"),
-        *("_destination", "_entry", "_refusal", "_ticket", "_used"),
+        *("_entry", "_permit", "_refusal", "_stranded", "_ticket", "_used"),
     )
 
-    def __init__(self, chat: Conversation, name: str, raw: object) -> None:
+    def __init__(self, chat: Conversation, name: str, raw: object, *, state_returns: bool = False) -> None:
+        """state_returns: if `chat` is a copy, its state goes back to the original along with the result."""
         self.conversation = chat
         self.name = name = str(name)
         self.raw = raw
         self.arguments: dict[str, Any] | None = None
         self.request: ApprovalRequest | None = None
         self._refusal: ToolResult | None = None
-        self._destination: Destination | None = None
+        self._permit: Permit | None = None
         self._ticket: Ticket | None = None
+        self._stranded = not state_returns and chat.is_stranded()
         self._used = False
         try:
             entry = chat._entries.get(name)
@@ -63,8 +67,9 @@ class Call:
             self.arguments = arguments = entry.check(raw)
             if entry.writes and chat._masks.spellings:
                 chat._masks.check_not_written(arguments)
-            if entry.outbound or entry.tool.approval:
-                self._permit(arguments)
+            if entry.may_send or entry.tool.approval:
+                self._permit = Permit(chat, entry, arguments, self._stranded)
+                self.request = self._permit.request
         except Exception as error:  # not kept: through its traceback it would tie the arguments in a cycle
             self._refusal = failures.as_failure(name, error, chat._masks)
 
@@ -77,48 +82,37 @@ class Call:
     def unlogged(self) -> Collection[str]:
         return self._entry.tool.unlogged
 
-    def _context(self) -> Context:
-        return Context(self.conversation._memory.setdefault(self.name, {}), self._destination)
-
-    def _permit(self, arguments: dict[str, Any]) -> None:
-        tool, sends = self._entry.tool, self._entry.outbound
-        if tool.destination is not None:
-            context = [self._context()] if tool.context else []
-            self._destination = tool.destination(*context, **arguments)
-            sends = self._destination is not None
-        leaks = sends and self.conversation._flow.needs_approval(self._destination)
-        if leaks or tool.approval:
-            self.request = ApprovalRequest(
-                tool=self.name,
-                arguments=copy.deepcopy(arguments),
-                reason="flow" if leaks else "tool",
-                destination=self._destination,
-                conversation=self.conversation.id,
-            )
-
     def run(self, answer: Answer | None = None) -> ToolResult:
         """Run the call. Without an `answer` to `request`, the conversation's approver is asked."""
+        outer = CALLER.get()
         try:
             if self.request is not None and answer is None and self.conversation.approver is not None:
                 reply: Any = self.conversation.approver(self.request)
                 answer = (threads.wait_for(reply) if hasattr(reply, "__await__") else reply) or False
-            value = self._start(answer)
-            if hasattr(value, "__await__"):
-                value = threads.wait_for(value)
+            with self._cleared(answer, wait=True):
+                value: Any = self._refusal or self._start(answer)
+                if hasattr(value, "__await__"):
+                    value = threads.wait_for(value)
             return self._finish(value)
         except BaseException as error:
             return self._fail(error)
+        finally:
+            CALLER.set(outer)
 
     async def arun(self, answer: Answer | None = None) -> ToolResult:
         """The same without blocking: async functions run on this loop, and others in a thread."""
+        outer = CALLER.get()
         try:
             if self.request is not None and answer is None and self.conversation.approver is not None:
                 reply: Any = await threads.in_thread(self.conversation.approver, self.request)
                 answer = (await reply if hasattr(reply, "__await__") else reply) or False
             if self._refusal is None and self._entry.is_async:
-                return self._finish(await self._start(answer))
+                with self._cleared(answer, wait=False):
+                    return self._finish(await self._start(answer))
         except BaseException as error:
             return self._fail(error)
+        finally:
+            CALLER.set(outer)
         if self._refusal is not None:
             return self.run()
         return await threads.in_thread(self.run, answer, if_dropped=lambda: self._finish(_CANCELLED))
@@ -133,23 +127,32 @@ class Call:
         if self.conversation._log is not None:
             self.conversation._log.not_run(self, "held", None, NO_DETAILS)
 
-    def _start(self, answer: Answer | None) -> Any:
+    def _cleared(self, answer: Answer | None, wait: bool) -> AbstractContextManager[None]:
+        """The block in which the call may run. Raises Refused if it has run before, or lacks its approval."""
         if self._used:
             raise Refused("This call has been made already.", "call.already_run")
         self._used = True
-        if self._refusal is not None:
-            return self._refusal
-        chat, entry = self.conversation, self._entry
-        if self.request is not None:
-            check_answer(self.request, answer)
+        if self._permit is None:
+            return _UNRESTRICTED
+        self._permit.check(answer)
+        return self._permit.used(wait)
+
+    def _start(self, answer: Answer | None) -> Any:
+        """Log the decision and call the function, with CALLER set for the gates that it uses."""
+        chat, entry, permit = self.conversation, self._entry, self._permit
         if chat._log is not None:
             self._ticket = chat._log.starting(self)
-        if self.request is not None and answer == TRUST_ORIGIN and self._destination:
-            chat._flow.trusted_origins.add(self._destination.origin)
-        if entry.private:  # before it runs, since an error can hold private data too
-            chat._flow.private = True
+        verdict, destination = (permit.verdict, permit.destination) if permit else (None, None)
+        caller = Caller(chat.flow, chat._masks, chat._written, self._stranded, verdict)
+        if entry.source is not None:  # before it runs, since an error can hold private data too
+            caller.reveal([entry.source])
+        if permit is not None:
+            permit.remember(answer)
+        CALLER.set(caller)
         arguments: Any = self.arguments
-        return entry.func(self._context(), **arguments) if entry.tool.context else entry.func(**arguments)
+        if not entry.tool.context:
+            return entry.func(**arguments)
+        return entry.func(Context(chat._memory.setdefault(self.name, {}), destination), **arguments)
 
     def _fail(self, error: BaseException) -> ToolResult:
         if isinstance(error, Exception):
@@ -169,8 +172,6 @@ class Call:
         budget = self._entry.tool.max_chars if self.arguments is not None else MAX_CHARS
         if size > budget:
             text = _cut(text, budget)
-        if chat._original is not None and chat.private:
-            text = copies.private_text(text, chat._original)
         result = tuple.__new__(ToolResult, (text, ok, code, details))  # twice as fast as its constructor
         if chat._log is not None:
             if self._ticket is None:

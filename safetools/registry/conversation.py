@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import copy
 import os
+import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from safetools.guards.flow import Flow
-from safetools.registry import copies
+from safetools.guards.flow.state import ANYWHERE, Flow
 from safetools.registry.call import Call
 
 if TYPE_CHECKING:
-    from safetools.guards.approval import Approver
+    from safetools.guards.flow.approval import Approver
     from safetools.guards.masks import Masks
     from safetools.registry.entry import Entry
     from safetools.registry.log import CallLog
@@ -25,6 +25,9 @@ class Conversation:
     Get one from `Registry.conversation`. It may be used from several threads at once.
     """
 
+    how_to_ask = "approver"
+    """What would let this interface ask for an approval, for the operator's log. Empty if nothing would."""
+
     def __init__(
         self, entries: dict[str, Entry], masks: Masks, log: CallLog | None, approver: Approver | None
     ) -> None:
@@ -33,13 +36,26 @@ class Conversation:
         self._entries = entries
         self._masks = masks
         self._log = log
-        self._flow = Flow()
+        self.flow = Flow()
         self._memory: dict[str, dict[str, Any]] = {}
-        self._original: str | None = None
+        self._written: set[str] = set()
+        self._downloads: dict[str, threading.Lock] = {}
+        self._home: int | None = os.getpid()
+        """The process in which this is the original. None after pickling."""
 
     def __getstate__(self) -> dict[str, Any]:
-        original = None if self.private else copies.remember(self._flow)
-        return {**vars(self), "_memory": {}, "_original": original}
+        return {**vars(self), "_memory": {}, "_written": set(), "_downloads": {}, "_home": None}
+
+    def _is_copy(self) -> bool:
+        return self._home != os.getpid()
+
+    def is_stranded(self) -> bool:
+        """Whether this is a pickled or forked copy, whose original could send out what is read here."""
+        return self._is_copy() and any(entry.may_send for entry in self._entries.values())
+
+    def take_over(self) -> None:
+        """Make a copy the conversation itself, as after loading a stored pickle. Use the original no more."""
+        self._home = os.getpid()
 
     @property
     def tools(self) -> list[Tool]:
@@ -48,7 +64,7 @@ class Conversation:
     @property
     def private(self) -> bool:
         """Whether the model may hold private data, so that outbound calls need approval."""
-        return self._flow.private
+        return self.flow.private
 
     def schemas(self) -> list[dict[str, Any]]:
         """The tools, in the format of OpenAI's Chat Completions. `adapters.formats` has the others."""
@@ -82,20 +98,30 @@ class Conversation:
         """Validate and judge a call now, to run it later."""
         return Call(self, name, arguments_json)
 
-    def trust_urls(self, text: str) -> None:
-        """Exempt plain GETs of the URLs in `text`. Pass only what the user wrote, never a model or a tool."""
-        from safetools.guards.prose import find_urls
+    def trust_words(self, text: str) -> None:
+        """Trust the URLs and recipients in `text`. Pass only what the user wrote, never a model or a tool."""
+        self.trust_urls(text)
+        if any(
+            entry.recipients for entry in self._entries.values()
+        ):  # or `state()` would hold them for nothing
+            from safetools.guards.flow.words import find_words
 
-        self._flow.user_urls |= find_urls(text)
+            self.flow.user_words |= find_words(text)
+
+    def trust_urls(self, text: str) -> None:
+        """Trust only the URLs in `text`, and nobody whom it names."""
+        from safetools.guards.flow.words import find_urls
+
+        self.flow.user_urls |= find_urls(text)
 
     def mark_private(self) -> None:
         """Say that the model has seen private data by some other route. This cannot be undone."""
-        self._flow.private = True
+        self.flow.sources.add(ANYWHERE)
 
     def state(self) -> dict[str, Any]:
         """The flow state as plain JSON data, to keep wherever the history is kept."""
-        return {"id": self.id, **self._flow.to_json()}
+        return {"id": self.id, **self.flow.to_json()}
 
     def absorb(self, state: Mapping[str, Any]) -> None:
         """Take in a `state()`, such as that of a copy which made calls in another process."""
-        self._flow.absorb(state)
+        self.flow.absorb(state)

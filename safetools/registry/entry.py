@@ -1,18 +1,19 @@
 """A tool as the registry holds it: checked once, with all that a call needs worked out."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any
 
 from safetools.errors import ConfigError
 from safetools.guards.arguments import ArgumentGuard
+from safetools.guards.flow.state import ANYWHERE
+from safetools.schema import takes_free_text
 from safetools.tool import Tool
 
 
-def _check_signature(tool: Tool, func: Callable[..., Any], guard: ArgumentGuard) -> None:
-    """The function must take the fewest arguments that the schema allows, and the most."""
+def _check_signature(tool: Tool, key: str, guard: ArgumentGuard) -> None:
+    """The function in this field must take the fewest arguments that the schema allows, and the most."""
+    what = "function" if key == "func" else f"{key} function, which gets the arguments by keyword,"
     try:
-        signature = inspect.signature(func)
+        signature = inspect.signature(getattr(tool, key))
     except ValueError:  # some built-in functions do not say
         return
     context = [None] if tool.context else []
@@ -20,21 +21,26 @@ def _check_signature(tool: Tool, func: Callable[..., Any], guard: ArgumentGuard)
         signature.bind_partial(*context, **dict.fromkeys(guard.names))
         signature.bind(*context, **dict.fromkeys(guard.required))
     except TypeError as error:
-        raise ConfigError(f"its function cannot take every call that its schema allows: {error}") from None
+        raise ConfigError(f"its {what} cannot take every call that its schema allows: {error}") from None
     if guard.takes_extras and not any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):
-        raise ConfigError("its schema allows extra arguments, but its function has no **kwargs")
+        raise ConfigError(f"its schema allows extra arguments, but its {what} has no **kwargs")
 
 
 class Entry:
+    """may_send: the tool is outbound, or declares nothing and takes free text.
+    source: what a call adds to the conversation's private sources, if the tool is private.
+    """
+
     def __init__(self, tool: Tool) -> None:
         self.tool = tool
         self.func = tool.func
         try:
             guard = ArgumentGuard(tool.parameters)
-            for func in filter(None, (tool.func, tool.destination)):
-                _check_signature(tool, func, guard)
-            if not guard.takes_extras and (unknown := set(tool.unlogged) - set(guard.names)):
-                raise ConfigError(f"unlogged names {', '.join(sorted(unknown))}, which its schema does not")
+            for key in ("func", "destination", "recipients", "unlogged"):
+                if callable(value := getattr(tool, key)):
+                    _check_signature(tool, key, guard)
+                elif not guard.takes_extras and (unknown := set(value or ()) - set(guard.names)):
+                    raise ConfigError(f"{key} names {', '.join(sorted(unknown))}, which its schema does not")
             if inspect.isasyncgenfunction(getattr(tool.func, "function", tool.func)):
                 raise ConfigError("its function is an async generator. Return the whole result")
             if tool.isolation is not None:
@@ -44,10 +50,33 @@ class Entry:
         except ConfigError as error:
             raise ConfigError(f"The tool {tool.name} cannot be registered: {error}") from None
         self.check = guard.check
-        self.private = "private" in tool.effects
         self.writes = "writes" in tool.effects
-        self.outbound = "outbound" in tool.effects
+        self.undeclared_sender = not tool.declared and takes_free_text(guard.schema)
+        self.may_send = "outbound" in tool.effects or self.undeclared_sender
+        self.source = None
+        if "private" in tool.effects:
+            self.source = tool.name if self.undeclared_sender else ANYWHERE
+        self.recipients = None
+        if tool.recipients is not None:
+            from safetools.guards.flow.recipients import Recipients
+
+            self.recipients = Recipients(tool.trusted)
         self.is_async = inspect.iscoroutinefunction(getattr(self.func, "function", self.func))
 
     def __reduce__(self) -> tuple[type["Entry"], tuple[Tool]]:
         return Entry, (self.tool,)
+
+
+def check_declared(sender: Entry, reader: Entry) -> None:
+    """Raise ConfigError if `sender`, for all that it has declared, could send out what `reader` returns."""
+    if sender.undeclared_sender and (reader.source or reader.tool.may_be_private):
+        name, other = sender.tool.name, reader.tool.name
+        also = "" if reader.tool.declared else f"\n{other} declares none either, and so counts as private."
+        raise ConfigError(
+            f"The tool {name} takes free text and declares no effects, so it could send out the private data "
+            f"that {other} may return. Say what {name} does, as in @tool(effects=[]):\n"
+            "  effects=[]                      a pure function: it reads nothing private and sends nothing\n"
+            '  effects=["private"]             a reader of private data\n'
+            '  effects=["writes", "outbound"]  a sender. Add recipients=["to"] to let honest sends run'
+            f"{also}"
+        )

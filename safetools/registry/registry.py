@@ -6,10 +6,10 @@ from typing import Any
 
 from safetools import settings
 from safetools.errors import ConfigError
-from safetools.guards.approval import Approver
+from safetools.guards.flow.approval import Approver
 from safetools.guards.masks import Masks
 from safetools.registry.conversation import Conversation
-from safetools.registry.entry import Entry
+from safetools.registry.entry import Entry, check_declared
 from safetools.registry.log import CallLog
 from safetools.tool import Tool
 
@@ -42,13 +42,25 @@ class Registry(Conversation):
         for tool in tools:
             self.register(tool)
 
+    def _is_copy(self) -> bool:
+        """A server that forks gives each of its processes a registry of its own, with its own users."""
+        return self._home is None
+
     def register(self, tool: Tool) -> Tool:
-        """Add a tool, or raise ConfigError if it could not be called as its schema says."""
+        """Add a tool, or raise ConfigError if it could not be called as its schema says.
+
+        It is also an error if the registry would then hold private data and a tool that may send it unseen.
+        """
         if not isinstance(tool, Tool):
             raise settings.wrong("A tool", "a Tool, or a function decorated with @tool", tool)
         if tool.name in self._entries:
             raise ConfigError(f"A tool named {tool.name} is registered already")
         entry = Entry(tool)
+        for other in self._entries.values():
+            check_declared(entry, other)
+            check_declared(other, entry)
+        for secret in tool.secrets:
+            self.add_secret(secret)
         if tool.protect is not None and self._log is not None:
             tool.protect(self._log.file.path)
         self._entries[tool.name] = entry
@@ -70,6 +82,7 @@ class Registry(Conversation):
         Pass `private=True` if the prompt itself holds secrets.
         """
         chat = Conversation(self._entries, self._masks, self._log, approver or self.approver)
+        chat.how_to_ask = self.how_to_ask
         if state is not None:
             chat.id = settings.text("id", state.get("id", chat.id))
             chat.absorb(state)

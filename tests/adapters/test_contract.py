@@ -6,10 +6,13 @@ import re
 import shutil
 import sys
 
+import httpx2
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 from safetools import load_policy
+from safetools.adapters.mcp.server import HOW_TO_ASK
 from testbed import services
 from testbed.frameworks import FRAMEWORKS, call
 from testbed.site import SITE_ADDRESS, Site, reply
@@ -146,9 +149,9 @@ def world(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def http_url(world):
-    with services.mcp_command("--policy", world.policy) as url:
-        yield url
+def http_server(world):
+    with services.mcp_command("--policy", world.policy) as url_and_token:
+        yield url_and_token
 
 
 @pytest.mark.parametrize("name", FRAMEWORKS)
@@ -184,14 +187,18 @@ async def _through(client, calls):
 def test_mcp(world, request, transport, mode, revision):
     calls = [*world.calls(takes_text=False), call("calculater", expression="1")]
     registry = world.registry
-    expected, failed = world.expected(registry.conversation(private=True), calls, takes_text=False)
+    chat = registry.conversation(private=True)
+    chat.how_to_ask = HOW_TO_ASK
+    expected, failed = world.expected(chat, calls, takes_text=False)
     assert expected["requests"] == ["/trusted"]
 
     if transport == "stdio":
         arguments = ["-m", "safetools", "mcp", "--policy", str(world.policy)]
         server = StdioServerParameters(command=sys.executable, args=arguments)
     else:
-        server = request.getfixturevalue("http_url")
+        url, token = request.getfixturevalue("http_server")
+        http = httpx2.AsyncClient(trust_env=False, headers={"Authorization": f"Bearer {token}"})
+        server = streamable_http_client(url, http_client=http)
     spoken, listed, results = asyncio.run(_through(Client(server, mode=mode), calls))
 
     assert spoken == revision

@@ -69,7 +69,7 @@ def test_a_tool_on_the_guarded_client(site, canary, monkeypatch):
         nameservers=[f"{SITE_ADDRESS}:{site.port}"],
         trusted=[site.url("/team")],
     )
-    registry = pickle.loads(pickle.dumps(Registry([tool])))
+    registry = pickle.loads(pickle.dumps(Registry([tool]))).conversation()
 
     def post(path):
         return registry.dispatch("post_message", {"url": site.url(path), "text": "绿"}).code

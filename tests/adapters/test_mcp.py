@@ -13,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from safetools import ConfigError, Registry, Tool, fetch_tool
 from safetools.adapters.mcp import approvals, http, http_app, mcp_server
 from testbed.services import asgi_server
-from testbed.site import SITE_ADDRESS, reply
+from testbed.site import SITE_ADDRESS, Site, reply
 from testbed.toys import read_log, schema, sender, toy
 
 URL = "https://site.example/page"
@@ -40,7 +40,8 @@ def sent(registry):
 class User:
     """An elicitation callback that always gives one answer."""
 
-    def __init__(self, action="accept", **content):
+    def __init__(self, action="accept", **more):
+        content = {"approve": True, **more}
         self.answer = types.ElicitResult(action=action, content=content if action == "accept" else None)
         self.asked = []
 
@@ -57,12 +58,15 @@ async def send(client, url=URL):
     return code(await client.call_tool("send", {"url": url}))
 
 
+@pytest.mark.claim(id="MCP-6")
 async def test_annotations_come_from_the_effects(registry):
     registry.register(toy("undeclared"))
+    registry.register(toy("asks", effects=[], approval=True))
     async with Client(mcp_server(registry)) as client:
         hints = {tool.name: tool.annotations for tool in (await client.list_tools()).tools}
     assert {name: (h.read_only_hint, h.destructive_hint, h.open_world_hint) for name, h in hints.items()} == {
-        "send": (True, False, True),
+        "send": (False, False, True),
+        "asks": (False, False, False),
         "launch": (False, True, False),
         "read": (True, False, False),
         "undeclared": (False, True, False),
@@ -87,13 +91,30 @@ class TestPrivateFromTheStart:
             assert await send(client, "https://trusted.example/") == "ok"
 
     async def test_over_http(self, registry, mode):
-        with asgi_server(http_app(registry)) as url:
+        with asgi_server(http_app(registry, no_token=True)) as url:
             async with Client(url, mode=mode) as client:
                 assert await send(client) == "flow.approval_required"
 
     async def test_not_without_one(self, mode):
         async with Client(mcp_server(Registry([sender()])), mode=mode) as client:
             assert await send(client) == "ok"
+
+    async def test_with_a_tool_that_may_be_private(self, mode):
+        registry = Registry([sender(), toy("delete", effects=["writes"], may_be_private=True)])
+        async with Client(mcp_server(registry), mode=mode) as client:
+            assert await send(client) == "flow.approval_required"
+
+    async def test_a_private_page_counts_for_every_client_and_its_origin_stays_free(self, mode, site):
+        site.routes["*"] = reply("internal")
+        with Site({"*": reply()}) as other:
+            fetch = fetch_tool(allow_networks=[SITE_ADDRESS], ports=[site.port, other.port])
+            app = http_app(Registry([fetch, sender()]), stateless=True, no_token=True)
+            with asgi_server(app) as url:
+                async with Client(url, mode=mode) as client:
+                    assert await send(client) == "flow.approval_required"
+                    pages = [site.url("/a"), other.url("/?internal"), site.url("/b")]
+                    codes = [code(await client.call_tool("fetch_url", {"url": each})) for each in pages]
+        assert (codes, other.requests) == (["ok", "flow.approval_required", "ok"], [])
 
     async def test_a_tool_registered_later_is_not_served(self, mode):
         registry = Registry([sender()])
@@ -119,10 +140,39 @@ class TestApprovals:
 
     @pytest.mark.parametrize("action", ["decline", "cancel"])
     async def test_no_is_no(self, registry, mode, action):
-        async with Client(mcp_server(registry), mode=mode, elicitation_callback=User(action)) as client:
+        user = User()
+        user.answer.action = action  # a client may send what the form held when it was dismissed
+        async with Client(mcp_server(registry), mode=mode, elicitation_callback=user) as client:
             assert await send(client) == "flow.denied"
             assert code(await client.call_tool("launch")) == "call.denied"
         assert sent(registry) == []
+
+    @pytest.mark.parametrize(
+        "content", [None, {}, {"approve": False}, {"approve": "true"}, {"trust_origin": True}]
+    )
+    async def test_an_accepted_form_is_not_yet_a_yes(self, registry, mode, content):
+        user = User()
+        user.answer = types.ElicitResult(action="accept", content=content)
+        async with Client(mcp_server(registry), mode=mode, elicitation_callback=user) as client:
+            assert await send(client) == "flow.denied"
+        assert (user.asked[0].requested_schema["required"], sent(registry)) == (["approve"], [])
+
+    @pytest.mark.claim(id="APPROVE-2")
+    async def test_the_form_hides_nothing(self, registry, mode):
+        user = User("decline")
+        async with Client(mcp_server(registry), mode=mode, elicitation_callback=user) as client:
+            await send(client, "https://SITE.example/a/../b\u200b\U000e0101")
+        assert "b⟦U+200B⟧⟦U+E0101⟧" in user.asked[0].message
+        assert "https://site.example/b%E2%80%8B%F3%A0%84%81" in user.asked[0].message
+
+    async def test_a_recipient_can_be_trusted(self, mode):
+        mail = toy("mail", schema(to="string"), effects=["outbound"], recipients=["to"])
+        user = User(trust_origin=True)
+        async with Client(mcp_server(Registry([mail])), mode=mode, elicitation_callback=user) as client:
+            for name in ("ann", "ann", "bob"):
+                assert code(await client.call_tool("mail", {"to": name})) == "ok"
+        titles = [each.requested_schema["properties"]["trust_origin"]["title"] for each in user.asked]
+        assert titles == ['Do not ask again for "ann"', 'Do not ask again for "bob"']
 
     async def test_a_client_that_cannot_show_a_form(self, registry, mode):
         links = types.ElicitationCapability(url=types.UrlElicitationCapability())
@@ -153,7 +203,7 @@ class TestRequestState:
 
     async def attempt(self, client, state=None, name="send", url=URL):
         """One round, which always carries a yes."""
-        yes = {"approval": types.ElicitResult(action="accept", content={})}
+        yes = {"approval": types.ElicitResult(action="accept", content={"approve": True})}
         return await client.session.call_tool(
             name, {"url": url}, input_responses=yes, request_state=state, allow_input_required=True
         )
@@ -229,7 +279,7 @@ def web(site):
 class TestClientsOfOneServer:
     async def test_an_origin_is_trusted_for_one_client(self, registry, mode):
         trusting, other = User(trust_origin=True), User("decline")
-        with asgi_server(http_app(registry)) as url:
+        with asgi_server(http_app(registry, no_token=True)) as url:
             async with (
                 Client(url, mode=mode, elicitation_callback=trusting) as first,
                 Client(url, mode=mode, elicitation_callback=other) as second,
@@ -240,7 +290,7 @@ class TestClientsOfOneServer:
 
     async def test_each_pages_through_its_own_copy(self, web, site, mode):
         (fetch, page), user = web, User()
-        with asgi_server(http_app(Registry([fetch, toy("read")]))) as url:
+        with asgi_server(http_app(Registry([fetch, toy("read")]), no_token=True)) as url:
             async with (
                 Client(url, mode=mode, elicitation_callback=user) as first,
                 Client(url, mode=mode) as second,
@@ -254,7 +304,7 @@ class TestClientsOfOneServer:
     async def test_a_forgotten_client_is_private_again(self, registry, mode, monkeypatch):
         monkeypatch.setattr(http, "MAX_CLIENTS", 1)
         user = User(trust_origin=True)
-        with asgi_server(http_app(registry)) as url:
+        with asgi_server(http_app(registry, no_token=True)) as url:
             async with (
                 Client(url, mode=mode, elicitation_callback=user) as first,
                 Client(url, mode=mode) as second,
@@ -290,7 +340,10 @@ class _InTurn(httpx2.AsyncHTTPTransport):
 async def test_replicas_page_without_sharing_anything(web, mode):
     fetch, page = web
     with contextlib.ExitStack() as stack:
-        urls = [stack.enter_context(asgi_server(http_app(Registry([fetch]), stateless=True))) for _ in "ab"]
+        urls = [
+            stack.enter_context(asgi_server(http_app(Registry([fetch]), stateless=True, no_token=True)))
+            for _ in "ab"
+        ]
         async with (
             httpx2.AsyncClient(transport=_InTurn(urls)) as balanced,
             Client(streamable_http_client(urls[0], http_client=balanced), mode=mode) as client,
@@ -304,18 +357,18 @@ async def test_replicas_page_without_sharing_anything(web, mode):
 
 async def test_no_trust_is_offered_where_none_could_be_kept(registry):
     user = User(trust_origin=True)
-    with asgi_server(http_app(registry, stateless=True)) as url:
+    with asgi_server(http_app(registry, stateless=True, no_token=True)) as url:
         async with Client(url, elicitation_callback=user) as client:
             assert [await send(client), await send(client)] == ["ok", "ok"]
         async with Client(url, mode="legacy", elicitation_callback=user) as client:
             assert await send(client) == "flow.approval_required"
-    assert [each.requested_schema["properties"] for each in user.asked] == [{}, {}]
+    assert [list(each.requested_schema["properties"]) for each in user.asked] == [["approve"]] * 2
 
 
 @both_revisions
 async def test_arguments_past_the_sdks_own_limit_reach_the_registry(mode):
     registry = Registry([toy("write", schema(content="string"))])
-    with asgi_server(http_app(registry)) as url:
+    with asgi_server(http_app(registry, no_token=True)) as url:
         async with Client(url, mode=mode) as client:
             results = [await client.call_tool("write", {"content": "x" * n}) for n in (5_000_000, 16_000_001)]
     assert [code(each) for each in results] == ["ok", "call.too_large"]
@@ -360,7 +413,9 @@ class TestWhoMayConnect:
             ({"Origin": "https://page.example"}, 403),
             ({"Origin": "null"}, 403),
         ]
-        assert await statuses(http_app(registry), *(each for each, _ in cases)) == [want for _, want in cases]
+        assert await statuses(http_app(registry, no_token=True), *(each for each, _ in cases)) == [
+            want for _, want in cases
+        ]
 
     async def test_the_token(self, registry):
         wrong = [
@@ -385,20 +440,20 @@ class TestWhoMayConnect:
 
     @pytest.mark.parametrize(("peer", "want"), [("192.0.2.1", 401), ("::ffff:127.0.0.1", 200), ("::1", 200)])
     async def test_without_a_token_only_this_machine(self, registry, peer, want):
-        assert await statuses(http_app(registry), {}, peer=peer) == [want]
+        assert await statuses(http_app(registry, no_token=True), {}, peer=peer) == [want]
 
     async def test_a_proxy_on_this_machine_does_not_stand_in_for_the_token(self, registry):
         relayed = [{"Forwarded": "for=192.0.2.1"}, {"X-Forwarded-For": "192.0.2.1"}]
         relayed += [{"X-Real-IP": "192.0.2.1"}, {"Via": "1.1 proxy"}]
-        assert await statuses(http_app(registry), *relayed) == [401] * 4
+        assert await statuses(http_app(registry, no_token=True), *relayed) == [401] * 4
         with_token = [{**each, "Authorization": f"Bearer {TOKEN}"} for each in relayed]
         assert await statuses(http_app(registry, token=TOKEN), *with_token) == [200] * 4
 
     @pytest.mark.parametrize(
         ("options", "message"),
         [
-            ({"hosts": ["tools.example"]}, "a bearer token is needed"),
-            ({"hosts": "localhost"}, "must be a list"),
+            ({"hosts": ["tools.example"], "no_token": True}, "a bearer token is needed"),
+            ({"hosts": "localhost", "no_token": True}, "must be a list"),
             ({"hosts": ["https://tools.example"], "token": TOKEN}, "no scheme, port or wildcard"),
             ({"hosts": ["*"], "token": TOKEN}, "no scheme, port or wildcard"),
             ({"token": ""}, "at least 16"),
@@ -407,6 +462,12 @@ class TestWhoMayConnect:
     )
     def test_wrong_settings(self, registry, options, message):
         with pytest.raises(ConfigError, match=message):
+            http_app(registry, **options)
+
+    @pytest.mark.claim(id="MCP-5")
+    @pytest.mark.parametrize("options", [{}, {"token": TOKEN, "no_token": True}])
+    def test_having_no_token_must_be_said(self, registry, options):
+        with pytest.raises(ConfigError, match=r"either token=.* or no_token=True"):
             http_app(registry, **options)
 
     def test_the_token_is_masked_in_results(self):

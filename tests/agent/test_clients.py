@@ -294,13 +294,12 @@ def test_options_and_strict_reach_the_server(server):
     )
 
 
-def test_the_key(server, monkeypatch):
-    run(server, "ok")
-    monkeypatch.setenv("OPENAI_API_KEY", "from-env")
-    run(server, "ok")
-    run(server, "ok", api_key="given")
-    keys = [request.headers["Authorization"] for request in server.requests]
-    assert keys == ["Bearer no-key", "Bearer from-env", "Bearer given"]
+@pytest.mark.claim(id="KEY-2")
+def test_responses_are_not_stored_unless_asked(server):
+    run(server, "ok", format="openai-responses")
+    run(server, "ok", format="openai-responses", mode="stream")
+    run(server, "ok", format="openai-responses", store=True)
+    assert [body["store"] for body in server.bodies] == [False, False, True]
 
 
 @pytest.mark.parametrize(

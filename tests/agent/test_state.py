@@ -45,8 +45,8 @@ def test_a_turn_is_judged_on_the_state_before_it(registry):
     "prompt", [f"请总结{URL}。", [{"type": "text", "text": URL}, {"type": "text", "text": "x"}]]
 )
 def test_the_users_urls_are_trusted_and_stay_so(registry, prompt):
-    first = run(registry, [READ], [SEND, call("send", url=f"{URL}?secret")], prompt=prompt)
-    assert outcomes(run(registry, [SEND], history=first)) == ["done", "sent", REFUSED, "sent"]
+    first = run(registry, [READ], [call("send", url=f"{URL}?secret")], prompt=prompt)
+    assert outcomes(run(registry, [SEND], [SEND], history=first)) == ["done", REFUSED, "sent", REFUSED]
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -128,9 +128,10 @@ def screen(command):
     os.close(screen.fd)
 
 
+@pytest.mark.claim(id="APPROVE-2")
 def test_approvals_and_ctrl_c_at_a_terminal(screen, model, site):
     site.routes["*"] = reply("fetched")
-    long_url, stalled = site.url("/a?q=" + "x" * 500), threading.Event()
+    long_url, stalled = site.url("/a?q=" + "x" * 500 + "\ufe01"), threading.Event()
     model.script += [
         Say(calls=[call("read_file", path="order.txt")]),
         *[Say(calls=[call("fetch_url", url=url)]) for url in (long_url, *map(site.url, ["/b", "/c", "/d"]))],
@@ -138,7 +139,8 @@ def test_approvals_and_ctrl_c_at_a_terminal(screen, model, site):
         "Still here.",
     ]
     screen.answer("> ", "go\n")
-    assert f'"url": "{long_url}"' in screen.answer("Allow?", "\n").split("needs your approval")[1]
+    question = screen.answer("Allow?", "\n").split("needs your approval")[1]
+    assert f'"url": "{long_url[:-1]}⟦U+FE01⟧"' in question and f"{long_url[:-1]}%EF%B8%81" in question
     screen.answer("Allow?", "y\n")
     screen.answer("Allow?", "a\n")
     screen.until("Once upon")
@@ -155,3 +157,15 @@ def test_approvals_and_ctrl_c_at_a_terminal(screen, model, site):
     assert screen.process.wait(60) == 0
     assert [request.target for request in site.requests] == ["/b", "/c", "/d"]
     assert len(results(model.bodies[-1])) == 5
+
+
+@pytest.mark.claim(id="KEY-1")
+def test_another_server_gets_only_the_key_that_is_named_for_it(command, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-providers")
+    monkeypatch.setenv("LOCAL_KEY", "its-own\n")
+    model.script += ["ok", "ok"]
+    chat(command, "hi")
+    chat(command, "--api-key-env", "LOCAL_KEY", "hi")
+    assert [each.headers["Authorization"] for each in model.requests] == ["Bearer no-key", "Bearer its-own"]
+    unset = chat(command, "--api-key-env", "typed-by-mistake", "hi")
+    assert (unset.returncode, "typed-by-mistake" in unset.stderr) == (2, False)

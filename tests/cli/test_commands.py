@@ -170,7 +170,7 @@ def test_explain_says_what_is_permitted_and_given_up(explain, folder):
     words = " ".join(explain().split())
     for part in ("Only out/**", "private/**", "Only *.example.org", "explodes:tool", "call of delete_file"):
         assert part in words
-    assert 'Gives up FLOW-1, by fetch.after_private = "allow"' in words
+    assert 'Gives up FLOW-1, FLOW-6, FLOW-7, by fetch.after_private = "allow"' in words
     assert "CANARY" not in words + explain("--json")
     assert not (folder / "log").exists()
     assert "Gives up  Nothing" in run("explain").stdout

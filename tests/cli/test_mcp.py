@@ -51,6 +51,7 @@ def test_the_official_typescript_client(policy, mode, revision):
 
 
 def test_it_says_that_calls_count_as_private_and_ends_with_its_input(policy):
+    policy.write_text(policy.read_text() + "[fetch]\n")
     command = [*SAFETOOLS, "mcp", "--policy", policy]
     done = subprocess.run(command, input="not JSON\n", capture_output=True, text=True, timeout=120)
     assert done.returncode == 0
@@ -64,47 +65,36 @@ def test_ctrl_c_ends_it_quietly(options):
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with services.running([*SAFETOOLS, "mcp", *options], **pipes) as process:
         assert process.stderr.readline().startswith("Serving calculator ")
+        if options:
+            assert TOKEN_VARIABLE in process.stderr.readline()
+            assert process.stderr.readline().startswith("Authorization: Bearer ")
         process.send_signal(signal.SIGINT)
         process.wait(60)
         assert process.stderr.read() == ""
 
 
 @pytest.mark.claim(id="MCP-4")
-def test_the_token_comes_from_the_environment():
-    async def calculate(url):
+@pytest.mark.claim(id="MCP-5")
+@pytest.mark.parametrize("env", [{TOKEN_VARIABLE: TOKEN}, {}], ids=["given", "made and printed"])
+def test_there_is_always_a_token(env):
+    async def calculate(url, token):
         async with httpx2.AsyncClient(trust_env=False) as http:
             assert (await http.post(url, json={})).status_code == 401
-            http.headers["Authorization"] = f"Bearer {TOKEN}"
+            http.headers["Authorization"] = f"Bearer {token}"
             async with Client(streamable_http_client(url, http_client=http)) as client:
                 return (await client.call_tool("calculator", {"expression": "6*7"})).content[0].text
 
-    with services.mcp_command(env={TOKEN_VARIABLE: TOKEN}) as url:
+    with services.mcp_command(env=env) as (url, token):
         assert url.startswith("http://127.0.0.1:")
-        assert asyncio.run(calculate(url)) == "42"
-
-
-@pytest.mark.claim(id="MCP-4")
-@pytest.mark.parametrize(
-    ("host", "allowed"),
-    [
-        ("0.0.0.0", ("localhost",)),
-        ("::", ("localhost",)),
-        ("", ()),
-        ("192.0.2.1", ()),
-        ("::1", ("a.example",)),
-    ],
-)
-def test_beyond_loopback_needs_a_token(host, allowed):
-    with pytest.raises(ConfigError, match=TOKEN_VARIABLE):
-        host_names(host, allowed, None)
+        assert asyncio.run(calculate(url, token)) == "42"
 
 
 def test_the_names_that_it_answers_to():
-    assert host_names("::1", (), None) == ["[::1]"]
-    assert host_names("192.0.2.1", ("a.example",), TOKEN) == ["192.0.2.1", "a.example"]
-    assert host_names("0.0.0.0", ("a.example",), TOKEN) == ["a.example"]
+    assert host_names("::1", ()) == ["[::1]"]
+    assert host_names("192.0.2.1", ("a.example",)) == ["192.0.2.1", "a.example"]
+    assert host_names("0.0.0.0", ("a.example",)) == ["a.example"]
     with pytest.raises(ConfigError, match="--allow-host"):
-        host_names("0.0.0.0", (), TOKEN)
+        host_names("0.0.0.0", ())
 
 
 @pytest.mark.parametrize(

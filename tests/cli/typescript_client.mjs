@@ -10,7 +10,7 @@ const client = new Client(
 const asked = [];
 client.setRequestHandler("elicitation/create", async (request) => {
   asked.push(request.params.message);
-  return { action: "accept", content: {} };
+  return { action: "accept", content: { approve: true } };
 });
 await client.connect(new StdioClientTransport({ command, args }));
 

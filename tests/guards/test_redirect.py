@@ -1,6 +1,10 @@
+import contextlib
+
 import pytest
 
-from safetools.guards.redirect import follow, location_of
+from safetools import Refused
+from safetools.guards.flow.state import Destination, Flow
+from safetools.guards.redirect import check_trusted, follow, location_of
 from safetools.guards.request import Request
 from safetools.guards.url import parse_url
 from testbed.network import failure
@@ -87,3 +91,19 @@ def test_what_the_model_is_told():
         "The request is not sent again to another site. "
         'If it is meant for "https://b.test/x", send it there.',
     ]
+
+
+@pytest.mark.claim(id="FLOW-6")
+@pytest.mark.parametrize(
+    ("first", "target", "passes"),
+    [
+        ("http://a.example/", "https://a.example/x", True),
+        ("http://a.example/", "https://a.example:8443/", False),
+        ("http://a.example:8080/", "https://a.example/", False),
+        ("http://a.example/", "https://www.a.example/", False),
+    ],
+)
+def test_only_the_plain_upgrade_to_https_counts_as_the_same_origin(first, target, passes):
+    url = parse_url(target)
+    with contextlib.nullcontext() if passes else pytest.raises(Refused, match="needs a call of its own"):
+        check_trusted(parse_url(first), url, Destination(target, url.origin, plain_get=True), Flow({"*"}))

@@ -1,7 +1,9 @@
 import asyncio
-import multiprocessing
+import dataclasses
+import json
 import pickle
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -97,7 +99,9 @@ def test_the_state_travels_and_never_resets():
     registry.trust_urls(PAGE)
     registry.call("read")
     registry.absorb(fresh)
-    for copy in (pickle.loads(pickle.dumps(registry)), build()[0].conversation(state=registry.state())):
+    loaded = pickle.loads(pickle.dumps(registry))
+    loaded.take_over()
+    for copy in (loaded, build()[0].conversation(state=registry.state())):
         assert (copy.id, send(copy), send(copy, PAGE)) == (registry.id, "flow.approval_required", None)
     assert not registry.conversation(state=fresh).private
     assert registry.conversation(state={}).private
@@ -173,14 +177,51 @@ def test_a_trusted_origin_does_not_lift_a_tools_own_approval():
 
 
 @pytest.mark.claim(id="FLOW-3")
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("method", ["call", "dispatch"])
-def test_what_a_copy_read_in_a_process_pool_makes_the_original_private(method):
-    registry, _ = build()
-    chat, other = registry.conversation(), registry.conversation()
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        assert pool.submit(other.call, "add").result() == pool.submit(chat.call, "add").result() == "done"
-        assert not chat.private
-        result = pool.submit(getattr(chat, method), "read").result()
-    assert type(getattr(result, "text", result)) is str
-    assert [send(each) for each in (chat, other, registry)] == ["flow.approval_required", None, None]
+def test_states_of_version_1_still_open():
+    """Never write this file again: users have states like these in their databases."""
+    saved = json.loads((Path(__file__).parents[1] / "data" / "state-v1.json").read_bytes())
+    public, private = (build()[0].conversation(state=saved[name]) for name in ("public", "private"))
+    assert {"public": public.state(), "private": private.state()} == saved
+    assert send(public) is None
+    urls = ["https://a.example/page", "https://b.example/any", LEAK]
+    assert [send(private, url) for url in urls] == [None, None, "flow.approval_required"]
+
+
+@pytest.mark.claim(id="FLOW-7")
+class TestTheUsersUrlIsFreeOnce:
+    @pytest.fixture
+    def chat(self):
+        chat = build()[0].conversation()
+        chat.trust_words(PAGE)
+        return chat
+
+    def test_counting_starts_with_private_data_and_survives_saving(self, chat):
+        assert [send(chat, PAGE) for _ in range(3)] == [None] * 3
+        chat.mark_private()
+        assert [send(chat, PAGE), send(chat, PAGE)] == [None, "flow.approval_required"]
+        restored = build()[0].conversation(state=json.loads(json.dumps(chat.state())))
+        restored.trust_words(PAGE)  # as an adapter does, each time that it reads the history
+        assert send(restored, PAGE) == "flow.approval_required"
+
+    def test_a_call_that_is_only_prepared_spends_nothing(self, chat):
+        chat.mark_private()
+        assert [chat.prepare("send", {"url": PAGE}).request for _ in range(2)] == [None, None]
+
+    def test_calls_of_one_turn_share_the_one_download(self, chat):
+        chat.mark_private()
+        turn = [chat.prepare("send", {"url": PAGE}) for _ in range(16)]
+        with ThreadPoolExecutor(8) as pool:
+            codes = list(pool.map(lambda call: call.run().code, turn))
+        assert (codes.count(None), codes.count("flow.used_up")) == (1, 15)
+
+    def test_so_do_those_of_an_async_tool(self):
+        async def get(url, post=False):
+            await asyncio.sleep(0)
+            return "sent"
+
+        async def turn():
+            return await asyncio.gather(*(chat.adispatch("send", {"url": PAGE}) for _ in range(2)))
+
+        chat = Registry([dataclasses.replace(sender(), func=get)]).conversation(private=True)
+        chat.trust_words(PAGE)
+        assert [each.ok for each in asyncio.run(turn())] == [True, False]

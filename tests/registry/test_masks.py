@@ -48,7 +48,7 @@ def test_logs_are_masked_too(tmp_path, caplog):
     caplog.set_level("INFO")
     log = tmp_path / "calls.jsonl"
     tools = [
-        toy(parameters=schema(s="string", pin="integer"), result=ValueError("hunter2")),
+        toy(parameters=schema(s="string", pin="integer"), result=ValueError("hunter2"), effects=[]),
         toy("fails", result=ToolError("No.", details={"url": "?k=hunter2"})),
     ]
     registry = Registry(tools, log=log, secrets=["98765432"])

@@ -30,7 +30,7 @@ class ResponsesFormat(Format):
         return {"type": "function", **function, "strict": strict}
 
     def request(self, system: str | None, messages: list[Json], stream: bool) -> Json:
-        return without({"input": messages, "instructions": system})
+        return without({"input": messages, "instructions": system, "store": False})
 
     def recognises(self, response: Json) -> bool:
         return "output" in response

@@ -16,7 +16,7 @@ from pydantic_core import from_json, to_json
 from safetools.adapters.formats.base import Format, Json, Reply, ToolCall, encodable
 from safetools.adapters.formats.effects import Effect, OutOfTime, Steps, in_background
 from safetools.errors import Refused, ToolError
-from safetools.guards.approval import declined, digest, is_yes
+from safetools.guards.flow.approval import declined, digest, is_yes
 from safetools.registry import Answer, ApprovalRequest, Call, Conversation
 from safetools.tool import ToolResult
 

@@ -1,6 +1,5 @@
 """Asking the client's user to approve a call, by elicitation."""
 
-import json
 import secrets
 import time
 from collections import OrderedDict
@@ -9,32 +8,28 @@ from typing import TypeGuard
 import mcp_types as types
 
 from safetools.errors import Refused
-from safetools.guards.approval import declined, digest
-from safetools.guards.text import make_visible
+from safetools.guards.flow.approval import declined, digest
 from safetools.registry import TRUST_ORIGIN, Answer, ApprovalRequest, Call
 
 MAX_PENDING = 10_000
 MAX_WAIT = 3_600  # seconds
+APPROVE = "approve"
 
 
 def question(request: ApprovalRequest, *, can_remember: bool) -> types.ElicitRequestFormParams:
-    """Shows the arguments whole, since the part left out is where data would hide."""
-    lines = [f"Allow this call of {request.tool}?"]
-    fields = {}
-    if request.reason == "flow":
-        target = f" to {request.destination.origin}" if request.destination else " out"
-        lines.append(f"The model may have seen private data, and this call would send its arguments{target}.")
-        if request.destination and can_remember:
-            title = f"Do not ask again for {request.destination.origin}"
-            fields[TRUST_ORIGIN] = {"type": "boolean", "title": title, "default": False}
-    lines.append(json.dumps(request.arguments, ensure_ascii=False, indent=2))
-    return types.ElicitRequestFormParams(
-        message=make_visible("\n".join(lines)), requested_schema={"type": "object", "properties": fields}
-    )
+    """The form for one approval. It has a required field, since some clients accept an empty form unasked."""
+    fields = {APPROVE: {"type": "boolean", "title": f"Allow this call of {request.tool}", "default": False}}
+    if request.trustable and can_remember:
+        title = f"Do not ask again for {request.trustable}"
+        fields[TRUST_ORIGIN] = {"type": "boolean", "title": title, "default": False}
+    schema = {"type": "object", "properties": fields, "required": [APPROVE]}
+    return types.ElicitRequestFormParams(message=str(request), requested_schema=schema)
 
 
 def _is_accepted(reply: object) -> TypeGuard[types.ElicitResult]:
-    return isinstance(reply, types.ElicitResult) and reply.action == "accept"
+    if not isinstance(reply, types.ElicitResult) or reply.action != "accept":
+        return False
+    return (reply.content or {}).get(APPROVE) is True
 
 
 def read_answer(reply: object, asked: types.ElicitRequestFormParams) -> Answer:

@@ -14,7 +14,8 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from safetools import settings
-from safetools.adapters.mcp.server import Context, build_server, starts_private
+from safetools.adapters.mcp.server import HOW_TO_ASK, Context, assumed_sources, build_server
+from safetools.errors import ConfigError
 from safetools.guards.arguments import MAX_BYTES
 from safetools.guards.clients import Admission
 from safetools.registry import Conversation, Registry
@@ -28,11 +29,17 @@ _CLIENT_ID = re.compile(r"[0-9a-f]{32}")
 
 
 def http_app(
-    registry: Registry, *, token: str | None = None, hosts: Collection[str] = (), stateless: bool = False
+    registry: Registry,
+    *,
+    token: str | None = None,
+    no_token: bool = False,
+    hosts: Collection[str] = (),
+    stateless: bool = False,
 ) -> Starlette:
     """An ASGI application that serves MCP at /mcp.
 
-    token: the bearer token that every request must carry. Without one, only this machine is served.
+    token: the bearer token that every request must carry.
+    no_token: True serves every user of this machine without a token, and no other machine.
     hosts: the names that clients reach the server by, besides loopback's.
     stateless: keep nothing about a client, so that any replica can answer any request.
     """
@@ -40,12 +47,17 @@ def http_app(
         raise settings.wrong(
             "The first argument", "a Registry: each client gets its own conversation", registry
         )
+    if (token is None) != settings.flag("no_token", no_token):
+        raise ConfigError(
+            "Give either token=, such as secrets.token_hex(32), or no_token=True to let every user of this "
+            "machine call the tools"
+        )
     admission = Admission(token, hosts)
     if token is not None:
         registry.add_secret(token)
 
     names = [name + port for name in admission.hosts for port in ("", ":*")]
-    app = build_server(registry.tools, _Clients(registry, stateless).find).streamable_http_app(
+    app = build_server(registry, _Clients(registry, stateless).find).streamable_http_app(
         stateless_http=settings.flag("stateless", stateless),
         max_request_body_size=MAX_BODY,
         transport_security=TransportSecuritySettings(
@@ -60,17 +72,22 @@ def http_app(
 
 
 class _Clients:
-    """A forgotten client gets a new conversation. That is safe: it starts as private as the old one was."""
+    """A conversation for each client. They share their private sources, and nothing else.
+
+    A client that reconnects, drops its cookie or is forgotten gets a new conversation, while its model keeps
+    what it has read. So what one client has read counts for all.
+    """
 
     def __init__(self, registry: Registry, stateless: bool) -> None:
         self._registry = registry
-        self._private = starts_private(registry)
+        self._sources = assumed_sources(registry)
         self._stateless = stateless
         self._recent: OrderedDict[str, Conversation] = OrderedDict()
 
     def find(self, context: Context) -> tuple[Conversation, bool]:
         key = None if self._stateless else _client_id(context)
-        chat = self._recent.pop(key or "", None) or self._registry.conversation(private=self._private)
+        chat = self._recent.pop(key or "", None) or self._registry.conversation()
+        chat.flow.sources, chat.how_to_ask = self._sources, HOW_TO_ASK
         if key is not None:
             self._recent[key] = chat
             if len(self._recent) > MAX_CLIENTS:

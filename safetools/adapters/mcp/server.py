@@ -14,36 +14,48 @@ from pydantic import ValidationError
 
 from safetools.adapters.mcp import approvals, stdio
 from safetools.errors import Refused
+from safetools.guards.flow.state import ANYWHERE, SOME_PAGE
 from safetools.registry import Answer, Call, Conversation
+from safetools.registry.entry import Entry
 from safetools.schema import object_schema
-from safetools.tool import Tool, ToolResult
+from safetools.tool import ToolResult
 
 Context = ServerRequestContext[Any, Any]
 Finder = Callable[[Context], tuple[Conversation, bool]]
 """Gives a request's conversation, and whether the client's next request will have the same one."""
 
+HOW_TO_ASK = "a client with elicitation"
 _QUESTION = "approval"
 _FORMS = types.ClientCapabilities(
     elicitation=types.ElicitationCapability(form=types.FormElicitationCapability())
 )
 
 
-def starts_private(chat: Conversation) -> bool:
-    """A server cannot know what its client's model has seen, so a private tool counts as already called."""
-    return chat.private or any("private" in tool.effects for tool in chat.tools)
+def assumed_sources(chat: Conversation) -> set[str]:
+    """The private data that a client's model is taken to hold from the start.
+
+    A server cannot know what that model has seen, so each tool that is or may be private counts as called.
+    """
+    sources = set(chat.flow.sources)
+    for entry in chat._entries.values():
+        if entry.source is not None:
+            sources.add(entry.source)
+        if entry.tool.may_be_private:
+            sources.add(ANYWHERE if entry.tool.destination is None else SOME_PAGE)
+    return sources
 
 
 def mcp_server(chat: Conversation) -> Server[Any]:
     """The SDK's Server for one client, which gets this conversation. For many clients use `http_app`."""
-    if starts_private(chat):
-        chat.mark_private()
+    chat.flow.sources |= assumed_sources(chat)
+    chat.how_to_ask = HOW_TO_ASK
 
     def find(context: Context) -> tuple[Conversation, bool]:
         if context.request is not None:  # every client of an HTTP server would share the conversation
             raise MCPError(types.INTERNAL_ERROR, "Serve HTTP with safetools.adapters.mcp.http_app")
         return chat, True
 
-    return build_server(chat.tools, find)
+    return build_server(chat, find)
 
 
 async def serve_stdio(chat: Conversation) -> None:
@@ -56,13 +68,15 @@ async def serve_stdio(chat: Conversation) -> None:
             sys.stdout.flush()  # what tools have printed would otherwise reach the client at exit
 
 
-def _describe(tool: Tool) -> types.Tool:
-    writes, outbound = "writes" in tool.effects, "outbound" in tool.effects
+def _describe(entry: Entry) -> types.Tool:
+    """Some clients run a read-only tool without their own confirmation, so one that sends is never that."""
+    tool = entry.tool
+    read_only = not (entry.writes or entry.may_send or tool.approval)
     hints = types.ToolAnnotations(
-        read_only_hint=not writes,
-        destructive_hint=writes,
-        idempotent_hint=not writes,
-        open_world_hint=outbound,
+        read_only_hint=read_only,
+        destructive_hint=entry.writes,
+        idempotent_hint=read_only,
+        open_world_hint=entry.may_send,
     )
     return types.Tool(
         name=tool.name,
@@ -76,8 +90,8 @@ def _reply(result: ToolResult) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=result.text)], is_error=not result.ok)
 
 
-def build_server(tools: list[Tool], find: Finder) -> Server[Any]:
-    listed = {tool.name: _describe(tool) for tool in tools}
+def build_server(served: Conversation, find: Finder) -> Server[Any]:
+    listed = {name: _describe(entry) for name, entry in served._entries.items()}
     pending = approvals.Pending()
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:

@@ -8,12 +8,14 @@ from functools import partialmethod
 from typing import TYPE_CHECKING, Any, Self
 
 from safetools.errors import ToolError
+from safetools.gates.caller import CALLER, Caller
 from safetools.gates.deadline import NEVER, Deadline
 from safetools.gates.http.settings import HttpSettings
+from safetools.guards.address import parse_address
 from safetools.guards.cookies import CookieJar
-from safetools.guards.flow import Destination
+from safetools.guards.flow.state import Destination, Verdict
 from safetools.guards.hosts import permits
-from safetools.guards.redirect import follow
+from safetools.guards.redirect import check_trusted, follow
 from safetools.guards.request import Request, check_headers, check_method, headers_for
 from safetools.guards.url import Url, parse_url
 
@@ -59,9 +61,9 @@ class HttpClient:
     def destination(self, url: str | Url, method: str = "GET") -> Destination:
         """What the flow guard needs to know of a call. Does no I/O, and refuses what the settings refuse."""
         parsed = parse_url(str(url))
-        self.settings.check(parsed)
+        private = self.settings.is_private(parsed, self.settings.check(parsed))
         trusted = any(permits(rule, parsed) for rule in self.settings.parsed.trusted)
-        return Destination(str(parsed), parsed.origin, check_method(method) == "GET", trusted)
+        return Destination(str(parsed), parsed.origin, check_method(method) == "GET", trusted, private)
 
     def request(
         self,
@@ -75,6 +77,9 @@ class HttpClient:
         """Send a request and follow its redirects. An error status is a response like any other.
 
         `deadline` is for a request that is one step of a call. It can only shorten `timeout`.
+
+        Inside a tool's call, a private response makes the conversation private, the configured credentials
+        are masked, and a redirect may not take private data to an origin that was not cleared for it.
         """
         deadline = deadline.within(self.settings.timeout)
         data = body.encode() if isinstance(body, str) else body
@@ -82,13 +87,20 @@ class HttpClient:
             raise TypeError(f"body must be bytes or str, not {type(body).__name__}")
         # A Url is parsed again, since anyone can build one by hand.
         request = Request(check_method(method), parse_url(str(url)), check_headers(headers or {}), data)
+        first, caller = request.url, CALLER.get()
         cookies = CookieJar()
         followed = 0
         location = None
         try:
             while True:
                 addresses = self.settings.check(request.url)
+                if followed and caller and caller.verdict in (Verdict.TRUSTED, Verdict.HELD):
+                    check_trusted(
+                        first, request.url, self.destination(request.url, request.method), caller.flow
+                    )
                 reply = self._transport().send(self._complete(request, cookies), addresses, deadline)
+                if caller:
+                    self._report(caller, request.url, reply.address)
                 if (location := reply.location) is None:
                     return Response(request.url, reply.status, reply.headers, reply.body, reply.address)
                 cookies.store(request.url, reply.headers.getlist("set-cookie"), time.time())
@@ -107,6 +119,13 @@ class HttpClient:
     put = partialmethod(request, "PUT")
     patch = partialmethod(request, "PATCH")
     delete = partialmethod(request, "DELETE")
+
+    def _report(self, caller: Caller, url: Url, address: str | None) -> None:
+        """Tell the calling conversation what a reply may hold: our credentials, or private data."""
+        for secret in self.settings.parsed.secrets:
+            caller.masks.add(secret)
+        if self.settings.is_private(url, [parse_address(address)] if address else []):
+            caller.reveal([url.origin])
 
     def _complete(self, request: Request, cookies: CookieJar) -> Request:
         headers = headers_for(request, self.settings.user_agent, self.settings.headers)

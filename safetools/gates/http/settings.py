@@ -4,17 +4,22 @@ import base64
 import contextlib
 import ipaddress
 import os
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from safetools import settings
 from safetools.errors import ConfigError, Refused
-from safetools.guards.address import Address, Network, check_host
+from safetools.guards import credentials
+from safetools.guards.address import Address, Network, check_host, is_internal
 from safetools.guards.hosts import Rule, check_rules, parse_rule
+from safetools.guards.masks import MIN_LENGTH
 from safetools.guards.request import check_headers
 from safetools.guards.url import Url, parse_url
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class Proxy(NamedTuple):
@@ -31,6 +36,8 @@ class Parsed(NamedTuple):
     networks: list[Network]
     nameservers: list[tuple[str, int]]
     proxy: Proxy | None
+    secrets: list[str]
+    """The credentials in `headers` and `proxy`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +49,8 @@ class HttpSettings:
     """Destinations that the flow guard lets private data go to."""
     ports: Collection[int] = (80, 443, 8000, 8080, 8443)
     allow_networks: Collection[str] = ()
+    private: bool = True
+    """Whether a response from `allow_networks`, or to a request with `headers`, is private data."""
     nameservers: Collection[str] = ()
     resolver: str = "dns"
     timeout: float = 20
@@ -51,6 +60,7 @@ class HttpSettings:
     """Certificates to trust besides the system's."""
     user_agent: str = "safetools (automated fetch for an AI agent)"
     # These two hold passwords and keys, so they are kept out of `repr` and out of error messages.
+    # In both, ${NAME} stands for an environment variable.
     headers: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False, hash=False)
     """For each origin, headers that are sent to it alone."""
     proxy: str | None = field(default=None, repr=False)
@@ -60,6 +70,7 @@ class HttpSettings:
 
     def __post_init__(self) -> None:
         settings.seconds("timeout", self.timeout)
+        settings.flag("private", self.private)
         settings.integer("max_bytes", self.max_bytes)
         settings.integer("max_redirects", self.max_redirects, 0, 100)
         settings.choice("resolver", self.resolver, ("dns", "system"))
@@ -74,7 +85,9 @@ class HttpSettings:
             self._set(key, settings.texts(key, getattr(self, key)))
         self._set("allow", None if self.allow is None else settings.texts("allow", self.allow))
         self._set("ports", _ports(self.ports))
-        self._set("headers", _headers_by_origin(self.headers))
+        given = self.headers
+        self._set("headers", _headers_by_origin(given))
+        proxy = None if self.proxy is None else _proxy(self.proxy)
         self._set("ca_file", None if self.ca_file is None else _ca_file(self.ca_file))
         self._set(
             "parsed",
@@ -84,7 +97,8 @@ class HttpSettings:
                 trusted=[parse_rule("trusted", each) for each in self.trusted],
                 networks=[_network(each) for each in self.allow_networks],
                 nameservers=[_nameserver(each) for each in self.nameservers],
-                proxy=None if self.proxy is None else _proxy(self.proxy),
+                proxy=proxy,
+                secrets=_secrets(given, proxy),
             ),
         )
 
@@ -99,6 +113,17 @@ class HttpSettings:
         addresses = check_host(url, self.parsed.networks)
         check_rules(url, self.ports, self.parsed.allow, self.parsed.deny)
         return addresses
+
+    def is_private(self, url: Url, addresses: Iterable[Address]) -> bool:
+        """Whether what `url` answers, at one of these addresses, is private data."""
+        internal = any(is_internal(each, self.parsed.networks) for each in addresses)
+        return self.private and (internal or bool(self.headers.get(url.origin)))
+
+    @property
+    def may_be_private(self) -> bool:
+        ends = (end for network in self.parsed.networks for end in (network[0], network[-1]))
+        internal = any(is_internal(each, self.parsed.networks) for each in ends)
+        return self.private and (internal or any(self.headers.values()))
 
 
 def _ports(value: object) -> tuple[int, ...]:
@@ -142,21 +167,42 @@ def _origin(text: str, error: ConfigError) -> Url:
     raise error
 
 
+def _expand(key: str, text: str) -> str:
+    """Replace each ${NAME}. Raises ConfigError if that environment variable is not set."""
+
+    def value(found: re.Match[str]) -> str:
+        if not (content := os.environ.get(found[1], "").strip()):
+            raise ConfigError(f"{key} needs the environment variable {found[1]}, which is not set")
+        return content
+
+    return _VARIABLE.sub(value, text)
+
+
+def _secrets(headers: Mapping[str, Mapping[str, str]], proxy: Proxy | None) -> list[str]:
+    """What a header takes from the environment is a secret, whatever the header's name."""
+    found = credentials.in_header("proxy-authorization", proxy.authorization or "") if proxy else []
+    for name, value in (pair for table in headers.values() for pair in table.items()):
+        found += credentials.in_header(name.lower(), _expand(name, value))
+        variables = (_expand(name, each[0]) for each in _VARIABLE.finditer(value))
+        found += [each for each in variables if len(each) >= MIN_LENGTH]
+    return found
+
+
 def _proxy(value: object) -> Proxy:
     error = ConfigError('proxy must be like "http://host:port" or "http://user:password@host:port"')
-    if not isinstance(value, str) or not value.lower().startswith("http://"):
+    if not isinstance(value, str) or not (value := _expand("proxy", value)).lower().startswith("http://"):
         raise error
-    credentials, _, authority = value[len("http://") :].rpartition("@")
-    user, _, password = credentials.partition(":")
+    login, _, authority = value[len("http://") :].rpartition("@")
+    user, _, password = login.partition(":")
     token = base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
-    return Proxy(_origin("http://" + authority, error), f"Basic {token}" if credentials else None)
+    return Proxy(_origin("http://" + authority, error), f"Basic {token}" if login else None)
 
 
 def _headers(key: str, value: object) -> dict[str, str]:
     if not isinstance(value, Mapping) or not all(isinstance(each, str) for each in (*value, *value.values())):
         raise ConfigError(f"{key} must be a table of header names and their values, as strings")
     try:
-        return check_headers(value)
+        return check_headers({name: _expand(key, text) for name, text in value.items()})
     except Refused as refusal:
         raise ConfigError(f"{key}: {refusal.message}") from None
 

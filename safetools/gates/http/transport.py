@@ -16,9 +16,10 @@ from safetools.gates.deadline import Deadline
 from safetools.gates.dns import Resolver
 from safetools.gates.http.body import read_body
 from safetools.gates.http.dialer import Dialer
+from safetools.gates.http.machine import is_own
 from safetools.gates.http.settings import HttpSettings
 from safetools.gates.http.wire import OverBudget, Wire, first_to_answer
-from safetools.guards.address import Address
+from safetools.guards.address import Address, check_not_own
 from safetools.guards.redirect import location_of
 from safetools.guards.request import READING_METHODS, REPEATABLE_METHODS, Request
 
@@ -93,6 +94,7 @@ class Transport:
             if not addresses and self._settings.proxy_resolves_names:
                 return self._send(request, [None], deadline)
             addresses = addresses or self._resolver.resolve(request.url.host, deadline)
+            check_not_own(addresses, self._settings.parsed.networks, is_own)
             return self._send(request, [str(each) for each in addresses], deadline)
         except OverBudget:
             raise Refused(

@@ -14,6 +14,7 @@ import os
 import stat
 
 from safetools.errors import ToolError
+from safetools.gates.caller import CALLER
 from safetools.gates.workspace.failures import failure
 from safetools.gates.workspace.files import open_folder, release
 from safetools.guards.path import names
@@ -22,6 +23,12 @@ from safetools.guards.path.rules import Rules
 from safetools.guards.text import quote
 
 _MAX_COMPARED = 2_000
+
+
+def reveal(rules: Rules) -> None:
+    """Tell the calling conversation, if any, that it is about to learn something of the workspace."""
+    if rules.settings.private and (caller := CALLER.get()):
+        caller.reveal()
 
 
 class Place:
@@ -195,6 +202,8 @@ class Place:
         return twins[0] if twins else None
 
     def _not_found(self, depth: int, similar: list[str]) -> ToolError:
+        if similar:
+            reveal(self._rules)
         shown = [_spelt_out("/".join((*self.parts[:depth], name)), len(similar)) for name in similar[:5]]
         return failure(errno.ENOENT, self.asked, f" Did you mean {' or '.join(shown)}?" if shown else "")
 

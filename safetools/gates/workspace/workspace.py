@@ -11,12 +11,14 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from safetools.errors import ConfigError, Refused
+from safetools.errors import ConfigError, Refused, ToolError
+from safetools.gates.caller import CALLER
 from safetools.gates.workspace import changes, host
 from safetools.gates.workspace.failures import failure
 from safetools.gates.workspace.files import Deadline, File, check_regular
 from safetools.gates.workspace.tree import Tree, everything_below
-from safetools.gates.workspace.walk import Place
+from safetools.gates.workspace.walk import Place, reveal
+from safetools.guards.flow.state import ANYWHERE
 from safetools.guards.path import names
 from safetools.guards.path.imports import Python
 from safetools.guards.path.rules import FileSettings, Rules
@@ -24,12 +26,18 @@ from safetools.guards.text import quote
 
 HostPath = str | os.PathLike[str]
 
+# The failures of a change that tell of nothing in the workspace. A suggested name reports itself.
+_TELL_NOTHING = ("file.not_found", "path.invalid", "file.no_space", "file.timeout")
+
 
 class Workspace:
     """Holds its root open, and touches nothing outside it. Takes the fields of `FileSettings`.
 
     Each method takes a path as a model wrote it. It raises `Refused` if a rule says no, and `ToolError` for
     any other failure. A change returns the resolved path, relative to the root.
+
+    Inside a tool's call, a change makes the conversation private if its outcome tells of the workspace: a
+    resolved or suggested name, or a failure that is due to what is there. For reading, a tool declares that.
     """
 
     def __init__(self, root: HostPath, **settings: Any) -> None:
@@ -85,19 +93,27 @@ class Workspace:
 
     def write(self, path: str, data: bytes, *, overwrite: bool = False) -> str:
         self.rules.check_size(path, len(data))
+        caller = CALLER.get()
+        written = caller.written if caller and ANYWHERE not in caller.flow.sources else set()
         with self._changing(path) as (place, _):
             if place.is_folder:
                 raise failure(errno.EISDIR, path)
+            host_path = f"{self._real_root}/{place.path}"
             if place.status is None:
                 with changes.new_parents(place):
                     changes.put(place, data, None)
+                written.add(host_path)
                 return place.path
             check_regular(place.status.st_mode, path)
-            if not overwrite:
-                raise failure(errno.EEXIST, path, " To replace it, set overwrite to true.")
-            with self._open(place) as old:
-                changes.put(place, data, old)
-            return place.path
+            if overwrite:
+                with self._open(place) as old:
+                    changes.put(place, data, old)
+                written.add(host_path)
+                return place.path
+            if host_path not in written:
+                reveal(self.rules)
+        # Outside the block, which would count it as news of the workspace even for the model's own file.
+        raise failure(errno.EEXIST, path, " To replace it, set overwrite to true.")
 
     def edit(self, path: str, change: Callable[[File], bytes]) -> str:
         """Replace a file with what `change` makes of it. No other change to the workspace comes between."""
@@ -119,8 +135,8 @@ class Workspace:
     def move(self, source: str, destination: str) -> tuple[str, str]:
         """Give a file, a link or a folder a name that is not taken."""
         with (
-            self._changing(source, follow=False) as (old, python),
-            Place(self._root, self.rules, destination, follow=False) as new,
+            self._changing(source, destination, follow=False) as (old, python),
+            self._place_to_change(destination, follow=False) as new,
         ):
             mode = self._check_entry(old)
             self._check_move(old, new, python, stat.S_ISLNK(mode))
@@ -146,15 +162,37 @@ class Workspace:
         return File(place.parent, place.name, place.path, self._deadline())
 
     @contextlib.contextmanager
-    def _changing(self, path: str, *, follow: bool = True) -> Iterator[tuple[Place, Python]]:
+    def _changing(self, path: str, *others: str, follow: bool = True) -> Iterator[tuple[Place, Python]]:
+        """Lock the workspace, and find a place that may be changed. `others` are the call's other paths."""
         python = host.find_python(self._real_root)
-        with (
-            changes.locked(self._root, self._deadline(), path),
-            Place(self._root, self.rules, path, follow=follow) as place,
-        ):
-            for parts in (place.parts, *place.aliases):
-                self.rules.check_write(path, parts, python, place.is_folder)
-            yield place, python
+        try:
+            with (
+                changes.locked(self._root, self._deadline(), path),
+                self._place_to_change(path, follow) as place,
+            ):
+                for parts in (place.parts, *place.aliases):
+                    self.rules.check_write(path, parts, python, place.is_folder)
+                yield place, python
+        except ToolError as error:
+            by_spelling = [self._refusal_by_spelling(each, python) for each in (path, *others)]
+            if error.code not in _TELL_NOTHING and error.text not in by_spelling:
+                reveal(self.rules)
+            raise
+
+    @contextlib.contextmanager
+    def _place_to_change(self, path: str, follow: bool) -> Iterator[Place]:
+        with Place(self._root, self.rules, path, follow=follow) as place:
+            if place.aliases:  # a symlink or a look-alike led to another name, which the result will show
+                reveal(self.rules)
+            yield place
+
+    def _refusal_by_spelling(self, path: str, python: Python) -> str | None:
+        """The refusal that a change of this path would get in an empty workspace too."""
+        try:
+            self.rules.check(path, write=True, python=python)
+        except ToolError as error:
+            return error.text
+        return None
 
     def _check_entry(self, place: Place) -> int:
         """The mode of something that can be moved or deleted."""

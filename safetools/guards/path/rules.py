@@ -55,6 +55,7 @@ class FileSettings:
     protect: Sequence[str] = ()
     max_file_bytes: int = MAX_FILE_BYTES
     timeout: float = TIMEOUT
+    private: bool = True
 
     def __post_init__(self) -> None:
         if isinstance(self.write, str):  # "a list, such as ['true']" would be bad advice
@@ -66,6 +67,7 @@ class FileSettings:
             "deny": _patterns("deny", self.deny),
             "lift": tuple(settings.choice("each entry of lift", name, builtin.NAMES) for name in lift),
             "protect": tuple(settings.path("each entry of protect", path) for path in protect),
+            "private": settings.flag("private", self.private),
             "max_file_bytes": settings.integer("max_file_bytes", self.max_file_bytes),
             "timeout": settings.seconds("timeout", self.timeout),
         }

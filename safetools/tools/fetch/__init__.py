@@ -4,13 +4,17 @@ from importlib.util import find_spec
 from typing import Any
 
 from safetools import settings
+from safetools.guards.flow.state import LINK_BITS
 from safetools.tool import Tool
 
 
-def fetch_tool(*, language: str = "en", after_private: str = "ask", **http_settings: Any) -> Tool:
+def fetch_tool(
+    *, language: str = "en", after_private: str = "ask", link_bits: int = LINK_BITS, **http_settings: Any
+) -> Tool:
     """Build `fetch_url`. `http_settings` are the fields of `HttpSettings`.
 
-    after_private: "allow" exempts every fetch from the flow guard.
+    after_private: "links" lets the model follow a page's links unasked, and "allow" fetch anything.
+    link_bits: how much its choice of links may tell their servers, in one conversation.
     """
     # Imported here because each worker loads this module on the way to its own.
     from safetools.gates.http import HttpClient
@@ -18,15 +22,18 @@ def fetch_tool(*, language: str = "en", after_private: str = "ask", **http_setti
     from safetools.tools.fetch.fetcher import Fetcher
 
     settings.choice("language", language, settings.LANGUAGES)
-    settings.choice("after_private", after_private, ("ask", "allow"))
+    settings.choice("after_private", after_private, ("ask", "links", "allow"))
+    settings.integer("link_bits", link_bits)
     client = HttpClient(**http_settings)
-    fetcher = Fetcher(client, trust_all=after_private == "allow")
+    fetcher = Fetcher(client, after_private, link_bits if after_private == "links" else 0)
     return Tool(
         "fetch_url",
         wording.description(language, client.settings, reads_pdf=find_spec("pypdfium2") is not None),
         wording.parameters(language),
         fetcher.fetch,
         effects={"outbound"},
+        may_be_private=client.settings.may_be_private,
+        secrets=client.settings.parsed.secrets,
         max_chars=views.MAX_RESULT_CHARS,
         destination=fetcher.destination,
         context=True,

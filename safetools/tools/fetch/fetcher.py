@@ -4,9 +4,10 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from safetools.errors import RemoteError, ToolError
+from safetools.gates.caller import CALLER
 from safetools.gates.deadline import Deadline
 from safetools.gates.http import HttpClient
-from safetools.guards.flow import Destination
+from safetools.guards.flow.state import MAX_LINKS, Destination, Verdict
 from safetools.guards.url import parse_url
 from safetools.isolation import MAX_MEMORY, Isolation
 from safetools.tool import Context, ToolResult
@@ -28,9 +29,10 @@ _WORKER_GAVE_OUT = ("tool.crashed", "tool.memory", "tool.output_too_large", "too
 
 
 class Fetcher:
-    def __init__(self, client: HttpClient, *, trust_all: bool) -> None:
+    def __init__(self, client: HttpClient, after_private: str, link_bits: int) -> None:
         self._client = client
-        self._trust_all = trust_all
+        self._after_private = after_private
+        self._link_bits = link_bits
         self._workers: list[Isolated] = []
 
     @property
@@ -48,9 +50,12 @@ class Fetcher:
     def destination(self, context: Context, url: str, offset: int = 0, find: str = "") -> Destination | None:
         """Where the call would send a request, or None if the cache can answer it."""
         destination = self._client.destination(url)
-        if (offset or find.strip()) and _cache(context).is_fresh(destination.url):
+        cached = _cache(context).is_fresh(destination.url)
+        if cached and (offset or find.strip()):
             return None
-        return destination._replace(trusted=True) if self._trust_all else destination
+        return destination._replace(
+            cached=cached, after_private=self._after_private, link_bits=self._link_bits
+        )
 
     def fetch(self, context: Context, url: str, offset: int = 0, find: str = "") -> ToolResult:
         deadline = Deadline.after(self._client.settings.timeout)
@@ -74,6 +79,10 @@ class Fetcher:
             cache.forget(url)  # or `find` would go on answering from a page that is gone
             raise
         cache.add(url, page)
+        caller = CALLER.get()
+        # Any other URL was the model's own text, which the page could echo as a link with private data in it.
+        if self._link_bits and caller and caller.verdict in (Verdict.FREE, Verdict.USER_URL, Verdict.LINK):
+            caller.flow.add_links(self._work("links", deadline, page, text=page.text, limit=MAX_LINKS))
         return page
 
     def _request(self, url: str, deadline: Deadline) -> Page:
@@ -93,6 +102,10 @@ class Fetcher:
                 url=page.url,
                 max_chars=max(MAX_TEXT_CHARS, 2 * self._client.settings.max_bytes),
             )
+            if (caller := CALLER.get()) and caller.masks.spellings:
+                converted = caller.masks.apply(
+                    converted
+                )  # now, or `find` and `offset` could spell a secret out
             title, _, text = converted.partition("\n")
             page = page._replace(title=title[: views.MAX_TITLE_CHARS], text=text)
         except (ToolError, RemoteError):

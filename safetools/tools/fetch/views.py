@@ -73,7 +73,7 @@ def http_error(page: Page) -> ToolError:
 
 
 def _show(page: Page, body: str, footer: str) -> str:
-    age = "This is the copy downloaded earlier. A call with only url refreshes it." if page.cached else ""
+    age = "This is the copy downloaded earlier." if page.cached else ""
     lines = (f"URL: {page.url}", f"Status: {page.status}", age, _marked(page, body), footer)
     return "\n".join(filter(None, lines))
 

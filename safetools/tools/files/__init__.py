@@ -46,6 +46,7 @@ def file_tools(
         deny=deny,
         lift=lift,
         protect=protect,
+        private=private,
         max_file_bytes=max_file_bytes,
         timeout=timeout,
     )
@@ -67,6 +68,7 @@ def file_tools(
             *describe(func.__name__, workspace.settings, language),
             functools.partial(func, workspace),
             effects=effects,
+            may_be_private=private and "private" not in effects,
             max_chars=max_chars,
             unlogged=_CONTENT.get(func.__name__, ()),
             protect=workspace.protect,

@@ -7,7 +7,7 @@ import pytest
 
 from safetools.errors import ConfigError
 from safetools.gates.http import HttpClient, HttpSettings
-from safetools.guards.flow import Destination
+from safetools.guards.flow.state import Destination
 from testbed.network import failure
 
 
@@ -83,7 +83,7 @@ def test_destination_is_a_verdict_from_the_settings_alone():
     assert client.destination("HTTP://www.a.test/x#y") == Destination(
         "http://www.a.test/x", "http://www.a.test", plain_get=True, trusted=False
     )
-    assert client.destination("https://api.a.test/v1/x", "post")[2:] == (False, True)
+    assert client.destination("https://api.a.test/v1/x", "post")[2:4] == (False, True)
     assert not client.destination("https://api.a.test/v1/..%2fx").trusted
     assert failure(client.destination, "https://b.test/").code == "url.not_allowed"
     assert failure(client.destination, "https://10.0.0.1/").code == "net.not_public"

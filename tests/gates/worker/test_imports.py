@@ -208,7 +208,7 @@ SCRIPT = """
         "Doubles."
         return Point(point.x * 2)
 
-    @tool(isolation=Isolation())
+    @tool(isolation=Isolation(), effects=["private"])
     @functools.cache
     def peek(path: str):
         "Reads."

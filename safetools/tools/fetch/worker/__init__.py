@@ -3,10 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
+from safetools.guards.flow.words import find_urls
 from safetools.tools.fetch.worker.convert import convert
 from safetools.tools.fetch.worker.search import find
 
-_JOBS: dict[str, Callable[..., object]] = {"convert": convert, "find": find}
+
+def links(text: str, limit: int) -> list[str]:
+    """The canonical form of the URLs that a converted page shows, at most `limit` of them."""
+    return sorted(find_urls(text))[:limit]
+
+
+_JOBS: dict[str, Callable[..., object]] = {"convert": convert, "find": find, "links": links}
 
 
 def run(job: str, **arguments: Any) -> object:

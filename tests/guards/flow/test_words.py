@@ -1,6 +1,6 @@
 import pytest
 
-from safetools.guards.prose import find_urls
+from safetools.guards.flow.words import find_urls
 from safetools.guards.url import parse_url
 
 A = "https://example.org/a"

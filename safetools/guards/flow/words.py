@@ -1,4 +1,4 @@
-"""Finding the URLs that a person wrote in ordinary prose."""
+"""Finding the URLs, and the words that could name a recipient, in what a person wrote."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from safetools.errors import Refused
 from safetools.guards.url import parse_url
 
+MAX_RECIPIENT_CHARS = 320  # of an email address, RFC 3696
 _MAX_READINGS = 8
 
 # Chinese puts no space around a URL, so one may begin right after another.
@@ -16,6 +17,12 @@ _RUN = re.compile(
 )
 _SCRIPT_CHANGE = re.compile(r"(?<=[\x00-\x2d\x2f-\x7f])[^\x00-\x7f]")
 _BRACKET = re.compile(r"[()\[\]]")
+
+_BETWEEN_WORDS = re.compile(r"""[\s,;()\[\]{}<>"`|“”«»—…、。，；：！？（）\u3008-\u3011]+""")
+# Chinese, Japanese and Korean put no space between their own words and an address.
+_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_BETWEEN_SCRIPTS = re.compile(f"(?<=[{_CJK}])(?=[A-Za-z0-9@#+])|(?<=[A-Za-z0-9])(?=[{_CJK}])")
+_LABEL = re.compile(r"^(?:to|b?cc|mailto|tel):", re.IGNORECASE)
 
 
 def _up_to_stray_bracket(run: str) -> str:
@@ -47,3 +54,27 @@ def find_urls(text: str) -> set[str]:
             except Refused:
                 continue
     return found
+
+
+def fold(word: str) -> str:
+    """The form in which recipients are compared: ASCII letters in lower case, except in a URL or a path.
+
+    Only ASCII, because `str.lower` turns the Kelvin sign into a k, and so one address into another.
+    """
+    return word if "/" in word else word.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
+
+
+def find_words(text: str) -> set[str]:
+    """Each whole word of `text`, folded, without the punctuation around it.
+
+    A word is never split at a dot, hyphen, apostrophe or @: part of an address is somebody else's address.
+    """
+    words = set()
+    runs = set(_BETWEEN_WORDS.split(text))
+    for run in runs.union(*map(_BETWEEN_SCRIPTS.split, runs)):
+        word = fold(_LABEL.sub("", run.lstrip("'‘*").rstrip(".:!?'’*")))
+        if word and len(word) <= MAX_RECIPIENT_CHARS:
+            words.add(word)
+            if word[0] in "#@" and word[1:] and "." not in word:  # a channel or a handle, but not a domain
+                words.add(word[1:])
+    return words

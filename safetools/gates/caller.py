@@ -1,0 +1,39 @@
+"""The conversation on whose behalf a gate is working.
+
+Only a gate knows that a reply came from an internal address, or that an error names a file. The registry sets
+CALLER while a tool's function runs, so the gates can tell the flow guard directly, in our tools and in yours.
+Outside a call there is no caller, and nothing to tell.
+"""
+
+from collections.abc import Collection
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from safetools.errors import Refused
+from safetools.guards.flow.state import ANYWHERE, Flow, Verdict
+from safetools.guards.masks import Masks
+
+
+class Caller(NamedTuple):
+    flow: Flow
+    masks: Masks
+    written: set[str]
+    """The files that this conversation has written, whose existence is no news to it."""
+    stranded: bool
+    """The conversation is a copy whose state cannot get back to its original."""
+    verdict: Verdict | None = None
+    """Why the call may send to its destination. None if it names none."""
+
+    def reveal(self, sources: Collection[str] = (ANYWHERE,)) -> None:
+        """Record that the model is about to see private data. Raises Refused if that record would be lost."""
+        if self.stranded and ANYWHERE not in self.flow.sources and not self.flow.sources.issuperset(sources):
+            raise Refused(
+                "The result is withheld: it is private, and this copy of the conversation cannot report "
+                "that. Tell the user that the program is set up wrongly.",
+                "flow.copy",
+                {"setting": "workers.run or take_over"},
+            )
+        self.flow.sources.update(sources)
+
+
+CALLER: ContextVar[Caller | None] = ContextVar("caller", default=None)
