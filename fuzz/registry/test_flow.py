@@ -54,6 +54,7 @@ class Conversations(RuleBasedStateMachine):
         self.wrote = [set(), set()]
         self.downloaded = [set(), set()]
         self.trusts = [{"https://trusted.example"}, {"https://trusted.example"}]
+        self.said = [set(), set()]
         self.named = [set(), set()]
         self.approved = [set(), set()]
 
@@ -66,6 +67,9 @@ class Conversations(RuleBasedStateMachine):
     def write(self, user, origin, path, prose):
         self.chats[user].trust_words(prose.format(origin + path))
         self.wrote[user].add(origin + path)
+        if (prose, origin + path) not in self.said[user]:
+            self.said[user].add((prose, origin + path))
+            self.downloaded[user].discard(origin + path)
 
     @rule(user=users, name=names, prose=PROSE)
     def name_someone(self, user, name, prose):

@@ -72,8 +72,8 @@ def host_names(host: str, allowed: tuple[str, ...]) -> list[str]:
 def _serve_http(registry: Registry, host: str, port: int, allowed: tuple[str, ...], stateless: bool) -> None:
     from safetools.adapters.mcp import http_app
 
-    given = os.environ.pop(TOKEN_VARIABLE, None)  # so that no program that a tool starts inherits it
-    token = secrets.token_hex(32) if given is None else given
+    given = os.environ.pop(TOKEN_VARIABLE, "")  # so that no program that a tool starts inherits it
+    token = given or secrets.token_hex(32)
     names = host_names(host, allowed)
     app = http_app(registry, token=token, hosts=names, stateless=stateless)
 
@@ -81,7 +81,7 @@ def _serve_http(registry: Registry, host: str, port: int, allowed: tuple[str, ..
 
     with _listen(host, port) as listener:
         _start(registry, f"at http://{names[0]}:{listener.getsockname()[1]}/mcp")
-        if given is None:
+        if not given:
             _say(f"Clients must send the header below. To keep one token across runs, set {TOKEN_VARIABLE}.")
             _say(f"Authorization: Bearer {token}")
         config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=5)

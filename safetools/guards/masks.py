@@ -34,8 +34,9 @@ def _spellings(secret: str) -> set[str]:
     escaped = (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret))
     lines = (line for line in map(str.strip, secret.splitlines()) if len(line) >= _MIN_LINE_LENGTH)
     in_json = {json.dumps(secret)[1:-1].translate(escapes) for escapes in _JSON_ESCAPES}
+    in_markdown = {secret.replace(sign, f"\\{sign}") for sign in "|)"}  # in a table, and in a link
     in_url = {quote(secret), quote(secret, safe=""), quote_plus(secret)}
-    return {secret, *(text[1:-1] for text in escaped), *in_json, *in_url, *lines}
+    return {secret, *(text[1:-1] for text in escaped), *in_json, *in_markdown, *in_url, *lines}
 
 
 def _leading_pieces(text: str, spelling: str) -> Iterator[tuple[int, int]]:

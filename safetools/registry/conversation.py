@@ -112,7 +112,7 @@ class Conversation:
         """Trust only the URLs in `text`, and nobody whom it names."""
         from safetools.guards.flow.words import find_urls
 
-        self.flow.user_urls |= find_urls(text)
+        self.flow.hear(text, find_urls(text))
 
     def mark_private(self) -> None:
         """Say that the model has seen private data by some other route. This cannot be undone."""

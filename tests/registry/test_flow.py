@@ -201,7 +201,9 @@ class TestTheUsersUrlIsFreeOnce:
         assert [send(chat, PAGE), send(chat, PAGE)] == [None, "flow.approval_required"]
         restored = build()[0].conversation(state=json.loads(json.dumps(chat.state())))
         restored.trust_words(PAGE)  # as an adapter does, each time that it reads the history
-        assert send(restored, PAGE) == "flow.approval_required"
+        assert "has had its one download" in restored.call("send", {"url": PAGE})
+        restored.trust_words(f"Please try {PAGE} again")
+        assert [send(restored, PAGE), send(restored, PAGE)] == [None, "flow.approval_required"]
 
     def test_a_call_that_is_only_prepared_spends_nothing(self, chat):
         chat.mark_private()

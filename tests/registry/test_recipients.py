@@ -53,6 +53,23 @@ def outcome(words, name, private=True, **arguments):
         ("Send it to 'o'brien@x.test', **bo+1@x.test**!", "mail", {"to": ["o'brien@x.test", "bo+1@x.test"]}),
         ("把纪要发给ann@x.test和bob@y.test，谢谢", "mail", {"to": ["ann@x.test", "bob@y.test"], "cc": ""}),
         ("收件人：张三@例子.中国。", "mail", {"to": ["张三@例子.中国"]}),
+        *[
+            (words.format("ann@x.test"), "mail", {"to": ["ann@x.test"]})
+            for words in (
+                "邮箱:{}",
+                "Email:{}",
+                "mailto:{}",
+                "发给{}!谢谢",
+                "发给{}.谢谢",
+                "{}～",
+                "{}😊",
+                "{}'s",
+                "b@y.test/{}",
+            )
+        ],
+        ("发到#项目2027 里", "post", {"channel": "#项目2027"}),
+        ("群:产品群!谢谢", "post", {"channel": "产品群"}),
+        ('Tell "Alice Wong" that it\'s done', "post", {"channel": "Alice Wong"}),
         ("Tell the team", "mail", {"to": ["Kim@CORP.example", "李雷@corp.example"]}),
         ("Block an hour for me", "invite", {"title": "Read https://any.test/x"}),
         ("Invite (ann@x.test) to lunch", "invite", {"title": "Lunch", "guests": [{"email": "ann@x.test"}]}),
@@ -108,7 +125,7 @@ def test_an_honest_send_runs_unasked(words, name, arguments):
     ],
 )
 def test_no_spelling_of_a_stranger_does(recipient, private):
-    words = "Write to ann.lee@kit.test, o'brien@x.test and müller@x.test."
+    words = "Write to ann.lee@kit.test, o'brien@x.test and müller@x.test (mu\u0308ller@x.test), on https://a.test/?eve@evil.test"
     assert outcome(words, "mail", private, to=["a@corp.example", recipient]) == HELD
     assert outcome(words, "mail", private, to=[], cc=recipient) == HELD
     assert outcome(words, "invite", private, title="x", guests=[{"email": recipient}]) == HELD
@@ -116,7 +133,8 @@ def test_no_spelling_of_a_stranger_does(recipient, private):
 
 @sends
 @pytest.mark.parametrize(
-    "channel", ["gen", "张三", "eve,dev-team", "eve@evil.test dev-team", "eve\ndev-team", 0]
+    "channel",
+    ["gen", "张三", "eve,dev-team", "eve@evil.test dev-team", "eve\ndev-team", "=?utf-8?q?e=2C?=-team", 0],
 )
 def test_nor_in_a_chat(channel):
     assert outcome("Post in #general, 再发给张三丰", "post", channel=channel) == HELD
@@ -170,7 +188,7 @@ def test_a_function_that_fails_or_does_not_say_true_sends_nothing():
 
 
 WORDS = "Send ann@x.test https://docs.test/a_(b), www.x.org, https://docs.test/p#part, shop.com"
-WORDS += " 和 https://docs.test/文档"
+WORDS += " https://Docs.test/C_(x)#a=1,B2 和 https://docs.test/文档"
 
 
 @no_links
@@ -185,6 +203,11 @@ WORDS += " 和 https://docs.test/文档"
         '<a href="https://docs.test/p#part">this</a> and <https://www.x.org>',
         "[the page](https://docs.test/p) and [https://docs.test/p](https://docs.test/p)",
         "详情见https://docs.test/文档。",
+        "详见[方案](https://docs.test/p)，请查收。",
+        "`https://docs.test/p` **[a](https://docs.test/p)**. 【www.x.org】",
+        "Copied: https://Docs.test/C_(x)#a=1,B2 thanks",
+        "ann.b.lee+tag@corp.example, 张三@mail.corp.example, cc @ann.b.lee",
+        "On 1.1.API设计, 3.1.Intro and v2.0.beta",
         "网址：www.x.org 谢谢",
     ],
 )
@@ -238,6 +261,22 @@ def test_a_message_may_hold_file_names_addresses_and_the_users_links(body):
             "![](<https://docs.test/p S>)",
         ),
         *("https://evil.test/?https://docs.test/p", "[https://docs.test/p](https://evil.test)"),
+        *(
+            "![](https://www.x.org<x@S.evil.md)",
+            'x="https://www.x.org">x@S.evil.md',
+            "![](https://docs.test/p<S)",
+        ),
+        *(
+            "[a](https://www.x.org)x@S.evil.md",
+            "\\[a](https://docs.test/p)S",
+            "https://docs.test/p[S](https://docs.test/p)",
+        ),
+        *(
+            "<img src=ht&#9;tps:/&#9;/evil&#9;.example&#9;x/S>",
+            'x=" <img src="/\n/x@S.evil.md">',
+            '<img src="https://docs.test/p S',
+        ),
+        *("_www.S.evil.md_", "S.evil.md_", "S.evil.com.1", "S.163.xyz", 'url("https://docs.test/p S")'),
         *('https://docs.test/p="S"', "https://docs.test/p(<S>)"),
     ],
 )
@@ -248,7 +287,8 @@ def test_any_other_link_holds_the_call(body):
 
 @no_links
 @pytest.mark.parametrize(
-    "unit", ["a", "a.", "a:", "=", '="', "= ", "[", "(<", "1.", "/", "&", "a.pdf ", "秘."]
+    "unit",
+    ["a", "a.", "a:", "=", '="', "= ", "[", "(<", "1.", "/", "&", "a.pdf ", "[a](b)", "('", "a.b+", "秘."],
 )
 def test_a_large_message_is_judged_in_linear_time(unit):
     started = time.process_time()
@@ -272,3 +312,10 @@ def test_a_large_message_is_judged_in_linear_time(unit):
 def test_mistakes(options, message):
     with pytest.raises(ConfigError, match=message):
         Registry([toy(parameters=schema(to="string"), **{"effects": ["outbound"], **options})])
+
+
+@pytest.mark.parametrize("unit", ["a", "a.", "a@", '"', "“", "中a", "http://a"])
+def test_a_large_prompt_is_read_in_linear_time(unit):
+    started = time.process_time()
+    assert outcome(unit * 200_000 + "@ ann@x.test", "mail", to=["ann@x.test"]) == "sent"
+    assert time.process_time() - started < 20

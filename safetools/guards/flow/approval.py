@@ -47,9 +47,9 @@ class ApprovalRequest(NamedTuple):
         if self.destination:
             lines.append(f"It goes to {show_invisible(self.destination.url)}")
         if self.recipients:
-            lines.append(f"It goes to {self.trustable}, whom the user did not name.")
+            lines.append(f"It goes to {self.trustable}, who is not a known recipient.")
         if self.link:
-            lines.append(f"It holds the link {_shown(self.link)}, which the user did not write.")
+            lines.append(f"It holds the link {_shown(self.link)}, which a client may fetch.")
         if self.reason == "flow":
             lines.append("The model may have seen private data, and this call can send it out.")
         return "\n".join(lines)
@@ -119,6 +119,12 @@ def _why_held(request: ApprovalRequest, flow: Flow) -> tuple[str, str, list[str]
         return why, "", []
     keys = ["trusted", "after_private"] if destination.after_private else ["trusted"]
     free = []
+    if (
+        destination.plain_get
+        and destination.url in flow.user_urls
+        and fingerprint(destination.url) in flow.spent
+    ):
+        return "This URL has had its one download since the conversation turned private", "", keys
     if destination.plain_get and any(fingerprint(url) not in flow.spent for url in flow.user_urls.copy()):
         free.append("a URL exactly as the user wrote it, once")
     if destination.link_bits and fingerprint(destination.url) in flow.links:

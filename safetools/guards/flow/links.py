@@ -25,9 +25,10 @@ _START = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _PATH = re.compile(r"\.?(?::[0-9]+)?(?:/|[?#]\w)")
-_TOP_LEVEL = re.compile(r"[a-z]{2,}|xn--.+")
-_REST = re.compile(r"[^\s<]*")
-_REST_OF_ATTRIBUTE = re.compile(r"""(?:(?!["']/?>)[^\s<])*+""")
+_TOP_LEVEL = re.compile(r"xn--|[a-z]{2,}+(?![0-9])")
+_NUMBERING = re.compile(r"v?(?:[0-9]{1,2}\.){2,3}[^.]+")  # as in 3.1.Introduction
+_REST_OF_MAILBOX = re.compile(r"[\w.+'-]{0,64}+@")
+_REST = re.compile(r"\S*")
 
 # `word.word` is mostly a file or code, and has no room for data. It counts as a link with these endings.
 _COMMON_DOMAINS = {"com", "net", "org", "edu", "gov", "info", "io", "cn", "example", "test"}
@@ -37,52 +38,64 @@ _FILE_ENDINGS = {
     *("xml", "html", "css", "js", "ts", "tsx", "log", "ini", "sql", "gz", "tar", "png", "jpg", "jpeg", "svg"),
 }
 
-# An HTML attribute, or Markdown's `(<...>)`. In these a link goes on past a space.
-_ENCLOSED = re.compile(r"""=\s*+"([^"]*+)"|=\s*+'([^']*+)'|\(<([^<>]*+)>""")
-_SHOWN_AS_ITSELF = re.compile(r"\[([^\s\[\]]++)\]\(\1\)")
+# An HTML attribute, CSS's `url("...")` or Markdown's `(<...>)`, in which a link goes on past a space. The
+# look-ahead lets them overlap, or a stray quote would turn the next one inside out.
+_ENCLOSED = re.compile(r"""[=(]\s*+(?="([^"]*+)|'([^']*+)|<([^<>]*+)>)""")
+# Markup that says where its link ends. An @ after it could still make that link the user name of another.
+_CLOSED = re.compile(
+    r"""(?<![\\\]])(?:\[([^\[\]`<>\\\n]*+)\]\(([^\s()\[\]]++)\)|<(?:a href|img src)="([^\s"<>]++)"\s?/?>)"""
+    r"""(?=[^\s@]{0,500}+(?!\S))"""
+)
 _MARKDOWN_ESCAPE = re.compile(r"\\(?=[.:/-])")
-_TRAILING = """.,;:!?'"*)]>。，；：！？）”」"""
+_TRAILING = """.,;:!?'"`*_)]>。，；：！？）”」】…"""
 _MAX_TRAILING = 3  # a longer run of punctuation could spell something
+_NOT_IN_A_URL = dict.fromkeys(b"\t\n\r")  # a URL parser skips these
 _ASCII = bytes(range(128))
 
 
 def _is_host(found: re.Match[str]) -> bool:
     """Whether a client could take this dotted name for a link."""
-    text, labels = found.string, found["name"].lower().split(".")
-    if not _TOP_LEVEL.fullmatch(labels[-1]) or labels[-1] in _FILE_ENDINGS:
-        return False
-    if _PATH.match(text, found.end()):
+    text, name = found.string, found["name"].lower()
+    labels = name.strip("_-").split(".")
+    ending = _TOP_LEVEL.match(labels[-1])
+    is_domain = ending is not None and ending[0] not in _FILE_ENDINGS
+    if "www" in labels[:-1] or (is_domain and _PATH.match(text, found.end())):
         return True
-    before, after = text[max(found.start() - 2, 0) : found.start()], text[found.end() : found.end() + 1]
-    if after == "@" or re.fullmatch(
-        r"[a-zA-Z0-9]@", before
-    ):  # part of an email address, which is not fetched
-        return False
-    return len(labels) > 2 or labels[-1] in _COMMON_DOMAINS
+    if text.endswith("@", 0, found.start()) or _REST_OF_MAILBOX.match(text, found.end()):
+        return False  # part of an email address or a handle, which no client fetches
+    if (ending and ending[0] in _COMMON_DOMAINS) or _COMMON_DOMAINS.intersection(labels[2:]):
+        return True
+    return is_domain and len(labels) > 2 and not _NUMBERING.fullmatch(name)
 
 
 def _in_prose(text: str) -> Iterator[str]:
-    """Each link, up to the next space or `<`. Clients differ on where one ends, and none goes further."""
+    """Each link, up to the next space. Clients differ on where one ends, and none goes further."""
     position = 0
     while found := _START.search(text, position):
         position = found.end()
         if not found["name"] or _is_host(found):
-            rest = _REST_OF_ATTRIBUTE if text.endswith(('="', "='"), 0, found.start()) else _REST
-            position = rest.match(text, position).end()  # type: ignore[union-attr]
+            position = _REST.match(text, position).end()  # type: ignore[union-attr]
             yield text[found.start() : position]
+
+
+def _set_apart(found: re.Match[str]) -> str:
+    """The label and the link of `_CLOSED`, with spaces after them, but still joined to any text before."""
+    return f"[{' '.join(filter(None, found.groups()))} "
 
 
 def _links(text: str) -> Iterator[str]:
     for found in _ENCLOSED.finditer(text):
-        if any(_in_prose(value := found[found.lastindex or 0])):
+        value = found[found.lastindex or 0]
+        if any(_in_prose(value.translate(_NOT_IN_A_URL))):
             yield value
-    yield from _in_prose(_SHOWN_AS_ITSELF.sub(r"\1", text))
+    yield from _in_prose(_CLOSED.sub(_set_apart, text))
 
 
 def _decoded(text: str) -> str:
     """`text` as a client that renders HTML or Markdown, and then looks a host up, would read it."""
-    plain = unicodedata.normalize("NFKC", remove_invisible(html.unescape(text)))
-    return _MARKDOWN_ESCAPE.sub("", plain)
+    if "&" in text:
+        text = re.sub(r"\S+", lambda run: html.unescape(run[0]).translate(_NOT_IN_A_URL), text)
+    return _MARKDOWN_ESCAPE.sub("", unicodedata.normalize("NFKC", remove_invisible(text)))
 
 
 def _is_the_users(link: str, flow: Flow) -> bool:

@@ -11,7 +11,7 @@ from safetools.guards.flow.words import MAX_RECIPIENT_CHARS, fold
 # What `*` stands for. It has no @, space, comma, quote or bracket, with which one string names a second
 # party, and no % or !, with which a mail server is asked to relay to one.
 _STAR = r"[\w.+'-]+"
-_SEVERAL = re.compile(r"""[,;<>"()，；、]|@.*[@\s]|[\s%!].*@""")
+_SEVERAL = re.compile(r"""[,;<>"()，；、]|=\?|@.*[@\s]|[\s%!].*@""")
 
 
 def listed(values: Iterable[object]) -> list[str]:

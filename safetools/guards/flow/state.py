@@ -19,7 +19,7 @@ ANYWHERE = "*"
 SOME_PAGE = "?"
 """The source of a private page that the model may have read before this conversation began."""
 
-_LISTS = ("user_urls", "trusted_origins", "user_words", "trusted_recipients", "links", "results")
+_LISTS = ("user_urls", "trusted_origins", "user_words", "trusted_recipients", "links", "results", "heard")
 
 
 class Destination(NamedTuple):
@@ -76,7 +76,7 @@ def fingerprint(text: str) -> str:
 
 @dataclass
 class Flow:
-    """The flow state of one conversation. Each part only ever grows, so two states can be merged."""
+    """The flow state of one conversation. Two states merge into one that knows all that either did."""
 
     sources: set[str] = field(default_factory=set)
     """Where the private data came from: origins, names of undeclared tools, ANYWHERE or SOME_PAGE."""
@@ -90,6 +90,8 @@ class Flow:
     """The bits charged for each URL downloaded since private data, by fingerprint. 0 for a user's URL."""
     results: set[str] = field(default_factory=set)
     """Fingerprints of results that `sources` accounts for, to know them again in a framework's history."""
+    heard: set[str] = field(default_factory=set)
+    """Fingerprints of the user's messages that held URLs. An adapter shows each of them again and again."""
 
     @property
     def private(self) -> bool:
@@ -133,6 +135,15 @@ class Flow:
 
     def _bits(self) -> float:
         return sum(self.spent.copy().values())
+
+    def hear(self, message: str, urls: set[str]) -> None:
+        """Trust the URLs of a user's message. One that is new gives each of them its download again."""
+        self.user_urls |= urls
+        if urls and fingerprint(message) not in self.heard:
+            self.heard.add(fingerprint(message))
+            for key in map(fingerprint, urls):
+                if self.spent.get(key) == 0:
+                    self.spent.pop(key, None)
 
     def add_links(self, urls: list[str]) -> None:
         """Offer these canonical URLs as links. Those past MAX_LINKS need approval like any other URL."""

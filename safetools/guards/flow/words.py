@@ -1,5 +1,6 @@
 """Finding the URLs, and the words that could name a recipient, in what a person wrote."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 
@@ -21,8 +22,17 @@ _BRACKET = re.compile(r"[()\[\]]")
 _BETWEEN_WORDS = re.compile(r"""[\s,;()\[\]{}<>"`|“”«»—…、。，；：！？（）\u3008-\u3011]+""")
 # Chinese, Japanese and Korean put no space between their own words and an address.
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_BETWEEN_SCRIPTS = re.compile(f"(?<=[{_CJK}])(?=[A-Za-z0-9@#+])|(?<=[A-Za-z0-9])(?=[{_CJK}])")
-_LABEL = re.compile(r"^(?:to|b?cc|mailto|tel):", re.IGNORECASE)
+_BETWEEN_SCRIPTS = (
+    re.compile(f"(?<=[{_CJK}])(?:[:!?]|(?=[@#]))|[!?](?=[{_CJK}])"),
+    re.compile(f"(?<=[{_CJK}])(?=[A-Za-z0-9+])|(?<=[A-Za-z0-9])(?=[{_CJK}])"),
+)
+_IN_A_NAME = f"[^\\W{_CJK}]|[\u0300-\u036f@-]"
+_ADDRESS = re.compile(
+    rf"(?<!{_IN_A_NAME})(?<![.+'’%=&!#$*])[A-Za-z0-9][A-Za-z0-9._+'-]*+@[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++)++"
+    rf"(?!\.?(?:{_IN_A_NAME}))"
+)
+_QUOTED = re.compile(r"""(?<![A-Za-z0-9])["“'‘「]([^"“”'‘’「」\n]++)["”'’」](?![A-Za-z0-9])""")
+_LABEL = re.compile(r"^(?:to|b?cc|tel):", re.IGNORECASE)
 
 
 def _up_to_stray_bracket(run: str) -> str:
@@ -44,15 +54,18 @@ def _readings(run: str) -> Iterator[str]:
         yield run[:end].rstrip(".,;:!?'*_")
 
 
+def _spellings(text: str) -> set[str]:
+    """Each URL in `text`, as it is written."""
+    runs = _RUN.findall(" ".join(_JOINED.sub(" ", text).split()))
+    return {reading for run in runs for reading in _readings(run)}
+
+
 def find_urls(text: str) -> set[str]:
     """The canonical form of each URL in `text`."""
     found = set()
-    for run in _RUN.findall(" ".join(_JOINED.sub(" ", text).split())):
-        for reading in set(_readings(run)):
-            try:
-                found.add(str(parse_url(f"https://{reading}" if reading[0] in "wW" else reading)))
-            except Refused:
-                continue
+    for spelling in _spellings(text):
+        with contextlib.suppress(Refused):
+            found.add(str(parse_url(f"https://{spelling}" if spelling[0] in "wW" else spelling)))
     return found
 
 
@@ -65,13 +78,18 @@ def fold(word: str) -> str:
 
 
 def find_words(text: str) -> set[str]:
-    """Each whole word of `text`, folded, without the punctuation around it.
+    """Each whole word of `text`, folded, without the punctuation around it. So is each URL and quoted phrase.
 
     A word is never split at a dot, hyphen, apostrophe or @: part of an address is somebody else's address.
     """
-    words = set()
+    words = set(map(fold, _spellings(text)))
     runs = set(_BETWEEN_WORDS.split(text))
-    for run in runs.union(*map(_BETWEEN_SCRIPTS.split, runs)):
+    for boundary in _BETWEEN_SCRIPTS:
+        runs = runs.union(*map(boundary.split, runs))
+    addresses = [
+        address for run in runs if "@" in run and "://" not in run for address in _ADDRESS.findall(run)
+    ]
+    for run in runs.union(addresses, _QUOTED.findall(text)):
         word = fold(_LABEL.sub("", run.lstrip("'‘*").rstrip(".:!?'’*")))
         if word and len(word) <= MAX_RECIPIENT_CHARS:
             words.add(word)

@@ -82,7 +82,8 @@ class Fetcher:
         caller = CALLER.get()
         # Any other URL was the model's own text, which the page could echo as a link with private data in it.
         if self._link_bits and caller and caller.verdict in (Verdict.FREE, Verdict.USER_URL, Verdict.LINK):
-            caller.flow.add_links(self._work("links", deadline, page, text=page.text, limit=MAX_LINKS))
+            job = {"text": page.text, "url": page.url, "limit": MAX_LINKS}
+            caller.flow.add_links(self._work("links", deadline, page, **job))
         return page
 
     def _request(self, url: str, deadline: Deadline) -> Page:

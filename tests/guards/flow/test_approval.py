@@ -111,8 +111,8 @@ def test_the_text_for_an_approver():
         '  "to⟦U+200D⟧": "你好⟦U+FE0F⟧\\n"',
         "}",
         f"It goes to {URL}",
-        'It goes to "e⟦U+00A0⟧", whom the user did not name.',
-        'It holds the link "e.test⟦U+3164⟧", which the user did not write.',
+        'It goes to "e⟦U+00A0⟧", who is not a known recipient.',
+        'It holds the link "e.test⟦U+3164⟧", which a client may fetch.',
         "The model may have seen private data, and this call can send it out.",
     ]
     assert [each.trustable for each in (OF_FLOW, OF_FLOW._replace(reason="tool"), OF_TOOL)] == [

@@ -106,7 +106,7 @@ class TestPrivatePages:
 
 @pytest.mark.claim(id="MASK-2")
 class TestCredentials:
-    TOKEN = "made/up+for_this=test-0123456789"
+    TOKEN = "made/up|+for_this=test-0123456789"
 
     @pytest.fixture
     def chat(self, net, monkeypatch):
@@ -120,6 +120,7 @@ class TestCredentials:
             lambda value: f"<p>{value.replace('+', '&#43;')}",
             lambda value: json.dumps([value]).replace("/", "\\/"),
             lambda value: json.dumps([value]).replace("=", "\\u003d"),
+            lambda value: f"<table><tr><th>a<th>b<tr><td>1<td>{value}</table>",
             lambda value: f"<title>{value}</title><p>x",
         ],
     )
@@ -240,6 +241,17 @@ class TestLinks:
             chat = talk(net, f"Check my notes against {net.http()}", after_private=mode)
             chat.call("read")
             assert [get(chat, url).code for url in (net.http(), net.http("/章节"), elsewhere)] == expected
+
+    def test_links_that_markdown_escapes_or_leaves_relative(self, net):
+        table = '<table><tr><th>a<th>b<tr><td><a href="/p|q">x</a><td><a href="/un)bal">y</a></table>'
+        net.site.routes["/"] = reply(table, headers={"Content-Type": "text/html"})
+        net.site.routes["/d/"] = reply(
+            '[a](guide.md) [b](/abs "title")', headers={"Content-Type": "text/markdown"}
+        )
+        net.site.routes["*"] = reply("x")
+        chat = talk(net, f"{net.http()} {net.http('/d/')}", after_secret=True, after_private="links")
+        paths = ("/", "/d/", "/p|q", "/un)bal", "/d/guide.md", "/abs")
+        assert [get(chat, net.http(path)).code for path in paths] == [None] * 6
 
     def test_only_verbatim(self, net):
         net.site.routes["/"] = page("/a?x=1")
