@@ -15,6 +15,7 @@ from typing import Any
 
 from safetools import settings
 from safetools.errors import ConfigError
+from safetools.guards.path.rules import undo_folder
 from safetools.guards.text import quote
 from safetools.registry import Approver, Registry
 from safetools.tool import Tool, tool
@@ -22,7 +23,7 @@ from safetools.tool import Tool, tool
 MAX_BYTES = 1_000_000
 TOP_KEYS = ("language", "tools", "approve", "mask_env")
 SECTIONS = ("calculator", "files", "fetch", "log")
-FETCH_TOOL_KEYS = ("after_private", "link_bits")  # the other keys of [fetch] are the HTTP client's
+FETCH_TOOL_KEYS = ("after_private", "link_bits", "mask_credentials")  # the others are the HTTP client's
 _PATHS = (("files", "root"), ("fetch", "ca_file"), ("log", "path"))
 _CHOICES = ("after_private", "resolver")
 _REQUIRED = {"files": "root", "log": "path"}
@@ -130,6 +131,8 @@ class Policy:
             _check_known("key", table, section_keys(name))
             if name in _REQUIRED and _REQUIRED[name] not in table:
                 raise ConfigError(f"needs the key {_REQUIRED[name]}")
+            if isinstance(table.get("undo"), str):
+                table["undo"] = os.path.join(self.folder, os.path.expanduser(undo_folder(table["undo"])))
             for key in (key for section, key in _PATHS if section == name and key in table):
                 table[key] = os.path.join(self.folder, os.path.expanduser(settings.path(key, table[key])))
         return {key: _lowered(value) if key in _CHOICES else value for key, value in table.items()}

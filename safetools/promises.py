@@ -13,7 +13,7 @@ class Loosening(NamedTuple):
     """The default, with which nothing is given up."""
     claims: tuple[str, ...]
     effect: str
-    value: str | None = None
+    value: object = None
     """The one value that this row is about, if the key's values differ in what they give up."""
 
     def applies(self, value: object) -> bool:
@@ -25,8 +25,23 @@ LOOSENINGS = (
         "files",
         "lift",
         [],
-        ("SECRET-1", "SECRET-3", "SECRET-4"),
-        "The files of each named rule become ordinary. With a python rule, a model can run code in the host.",
+        ("SECRET-1", "SECRET-3", "SECRET-4", "MASK-3"),
+        "What each named rule covers becomes ordinary. With a python rule, a model can run code in the host.",
+    ),
+    Loosening(
+        "files",
+        "undo",
+        True,
+        ("UNDO-1", "UNDO-2", "UNDO-3"),
+        "What a change replaces is gone, and there is no quota.",
+        False,
+    ),
+    Loosening(
+        "fetch",
+        "mask_credentials",
+        True,
+        ("MASK-3",),
+        "A private page is shown with the credentials that it holds.",
     ),
     Loosening(
         "files",
@@ -111,6 +126,8 @@ LIMITS = {
         "pages of {tools.files.presenting:PAGE_CHARS} characters or {tools.files.finding:MAX_ROWS} rows, "
         "patterns of {tools.files.manual:MAX_PATTERN_CHARS} characters"
     ),
+    "Undo": "{gates.workspace.journal:KEEP_DAYS} days, {guards.path.rules:QUOTA} bytes added in that time",
+    "Files remembered as read": "{gates.workspace.seen:MAX_FILES} for each conversation",
     "Request": (
         "{gates.http:HttpSettings.timeout} s, {gates.http:HttpSettings.max_redirects} redirects, "
         "URLs of {guards.url:MAX_URL_CHARS} characters, ports {gates.http:HttpSettings.ports}"

@@ -25,9 +25,14 @@ class Link(NamedTuple):
 
 
 def snapshot(folder, skip=None):
-    """Maps each path below the folder to its bytes, its Link, None for a folder, or its type if special."""
+    """Maps each path below the folder to its bytes, its Link, None for a folder, or its type if special.
+
+    The undo store is left out.
+    """
     found = {}
     for entry in os.scandir(folder):
+        if entry.name == ".safetools":
+            continue
         if entry.is_symlink():
             found[entry.name] = Link(os.readlink(entry))
         elif entry.is_file():
@@ -89,6 +94,11 @@ class Tree:
 
     def snapshot(self):
         return snapshot(self.root)
+
+    def exactly(self):
+        """The snapshot, with each entry's mode, owner and group."""
+        statuses = {name: (value, os.lstat(self.root / name)) for name, value in self.snapshot().items()}
+        return {name: (value, x.st_mode, x.st_uid, x.st_gid) for name, (value, x) in statuses.items()}
 
     def bytes(self, name):
         return (self.root / name).read_bytes()

@@ -42,7 +42,7 @@ def test_a_section_turns_its_tools_on(write):
     assert names(load_policy(write(""))) == []
     assert names(load_policy(write("[calculator]\n[fetch]"))) == ["calculator", "fetch_url"]
     assert names(load_policy(write('[files]\nroot = "work"'))) == ["list_files", "read_file", "search_files"]
-    assert len(names(load_policy(write(FULL)))) == 8
+    assert len(names(load_policy(write(FULL)))) == 9
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -157,7 +157,7 @@ def test_own_tools_load_from_beside_the_policy_and_cannot_be_rewritten(write):
 
 def test_a_policy_of_the_first_release_still_loads(write):
     registry = load_policy(write((Path(__file__).parent / "data" / "policy-v1.toml").read_bytes()))
-    assert len(registry.tools) == 10
+    assert len(registry.tools) == 11
     assert registry.dispatch("delete_file", {"path": "out/a"}).code == "call.approval_required"
     assert registry.dispatch("fetch_url", {"url": "https://old.example.org/"}).code == "url.denied"
     assert registry.dispatch("read_file", {"path": "private/a"}).code == "path.denied"

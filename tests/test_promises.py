@@ -17,7 +17,7 @@ DOCUMENT = (Path(__file__).parent.parent / "SECURITY.md").read_text("utf-8")
 
 # A new key must go here or into LOOSENINGS, so that nobody adds one without asking what it gives up.
 GIVE_UP_NOTHING = {
-    "files": {"root", "write", "deny", "max_file_bytes", "timeout"},
+    "files": {"root", "write", "deny", "max_file_bytes", "timeout", "quota"},
     "fetch": {"allow", "deny", "ports", "nameservers", "resolver", "timeout", "max_bytes", "max_redirects"}
     | {"ca_file", "user_agent", "headers", "proxy", "link_bits"},
 }
@@ -43,7 +43,11 @@ def limit_rows():
 
 def loosening_rows():
     keys = [
-        (f"[{row.section}] {row.key}" + f' = "{row.value}"' * bool(row.value), row.claims, row.effect)
+        (
+            f"[{row.section}] {row.key}" + f" = {json.dumps(row.value)}" * (row.value is not None),
+            row.claims,
+            row.effect,
+        )
         for row in LOOSENINGS
     ]
     return [

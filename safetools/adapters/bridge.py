@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from safetools import settings
+from safetools.adapters.order import ByPosition
 from safetools.guards.flow.state import ANYWHERE, fingerprint
 from safetools.registry import Call, Conversation
 from safetools.tool import ToolResult
@@ -39,6 +40,7 @@ class Bridge:
         self._read: set[int] = set()
         self._turn: tuple[object, dict[str, Call]] = (None, {})
         self._lock = threading.Lock()
+        self.order = ByPosition()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Bridge, (self.chat, self.public_tools, self._trust_user)

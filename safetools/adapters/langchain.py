@@ -2,13 +2,15 @@
 
 # ruff: noqa: E402 (a missing SDK must be reported with its install command, before it is imported)
 
+import asyncio
 import dataclasses
 import functools
 import importlib.util
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Annotated, Any
 
 from safetools.adapters.bridge import Bridge, Sent
+from safetools.adapters.formats.effects import in_background
 from safetools.extras import require
 from safetools.registry import Call, Conversation
 from safetools.schema import object_schema
@@ -79,10 +81,19 @@ class GuardedTool(BaseTool):
 
     # Declaring the runtime as injected keeps it out of callbacks and traces.
     def _run(self, sent: Sent, safetools_runtime: _Runtime) -> str:
-        return self._text(_prepare(self.bridge, sent, safetools_runtime).run())
+        own, earlier = _place_in_turn(self.bridge, sent, safetools_runtime)
+        with self.bridge.order.running(own):
+            call = _prepare(self.bridge, sent, safetools_runtime)
+            self.bridge.order.wait_for(earlier)
+            return self._text(call.run())
 
     async def _arun(self, sent: Sent, safetools_runtime: _Runtime) -> str:
-        return self._text(await _prepare(self.bridge, sent, safetools_runtime).arun())
+        own, earlier = _place_in_turn(self.bridge, sent, safetools_runtime)
+        with self.bridge.order.running(own):
+            call = _prepare(self.bridge, sent, safetools_runtime)
+            if earlier:  # on a thread of its own: in a pool, the waiting calls could keep the awaited one out
+                await asyncio.wrap_future(in_background(lambda: self.bridge.order.wait_for(earlier)))
+            return self._text(await call.arun())
 
     def _text(self, result: ToolResult) -> str:
         self.bridge.returned(self.name, result)
@@ -105,6 +116,17 @@ def _prepare(bridge: Bridge, sent: Sent, runtime: Any) -> Call:
         _read_user(bridge, histories[0])
     calls = turn.tool_calls if turn else []
     return bridge.prepare(sent, turn, (Sent(call["id"], call["name"], call["args"]) for call in calls))
+
+
+def _place_in_turn(bridge: Bridge, sent: Sent, runtime: Any) -> tuple[Hashable, list[Hashable]]:
+    """For a writing call, its key in `bridge.order`, and those of the writing calls before it in its turn."""
+    writing = {name for name, tool in bridge.tools.items() if "writes" in tool.effects}
+    turn = _turn(_histories(runtime.state), sent) if runtime and sent.name in writing else None
+    if turn is None:
+        return None, []
+    ids = [call["id"] for call in turn.tool_calls if call["name"] in writing]
+    earlier = ids[: ids.index(sent.id)] if sent.id in ids else []
+    return (turn.id, sent.id), [(turn.id, each) for each in earlier]
 
 
 def _is_nested(metadata: Mapping[str, Any]) -> bool:

@@ -12,6 +12,7 @@ from collections.abc import Collection
 from typing import Any
 
 from safetools.adapters.bridge import Bridge
+from safetools.adapters.order import ByArrival
 from safetools.extras import require
 from safetools.registry import Conversation
 from safetools.schema import object_schema
@@ -55,6 +56,7 @@ class _Runs:
 
     def __init__(self, bridge: Bridge) -> None:
         self.bridge = bridge
+        self._order = ByArrival()  # of one run, whose calls share its `usage`
         self._own_calls: weakref.WeakSet[Any] = weakref.WeakSet()
 
     async def invoke(self, name: str, context: ToolContext[Any], arguments: str) -> str:
@@ -64,7 +66,7 @@ class _Runs:
             self._read(context, context.agent)
         call = self.bridge.chat.prepare(name, arguments)
         await asyncio.sleep(0)  # a turn's calls start together: let each be judged before any has run
-        return self.bridge.returned(name, await call.arun()).text
+        return self.bridge.returned(name, await self._order.run(context.usage, call)).text
 
     def before_turn(self, context: RunContextWrapper[Any], agent: AgentBase[Any]) -> bool:
         """Read now as well: the next run may keep its history on the provider's side, out of sight."""

@@ -10,7 +10,7 @@ import click
 from safetools.errors import ConfigError
 from safetools.guards.text import make_visible
 
-COMMANDS = ("call", "chat", "explain", "init", "mcp", "schemas")
+COMMANDS = ("call", "chat", "explain", "init", "mcp", "schemas", "undo")
 
 
 class _Commands(click.Group):

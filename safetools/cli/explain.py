@@ -12,6 +12,7 @@ from safetools.errors import ToolError
 from safetools.gates.http import HttpSettings
 from safetools.gates.worker import confinement
 from safetools.gates.workspace import Workspace
+from safetools.gates.workspace.journal import KEEP_DAYS, STORE
 from safetools.guards.flow.state import LINK_BITS
 from safetools.guards.path import builtin
 from safetools.guards.text import make_visible
@@ -42,6 +43,9 @@ def _files(policy: Policy) -> Facts:
         "root": settings.root,
         "write": settings.write,
         "deny": settings.deny,
+        "undo": settings.undo,
+        "quota": settings.quota,
+        "masks_credentials": "credentials" not in settings.lift,
         "hidden": [rule for rule in builtin.SECRETS if rule not in settings.lift],
         "read_only": [r for r in (*builtin.READ_ONLY, *builtin.PYTHON_RULES) if r not in settings.lift],
     }
@@ -101,11 +105,17 @@ def _about_files(files: Facts | None) -> Iterator[tuple[str, str]]:
         return
     yield "Read", f"Everything under {files['root']}, and nothing outside it."
     yield "", f"Hidden: {_listed(['this policy and its log', *files['deny'], *files['hidden']])}."
+    if files["masks_credentials"]:
+        yield "", "In other files, private keys, tokens and passwords in URLs are masked."
     if not files["write"]:
         yield "Write", "Nothing."
         return
     yield "Write", "Anywhere in that folder." if files["write"] is True else f"Only {_listed(files['write'])}"
     yield "", f"Never what is hidden, nor these: {_listed(files['read_only'])}."
+    if files["undo"]:
+        store = STORE if files["undo"] is True else files["undo"]
+        quota = f"{files['quota']:,} bytes may be added"
+        yield "Undo", f"Changes are kept in {store} for {KEEP_DAYS} days, in which {quota}."
 
 
 def _about_fetch(fetch: Facts | None) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,7 @@ Outside a call there is no caller, and nothing to tell.
 
 from collections.abc import Collection
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from safetools.errors import Refused
 from safetools.guards.flow.state import ANYWHERE, Flow, Verdict
@@ -15,10 +15,11 @@ from safetools.guards.masks import Masks
 
 
 class Caller(NamedTuple):
+    id: str
     flow: Flow
     masks: Masks
-    written: set[str]
-    """The files that this conversation has written, whose existence is no news to it."""
+    files: dict[str, Any]
+    """What it has read and written, as `workspace.seen` records it."""
     stranded: bool
     """The conversation is a copy whose state cannot get back to its original."""
     verdict: Verdict | None = None

@@ -1,8 +1,8 @@
-"""Secret values that the host registers, and the mask that stands for them."""
+"""Secrets, registered by the host or known by their shape, and the mask that stands for them."""
 
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, AnyStr
 from urllib.parse import quote, quote_plus
 
 from pydantic_core import to_json
@@ -13,6 +13,8 @@ MASK = "⟦secret⟧"
 SHORT_MASK = "⟦**⟧"
 """No longer than any secret. It stands in where the usual mask would push a result over its budget."""
 MIN_LENGTH = 4
+CONTEXT_BYTES = 32_768
+"""How far on either side of a piece of text to look for a secret that reaches into it."""
 _MIN_LINE_LENGTH = 16
 
 # A tool that pages or quotes may cut a secret before it gets here. These stand beside such a cut, and a
@@ -27,6 +29,36 @@ _JSON_ESCAPES = (
     {ord(each): f"\\u{ord(each):04x}" for each in "<>&"},
     {ord(each): f"\\u{ord(each):04X}" for each in "<>&'+`"},
 )
+
+
+Span = tuple[int, int]
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+
+
+def covered(text: AnyStr, spans: list[Span]) -> AnyStr:
+    """`text` with a mask for each span, and for each line of one, so that line numbers stay as they are."""
+    if not spans:
+        return text
+    if isinstance(text, str):
+        mask, line_break = MASK, "\n"
+    else:
+        mask, line_break = MASK.encode(), b"\n"
+    pieces, position = [], 0
+    for start, end in spans:
+        pieces.append(text[position:start] + mask + (line_break + mask) * text.count(line_break, start, end))
+        position = end
+    return text[:0].join(pieces) + text[position:]
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    """Secrets that overlap become one span, so that no part of either is left."""
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
 
 
 def _spellings(secret: str) -> set[str]:
@@ -64,22 +96,47 @@ class Masks:
     def __init__(self) -> None:
         # Only ever extended, so that threads can add and apply without a lock.
         self.spellings: list[str] = []
+        self.in_use = False
+        """Whether any result can hold a mask."""
 
     def add(self, secret: str) -> None:
         # Stripped, because a key read from a file often keeps its line ending.
         if not isinstance(secret, str) or len(secret.strip()) < MIN_LENGTH:
             raise ConfigError(f"A secret must be a string of at least {MIN_LENGTH} characters")
+        self.in_use = True
         if secret.strip() not in self.spellings:
             self.spellings.extend(_spellings(secret.strip()).difference(self.spellings))
 
     def apply(self, text: str) -> str:
-        """Secrets that overlap become one mask, so that no part of either is left."""
+        """Mask the registered secrets in a result, and the pieces of them that a tool has cut off."""
         kept, position = [], 0
-        for start, end in sorted(_spans(text, self.spellings)):
-            if start >= position:
-                kept.append(text[position:start])
-            position = max(position, end)
+        for start, end in _merged(_spans(text, self.spellings)):
+            kept.append(text[position:start])
+            position = end
         return MASK.join([*kept, text[position:]])
+
+    def in_bytes(self, data: bytes, shapes: bool) -> list[Span]:
+        """Where UTF-8 text that is not cut holds a registered secret or, if `shapes`, a credential."""
+        spans = []
+        if shapes:
+            from safetools.guards.shapes import find_credentials
+
+            spans = find_credentials(data)
+        for spelling in self.spellings:
+            secret, start = spelling.encode(errors="surrogatepass"), -1
+            while (start := data.find(secret, start + 1)) >= 0:
+                spans.append((start, start + len(secret)))
+        return _merged(spans) if spans else spans
+
+    def in_text(self, text: str, shapes: bool) -> list[Span]:
+        """`in_bytes`, counted in characters."""
+        data = text.encode(errors="surrogatepass")
+        edges, position, characters = [], 0, 0
+        for edge in (edge for span in self.in_bytes(data, shapes) for edge in span):
+            characters += len(data[position:edge].translate(None, _CONTINUATION_BYTES))
+            edges.append(characters)
+            position = edge
+        return list(zip(edges[::2], edges[1::2], strict=True))
 
     def check_not_written(self, arguments: dict[str, Any]) -> None:
         """A model that writes back what it read would replace the real secret with its mask."""

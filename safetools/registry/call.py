@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from safetools.errors import Refused, ToolError
 from safetools.gates.caller import CALLER, Caller
 from safetools.guards.flow.approval import Answer, ApprovalRequest
-from safetools.guards.masks import MASK, SHORT_MASK
+from safetools.guards.masks import MASK, SHORT_MASK, covered
 from safetools.guards.text import make_visible
 from safetools.registry import failures, threads
 from safetools.registry.permit import Permit
@@ -65,7 +65,7 @@ class Call:
                 raise failures.unknown_tool(chat._masks.apply(name), chat._entries)
             self._entry: Entry = entry
             self.arguments = arguments = entry.check(raw)
-            if entry.writes and chat._masks.spellings:
+            if entry.writes and chat._masks.in_use:
                 chat._masks.check_not_written(arguments)
             if entry.may_send or entry.tool.approval:
                 self._permit = Permit(chat, entry, arguments, self._stranded)
@@ -143,7 +143,7 @@ class Call:
         if chat._log is not None:
             self._ticket = chat._log.starting(self)
         verdict, destination = (permit.verdict, permit.destination) if permit else (None, None)
-        caller = Caller(chat.flow, chat._masks, chat._written, self._stranded, verdict)
+        caller = Caller(chat.id, chat.flow, chat._masks, chat._files, self._stranded, verdict)
         if entry.source is not None:  # before it runs, since an error can hold private data too
             caller.reveal([entry.source])
         if permit is not None:
@@ -167,6 +167,8 @@ class Call:
             text = value if isinstance(value, str) else to_json(value, serialize_unknown=True).decode()
             ok, code, details = True, None, NO_DETAILS
         chat = self.conversation
+        if self.arguments is not None and self._entry.tool.mask_credentials:
+            text = covered(text, chat._masks.in_text(text, shapes=True))
         text = make_visible(chat._masks.apply(text) if chat._masks.spellings else text)
         size = len(text)
         budget = self._entry.tool.max_chars if self.arguments is not None else MAX_CHARS

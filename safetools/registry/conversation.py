@@ -38,13 +38,13 @@ class Conversation:
         self._log = log
         self.flow = Flow()
         self._memory: dict[str, dict[str, Any]] = {}
-        self._written: set[str] = set()
+        self._files: dict[str, Any] = {}
         self._downloads: dict[str, threading.Lock] = {}
         self._home: int | None = os.getpid()
         """The process in which this is the original. None after pickling."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_memory": {}, "_written": set(), "_downloads": {}, "_home": None}
+        return {**vars(self), "_memory": {}, "_files": self._files.copy(), "_downloads": {}, "_home": None}
 
     def _is_copy(self) -> bool:
         return self._home != os.getpid()
@@ -119,9 +119,11 @@ class Conversation:
         self.flow.sources.add(ANYWHERE)
 
     def state(self) -> dict[str, Any]:
-        """The flow state as plain JSON data, to keep wherever the history is kept."""
-        return {"id": self.id, **self.flow.to_json()}
+        """The flow state, and the files that the model has seen, as JSON data. Keep it with the history."""
+        files = {"files": self._files.copy()} if self._files else {}
+        return {"id": self.id, **self.flow.to_json(), **files}
 
     def absorb(self, state: Mapping[str, Any]) -> None:
         """Take in a `state()`, such as that of a copy which made calls in another process."""
         self.flow.absorb(state)
+        self._files.update(state.get("files", {}))

@@ -5,6 +5,8 @@ import dataclasses
 import pickle
 import subprocess
 import sys
+import time
+from functools import partial
 from types import SimpleNamespace
 
 import agents
@@ -608,3 +610,38 @@ def test_an_undeclared_tool_is_held_by_other_private_data_and_not_by_its_own(fra
     search = [call("search", q="x")]
     run = framework.run(chat, [search, search, [call("lookup")], search], others=[lookup])
     assert [refused(text) for text in run.texts] == [False, False, False, True]
+
+
+def writers(order):
+    """Three writing tools, of which the first is slow."""
+
+    def write(name, seconds):
+        time.sleep(seconds)
+        order.append(name)
+
+    steps = (("a", 0.1), ("b", 0.03), ("c", 0))
+    return Registry(
+        [Tool(name, "Writes.", schema(), partial(write, name, s), effects=["writes"]) for name, s in steps]
+    )
+
+
+@pytest.mark.claim(id="ADAPT-5")
+def test_a_turns_writes_run_in_order(framework):
+    order = []
+    framework.run(writers(order), [[call("a"), call("b"), call("c")], [call("b"), call("c")]])
+    assert order == ["a", "b", "c", "b", "c"]
+
+
+@pytest.mark.claim(id="ADAPT-5")
+def test_langchain_orders_calls_that_arrive_late_and_gives_up_one_that_never_does():
+    @wrap_tool_call
+    def meddle(request, handler):
+        if request.tool_call["name"] == "a":
+            return ToolMessage("blocked", tool_call_id=request.tool_call["id"])
+        time.sleep(0.1 * (request.tool_call["name"] == "b"))
+        return handler(request)
+
+    order = []
+    model = LangChainModel([[call("a"), call("b"), call("c")]])
+    create_agent(model, langchain.as_tools(writers(order)), middleware=[meddle]).invoke({"messages": ["Go."]})
+    assert order == ["b", "c"]

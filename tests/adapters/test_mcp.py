@@ -474,3 +474,18 @@ class TestWhoMayConnect:
         registry = Registry([toy(result=f"token={TOKEN}")])
         http_app(registry, token=TOKEN)
         assert TOKEN not in registry.call("toy")
+
+
+@pytest.mark.claim(id="ADAPT-5")
+@both_revisions
+async def test_a_clients_writes_run_in_the_order_that_they_arrive(mode):
+    order = []
+
+    async def write(seconds):
+        await asyncio.sleep(seconds)
+        order.append(seconds)
+
+    registry = Registry([Tool("write", "Writes.", schema(["seconds"], seconds="number"), write)])
+    async with Client(mcp_server(registry), mode=mode) as client:
+        await asyncio.gather(*(client.call_tool("write", {"seconds": each}) for each in (0.1, 0.05, 0)))
+    assert order == [0.1, 0.05, 0]

@@ -13,6 +13,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from safetools.adapters.mcp import approvals, stdio
+from safetools.adapters.order import ByArrival
 from safetools.errors import Refused
 from safetools.guards.flow.state import ANYWHERE, SOME_PAGE
 from safetools.registry import Answer, Call, Conversation
@@ -92,7 +93,7 @@ def _reply(result: ToolResult) -> types.CallToolResult:
 
 def build_server(served: Conversation, find: Finder) -> Server[Any]:
     listed = {name: _describe(entry) for name, entry in served._entries.items()}
-    pending = approvals.Pending()
+    pending, order = approvals.Pending(), ByArrival()
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(listed.values()))
@@ -113,18 +114,18 @@ def build_server(served: Conversation, find: Finder) -> Server[Any]:
             except Refused as error:
                 return _reply(call.refuse(error))
         if call.request is None or chat.approver or not context.session.check_client_capability(_FORMS):
-            return _reply(await call.arun())
+            return _reply(await order.run(chat, call))
 
         asked = approvals.question(call.request, can_remember=lasts)
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
-            return _reply(await call.arun(await _ask_now(context, call, asked)))
+            return _reply(await order.run(chat, call, await _ask_now(context, call, asked)))
         if params.request_state is None:
             call.hold()
             return types.InputRequiredResult(
                 input_requests={_QUESTION: types.ElicitRequest(params=asked)},
                 request_state=pending.add(call.request),
             )
-        return _reply(await call.arun(approvals.read_answer(answered, asked)))
+        return _reply(await order.run(chat, call, approvals.read_answer(answered, asked)))
 
     return Server(
         "safetools",

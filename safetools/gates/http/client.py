@@ -35,6 +35,8 @@ class Response:
     """Whole, and decompressed."""
     address: str | None
     """The address that answered. None if the proxy resolved the name."""
+    private: bool = False
+    """Whether it came from `allow_networks`, or answers a request that had your `headers`."""
 
 
 class HttpClient:
@@ -99,10 +101,15 @@ class HttpClient:
                         first, request.url, self.destination(request.url, request.method), caller.flow
                     )
                 reply = self._transport().send(self._complete(request, cookies), addresses, deadline)
+                private = self.settings.is_private(
+                    request.url, [parse_address(reply.address)] if reply.address else []
+                )
                 if caller:
-                    self._report(caller, request.url, reply.address)
+                    self._report(caller, request.url, private)
                 if (location := reply.location) is None:
-                    return Response(request.url, reply.status, reply.headers, reply.body, reply.address)
+                    return Response(
+                        request.url, reply.status, reply.headers, reply.body, reply.address, private
+                    )
                 cookies.store(request.url, reply.headers.getlist("set-cookie"), time.time())
                 request = follow(request, reply.status, location, followed, self.settings.max_redirects)
                 followed += 1
@@ -120,11 +127,11 @@ class HttpClient:
     patch = partialmethod(request, "PATCH")
     delete = partialmethod(request, "DELETE")
 
-    def _report(self, caller: Caller, url: Url, address: str | None) -> None:
+    def _report(self, caller: Caller, url: Url, private: bool) -> None:
         """Tell the calling conversation what a reply may hold: our credentials, or private data."""
         for secret in self.settings.parsed.secrets:
             caller.masks.add(secret)
-        if self.settings.is_private(url, [parse_address(address)] if address else []):
+        if private:
             caller.reveal([url.origin])
 
     def _complete(self, request: Request, cookies: CookieJar) -> Request:

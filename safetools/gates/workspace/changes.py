@@ -4,19 +4,24 @@ import contextlib
 import errno
 import functools
 import os
+import re
 import stat
 import time
 from collections.abc import Callable, Iterator
 
 from safetools.errors import ToolError
 from safetools.gates.workspace.failures import failure
-from safetools.gates.workspace.files import Deadline, File, open_folder, release
+from safetools.gates.workspace.files import Deadline, File, open_folder, release, version
+from safetools.gates.workspace.journal import remove
+from safetools.gates.workspace.permissions import copy_permissions
 from safetools.gates.workspace.walk import Place
 from safetools.guards.path.names import check_new_name
 from safetools.guards.text import quote
 
 # What a file system or a kernel answers when it lacks a feature.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
+SPARE_NAME = re.compile(r"\.safetools-[0-9a-f]+\.tmp")
+_COPY_BYTES = 1 << 20
 
 
 @contextlib.contextmanager
@@ -52,10 +57,10 @@ def _quietly(tidy: Callable[..., object], *arguments: object, **keywords: object
 
 
 @contextlib.contextmanager
-def new_parents(place: Place) -> Iterator[None]:
+def new_parents(place: Place, *, check_names: bool = True) -> Iterator[None]:
     """Create the folders that the place lacks, and remove them again if the block fails."""
     missing = place.parts[len(place.folders) - 1 :] if place.status is None else ()
-    for name in missing:
+    for name in missing if check_names else ():
         check_new_name(place.asked, name)
     with contextlib.ExitStack() as undo:
         for name in missing[:-1]:
@@ -66,6 +71,13 @@ def new_parents(place: Place) -> Iterator[None]:
             place.folders.append(open_folder(place.parent, name))
         yield
         undo.pop_all()
+
+
+def remove_parents(place: Place, count: int) -> None:
+    """Remove the last `count` folders above the place, as far as they exist and are empty."""
+    depth = len(place.parts) - 1
+    for level in reversed(range(max(depth - count, 0), min(depth, len(place.folders) - 1))):
+        _quietly(os.rmdir, place.parts[level], dir_fd=place.folders[level])
 
 
 def sync_folder(folder: int, asked: str) -> None:
@@ -119,60 +131,133 @@ def _spare_name() -> str:
     return f".safetools-{os.urandom(8).hex()}.tmp"
 
 
-def respell(parent: int, name: str, new_name: str, folder: bool) -> None:
-    """Rename to what the file system may take for the same name, and so for one that is taken."""
-    spare = _spare_name()
-    rename_new(parent, name, parent, spare, folder)
+@contextlib.contextmanager
+def _listing(parent: int, name: str = ".") -> Iterator[tuple[int, list[str]]]:
+    """A folder and its names. It is opened anew: listing moves a descriptor, and threads share the root's."""
+    folder = open_folder(parent, name)
     try:
-        rename_new(parent, spare, parent, new_name, folder)
-    except BaseException:
-        rename_new(parent, spare, parent, name, folder)
-        raise
+        yield folder, os.listdir(folder)
+    finally:
+        release(folder)
 
 
-def _copy_permissions(old: File, fd: int) -> None:
-    # Only root may give a file away, but any member may keep its group.
-    _quietly(os.fchown, fd, -1, old.status.st_gid)
-    _quietly(os.fchown, fd, old.status.st_uid, -1)
-    if hasattr(os, "listxattr"):
-        with contextlib.suppress(OSError):
-            for key in os.listxattr(old.fd):  # Access lists are among them.
-                if key != "security.capability":
-                    _quietly(os.setxattr, fd, key, os.getxattr(old.fd, key))
-    # As after any write, new content does not inherit the right to run as someone else.
-    os.fchmod(fd, stat.S_IMODE(old.status.st_mode) & ~(stat.S_ISUID | stat.S_ISGID))
+def sweep(parent: int, name: str = ".") -> None:
+    """Delete the temporary files that a killed process left in a folder. Call it with the lock held."""
+    with contextlib.suppress(OSError), _listing(parent, name) as (folder, names):
+        for leftover in filter(SPARE_NAME.fullmatch, names):
+            remove(folder, leftover)
 
 
-def _version(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def respell(parent: int, name: str, new_name: str) -> None:
+    """Change only a name's case or Unicode form, which the file system may take for the name it has.
+
+    `rename_new` would refuse that. A plain rename is safe here, since no other entry has the new spelling.
+    """
+    with _listing(parent) as (_, names):
+        is_taken = new_name in names
+    if is_taken:
+        raise OSError(errno.EEXIST, os.strerror(errno.EEXIST))
+    os.rename(name, new_name, src_dir_fd=parent, dst_dir_fd=parent)
 
 
-def put(place: Place, data: bytes, old: File | None) -> None:
-    """Write beside the place, and rename into it. Other hard links to `old` keep their content."""
-    parent, spare = place.parent, _spare_name()
-    # A rename needs no permission on the file itself, so its owner's wish has to be looked up.
-    if old and not (
-        old.status.st_mode & 0o222 and os.access(place.name, os.W_OK, dir_fd=parent, follow_symlinks=False)
+def status_of(folder: int, name: str) -> os.stat_result | None:
+    try:
+        return os.stat(name, dir_fd=folder, follow_symlinks=False)
+    except FileNotFoundError:
+        return None
+
+
+def check_writable(place: Place) -> None:
+    """A rename or an unlink needs no permission on the file itself, so its owner's wish is looked up."""
+    mode = place.existing().st_mode
+    if stat.S_ISREG(mode) and not (
+        mode & 0o222 and os.access(place.name, os.W_OK, dir_fd=place.parent, follow_symlinks=False)
     ):
         raise failure(errno.EACCES, place.asked)
-    fd = os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666, dir_fd=parent)
+
+
+def check_unchanged(place: Place, status: os.stat_result) -> None:
+    """Raise ToolError if another program has written to the place since it had this status."""
+    current = os.stat(place.name, dir_fd=place.parent, follow_symlinks=False)
+    if version(current) != version(status) or current.st_mode != status.st_mode:
+        raise failure(errno.ESTALE, place.asked)
+
+
+def _write_all(fd: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(fd, rest) :]
+
+
+@contextlib.contextmanager
+def _replacing(place: Place, old: os.stat_result | None) -> Iterator[str]:
+    """Give the block a temporary name beside the place, and then rename what it made there into the place."""
+    parent, spare = place.parent, _spare_name()
     try:
-        try:
-            rest = memoryview(data)
-            while rest:
-                rest = rest[os.write(fd, rest) :]
-            if old:
-                _copy_permissions(old, fd)
-            os.fsync(fd)
-        finally:
-            os.close(fd)
+        yield spare
         if old is None:
-            rename_new(parent, spare, parent, place.name)
-        elif _version(os.stat(place.name, dir_fd=parent, follow_symlinks=False)) != _version(old.status):
-            raise failure(errno.ESTALE, place.asked)
+            is_folder = stat.S_ISDIR(os.stat(spare, dir_fd=parent, follow_symlinks=False).st_mode)
+            rename_new(parent, spare, parent, place.name, is_folder)
         else:
+            check_unchanged(place, old)
             os.rename(spare, place.name, src_dir_fd=parent, dst_dir_fd=parent)
     except BaseException:
-        _quietly(os.unlink, spare, dir_fd=parent)
+        _quietly(remove, parent, spare)
         raise
-    sync_folder(parent, place.asked)
+
+
+def put(place: Place, data: bytes, old: File | None) -> os.stat_result:
+    """Write beside the place, and rename into it. Other hard links to `old` keep their content."""
+    with _replacing(place, old.status if old else None) as spare:
+        fd = os.open(
+            spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666, dir_fd=place.parent
+        )
+        try:
+            _write_all(fd, data)
+            if old:
+                copy_permissions(old.fd, fd, exactly=False)
+            os.fsync(fd)
+            return os.fstat(fd)
+        finally:
+            os.close(fd)
+
+
+def restore(folder: int, name: str, place: Place, deadline: Deadline) -> None:
+    """Put a kept entry back in the place, instead of what is there."""
+    with _replacing(place, place.status) as spare:
+        if not link(folder, name, place.parent, spare):
+            copy(folder, name, place.parent, spare, deadline)
+
+
+def link(parent: int, name: str, new_parent: int, new_name: str) -> bool:
+    """Give an entry a second name, which costs nothing whatever its size. False if that cannot be."""
+    try:
+        os.link(name, new_name, src_dir_fd=parent, dst_dir_fd=new_parent, follow_symlinks=False)
+    except OSError as error:
+        if error.errno not in (errno.EXDEV, errno.EPERM, errno.EMLINK, *_UNSUPPORTED):
+            raise
+        return False
+    return True
+
+
+def copy(parent: int, name: str, new_parent: int, new_name: str, deadline: Deadline) -> None:
+    """Copy a file, a symlink, or a folder without its content, with its owner, permissions and times."""
+    status = os.stat(name, dir_fd=parent, follow_symlinks=False)
+    with contextlib.ExitStack() as opened:
+        if stat.S_ISLNK(status.st_mode):
+            os.symlink(os.readlink(name, dir_fd=parent), new_name, dir_fd=new_parent)
+            os.chown(new_name, status.st_uid, status.st_gid, dir_fd=new_parent, follow_symlinks=False)
+        elif stat.S_ISDIR(status.st_mode):
+            os.mkdir(new_name, 0o700, dir_fd=new_parent)
+            opened.callback(release, old := open_folder(parent, name))
+            opened.callback(release, new := open_folder(new_parent, new_name))
+            copy_permissions(old, new, exactly=True)
+        else:
+            file = opened.enter_context(File(parent, name, name, deadline))
+            new = os.open(new_name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=new_parent)
+            opened.callback(release, new)
+            for start in range(0, file.size, _COPY_BYTES):
+                _write_all(new, file.read(start, _COPY_BYTES))
+            copy_permissions(file.fd, new, exactly=True)
+            os.fsync(new)
+    os.utime(new_name, ns=(status.st_atime_ns, status.st_mtime_ns), dir_fd=new_parent, follow_symlinks=False)

@@ -38,6 +38,11 @@ def release(fd: int) -> None:
         pass
 
 
+def version(status: os.stat_result) -> str:
+    """Differs once a file has been written to or replaced, and stays the same when it is moved."""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+
 def check_regular(mode: int, asked: str) -> None:
     if not stat.S_ISREG(mode):
         if stat.S_ISDIR(mode):

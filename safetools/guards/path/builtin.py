@@ -66,4 +66,5 @@ READ_ONLY = {
 # These two depend on where the host's Python is, so `imports` decides them.
 PYTHON_RULES = ("python-environment", "python-modules")
 
-NAMES = (*SECRETS, *READ_ONLY, *PYTHON_RULES)
+# `credentials` masks by content, in every file. `guards.shapes` decides it.
+NAMES = (*SECRETS, *READ_ONLY, *PYTHON_RULES, "credentials")

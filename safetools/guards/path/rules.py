@@ -15,6 +15,7 @@ from safetools.guards.text import quote
 
 MAX_FILE_BYTES = 10_000_000
 TIMEOUT = 10
+QUOTA = 1_000_000_000
 
 # The folders that a built-in pattern looks into, such as .github.
 _WATCHED = {
@@ -25,6 +26,11 @@ _WATCHED = {
 }
 
 _PROTECTED = Pattern(position=0, rule="protect", text="", negated=False)
+# The undo store and unfinished writes, of this workspace or one inside it. `lift` cannot open them.
+_OWN_FILES = [("undo", ".safetools"), ("undo", ".safetools-*.tmp")]
+# How logrotate and Python's logging name an older log: calls.jsonl.1.gz, calls.jsonl-20270102, calls.1.jsonl.
+_ROTATION = re.compile(r"([._-][0-9]+)+")
+_ARCHIVE = re.compile(r"(\.(gz|bz2|xz|zst|zip|old|bak)|~)$")
 
 # Git takes these to the letter, and a deny pattern that matches nothing is a leak.
 _MISTAKES = re.compile(r"^\s|(^!?|/)\.\.?(/|$)|//|\\\w|(?<!\\)\{.*,.*\}")
@@ -44,6 +50,12 @@ def _patterns(key: str, value: object) -> tuple[str, ...]:
     return lines
 
 
+def undo_folder(value: object) -> str:
+    if isinstance(value, str) and value.lower() in ("true", "false"):  # in quotes, it would name a folder
+        raise settings.wrong("undo", "true or false without quotes, or a folder", value)
+    return settings.path("undo", value)
+
+
 @dataclass(frozen=True)
 class FileSettings:
     """The keys of `[files]`. docs/files.md describes them."""
@@ -56,6 +68,8 @@ class FileSettings:
     max_file_bytes: int = MAX_FILE_BYTES
     timeout: float = TIMEOUT
     private: bool = True
+    undo: bool | str = True
+    quota: int = QUOTA
 
     def __post_init__(self) -> None:
         if isinstance(self.write, str):  # "a list, such as ['true']" would be bad advice
@@ -68,6 +82,8 @@ class FileSettings:
             "lift": tuple(settings.choice("each entry of lift", name, builtin.NAMES) for name in lift),
             "protect": tuple(settings.path("each entry of protect", path) for path in protect),
             "private": settings.flag("private", self.private),
+            "undo": self.undo if isinstance(self.undo, bool) else undo_folder(self.undo),
+            "quota": settings.integer("quota", self.quota),
             "max_file_bytes": settings.integer("max_file_bytes", self.max_file_bytes),
             "timeout": settings.seconds("timeout", self.timeout),
         }
@@ -79,6 +95,14 @@ def _levels(parts: Parts, folder: bool) -> Iterator[tuple[str, bool]]:
     """Each folder on the way to an entry, and then the entry."""
     for depth in range(1, len(parts) + 1):
         yield "/".join(parts[:depth]), folder or depth < len(parts)
+
+
+def _unrotated(path: str) -> list[str]:
+    """The path, and the one that it would be an older or compressed copy of."""
+    folder, slash, name = path.rpartition("/")
+    plain = _ARCHIVE.sub("", name)
+    dated = (plain[: found.start()] + plain[found.end() :] for found in _ROTATION.finditer(plain))
+    return [path, *(folder + slash + each for each in (plain, *dated))]
 
 
 def _deciding(matches: list[Pattern]) -> Pattern | None:
@@ -108,6 +132,7 @@ class Rules:
             if is_under(self._root, parts):
                 raise ConfigError(f"protect holds {path!r}, which would hide the whole root")
             self._protected |= {"/".join(parts[len(x) :]) for x in folded_roots if is_under(parts, x)}
+        self._protected_stems = tuple(path.rpartition(".")[0] or path for path in self._protected)
 
     def _builtin(self, table: dict[str, str]) -> list[tuple[str, str]]:
         kept = [rule for rule in table if rule not in self.settings.lift]
@@ -115,7 +140,9 @@ class Rules:
 
     @cached_property
     def _secrets(self) -> Patterns:
-        return Patterns(self._builtin(builtin.SECRETS) + [("deny", fold(x)) for x in self.settings.deny])
+        return Patterns(
+            [*self._builtin(builtin.SECRETS), *_OWN_FILES, *(("deny", fold(x)) for x in self.settings.deny)]
+        )
 
     @cached_property
     def _read_only(self) -> Patterns:
@@ -130,7 +157,7 @@ class Rules:
     def hiding(self, path: str, folder: bool) -> Pattern | None:
         """What hides this entry, given that the folders above it are not hidden."""
         path = fold(path)
-        if path in self._protected:
+        if path.startswith(self._protected_stems) and not self._protected.isdisjoint(_unrotated(path)):
             return _PROTECTED
         matches = self._secrets.matching(path, folder)
         return _deciding(matches) if matches else None
@@ -166,6 +193,11 @@ class Rules:
         if any(path.startswith("/".join(folded) + "/") for path in self._protected):
             raise _read_only(asked, _details(parts, "protect", "protect"))
         self._check_python(asked, parts, (*self._root, *folded), python, folder)
+
+    def check_dependency(self, asked: str, parts: Parts) -> None:
+        """Refuse a change that the gate has found to be in a virtual environment, unless lifted."""
+        if "dependencies" not in self.settings.lift:
+            raise _read_only(asked, _details(parts, "dependencies", "lift"))
 
     def check_new_link(self, asked: str, parts: Parts, python: Python) -> None:
         """A link that moves here lends this name to a folder whose files are written under another name."""

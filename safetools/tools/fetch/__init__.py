@@ -9,12 +9,18 @@ from safetools.tool import Tool
 
 
 def fetch_tool(
-    *, language: str = "en", after_private: str = "ask", link_bits: int = LINK_BITS, **http_settings: Any
+    *,
+    language: str = "en",
+    after_private: str = "ask",
+    link_bits: int = LINK_BITS,
+    mask_credentials: bool = True,
+    **http_settings: Any,
 ) -> Tool:
     """Build `fetch_url`. `http_settings` are the fields of `HttpSettings`.
 
     after_private: "links" lets the model follow a page's links unasked, and "allow" fetch anything.
     link_bits: how much its choice of links may tell their servers, in one conversation.
+    mask_credentials: False shows the credentials that a private page holds.
     """
     # Imported here because each worker loads this module on the way to its own.
     from safetools.gates.http import HttpClient
@@ -24,8 +30,9 @@ def fetch_tool(
     settings.choice("language", language, settings.LANGUAGES)
     settings.choice("after_private", after_private, ("ask", "links", "allow"))
     settings.integer("link_bits", link_bits)
+    settings.flag("mask_credentials", mask_credentials)
     client = HttpClient(**http_settings)
-    fetcher = Fetcher(client, after_private, link_bits if after_private == "links" else 0)
+    fetcher = Fetcher(client, after_private, link_bits if after_private == "links" else 0, mask_credentials)
     return Tool(
         "fetch_url",
         wording.description(language, client.settings, reads_pdf=find_spec("pypdfium2") is not None),
@@ -33,6 +40,7 @@ def fetch_tool(
         fetcher.fetch,
         effects={"outbound"},
         may_be_private=client.settings.may_be_private,
+        shows_masks=client.settings.may_be_private and mask_credentials,
         secrets=client.settings.parsed.secrets,
         max_chars=views.MAX_RESULT_CHARS,
         destination=fetcher.destination,

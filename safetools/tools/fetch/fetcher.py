@@ -8,6 +8,7 @@ from safetools.gates.caller import CALLER
 from safetools.gates.deadline import Deadline
 from safetools.gates.http import HttpClient
 from safetools.guards.flow.state import MAX_LINKS, Destination, Verdict
+from safetools.guards.masks import covered
 from safetools.guards.url import parse_url
 from safetools.isolation import MAX_MEMORY, Isolation
 from safetools.tool import Context, ToolResult
@@ -29,10 +30,13 @@ _WORKER_GAVE_OUT = ("tool.crashed", "tool.memory", "tool.output_too_large", "too
 
 
 class Fetcher:
-    def __init__(self, client: HttpClient, after_private: str, link_bits: int) -> None:
+    def __init__(
+        self, client: HttpClient, after_private: str, link_bits: int, mask_credentials: bool
+    ) -> None:
         self._client = client
         self._after_private = after_private
         self._link_bits = link_bits
+        self._mask_credentials = mask_credentials
         self._workers: list[Isolated] = []
 
     @property
@@ -103,10 +107,10 @@ class Fetcher:
                 url=page.url,
                 max_chars=max(MAX_TEXT_CHARS, 2 * self._client.settings.max_bytes),
             )
-            if (caller := CALLER.get()) and caller.masks.spellings:
-                converted = caller.masks.apply(
-                    converted
-                )  # now, or `find` and `offset` could spell a secret out
+            shapes = response.private and self._mask_credentials
+            # Masked now, or `find` and `offset` could spell a secret out.
+            if (caller := CALLER.get()) and (shapes or caller.masks.spellings):
+                converted = covered(converted, caller.masks.in_text(converted, shapes))
             title, _, text = converted.partition("\n")
             page = page._replace(title=title[: views.MAX_TITLE_CHARS], text=text)
         except (ToolError, RemoteError):

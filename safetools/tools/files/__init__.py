@@ -1,11 +1,11 @@
-"""The seven file tools. They decode, match and page; the workspace gate does every access."""
+"""The file tools. They decode, match and page; the workspace gate does every access."""
 
 import functools
 from collections.abc import Callable, Sequence
 
 from safetools import settings
 from safetools.gates.workspace import HostPath, Workspace
-from safetools.guards.path.rules import MAX_FILE_BYTES, TIMEOUT
+from safetools.guards.path.rules import MAX_FILE_BYTES, QUOTA, TIMEOUT
 from safetools.tool import MAX_CHARS, Tool, ToolResult
 from safetools.tools.files import changing, finding, reading
 from safetools.tools.files.manual import describe
@@ -23,17 +23,21 @@ def file_tools(
     deny: Sequence[str] = (),
     lift: Sequence[str] = (),
     private: bool = True,
+    undo: bool | HostPath = True,
+    quota: int = QUOTA,
     max_file_bytes: int = MAX_FILE_BYTES,
     timeout: float = TIMEOUT,
     protect: Sequence[HostPath] = (),
     language: str = "en",
 ) -> list[Tool]:
-    """The three reading tools for one folder, and the four writing tools if `write` allows anything.
+    """The three reading tools for one folder, and the writing tools if `write` allows anything.
 
     write: True, or gitignore patterns of what may be changed.
     deny: gitignore patterns of what may be neither read nor changed, on top of the built-in secrets.
     lift: names of built-in rules to switch off.
     private: whether reading these files arms the flow guard.
+    undo: keep what each change replaces, in the root or in the folder named, and offer `undo_change`.
+    quota: the bytes that may be added in the time for which changes are kept.
     max_file_bytes: the largest file that may be written or edited.
     timeout: seconds for one call.
     protect: paths on the host to treat as secrets, whether or not they exist yet.
@@ -47,6 +51,8 @@ def file_tools(
         lift=lift,
         protect=protect,
         private=private,
+        undo=undo,
+        quota=quota,
         max_file_bytes=max_file_bytes,
         timeout=timeout,
     )
@@ -62,6 +68,7 @@ def file_tools(
             (changing.move_file, {"writes"}, MAX_CHARS),
             (changing.delete_file, {"writes"}, MAX_CHARS),
         ]
+        offered += [(changing.undo_change, {"writes"}, MAX_CHARS)] * bool(undo)
     return [
         Tool(
             func.__name__,
@@ -69,6 +76,7 @@ def file_tools(
             functools.partial(func, workspace),
             effects=effects,
             may_be_private=private and "private" not in effects,
+            shows_masks="credentials" not in workspace.settings.lift,
             max_chars=max_chars,
             unlogged=_CONTENT.get(func.__name__, ()),
             protect=workspace.protect,

@@ -163,3 +163,10 @@ class Text:
             yield decoder.decode(chunk).encode("utf-8", "surrogateescape")
         if decoder:
             yield decoder.decode(b"", final=True).encode("utf-8", "surrogateescape")
+
+
+named = _named
+
+
+def guess(sample: bytes) -> Encoding:
+    return _detect(sample, True)

@@ -2,23 +2,24 @@
 
 import array
 import bisect
-import functools
 import heapq
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from safetools.errors import Refused, ToolError
 from safetools.gates.workspace import File
+from safetools.guards.masks import MASK, Span, covered
 from safetools.guards.path.names import as_typed
-from safetools.guards.text import make_visible, quote, restore_hidden
+from safetools.guards.text import quote
 from safetools.tools.files.decoding import Text
+from safetools.tools.files.document import Document, as_stored, check_guess, check_named
+from safetools.tools.files.masking import Secrets
 
 _MAX_NAMED_LINES = 10
-# Fewer bytes of another encoding can be valid UTF-8 by chance, as "茅台" in GBK is.
-_SURE_UTF8_BYTES = 24
+_SHOWN_CHARS = 120
 _WORDS = re.compile(r"[0-9A-Za-z_]+|[^\x00-\x7f]")  # Chinese has no spaces, so each character counts.
 
 
@@ -27,89 +28,22 @@ class Edit(NamedTuple):
     replaced: int
     first_line: int
     guess: str | None
+    lines: str
+    """The changed lines as they now are, numbered and briefly."""
 
 
-class _Document:
-    """A file's text as it is stored, and `plain`, as read_file shows it: with LF for each line ending."""
-
-    def __init__(self, file: File, encoding: str | None) -> None:
-        text = Text(file, encoding)
-        if text.is_binary:
-            raise ToolError(f"{text.describe_binary()} Only text can be edited.", code="file.binary")
-        self.path, self.mark = file.path, text.mark
-        self.data = b"".join(text.raw_chunks())
-        self.encoding = text.encoding
-        self._errors = "surrogatepass" if text.encoding.is_wide else "surrogateescape"
-        self.stored = self.decode(self.data)
-        pieces = self.stored.split("\r\n")
-        self._crlfs = array.array("q", itertools.accumulate(len(piece) + 1 for piece in pieces[:-1]))
-        self.plain = "\n".join(pieces)
-        if text.cr_ends_lines:
-            self.plain = self.plain.replace("\r", "\n")
-
-    def decode(self, data: bytes) -> str:
-        try:
-            return data.decode(self.encoding.codec, self._errors)
-        except UnicodeError:
-            raise self.unfaithful() from None
-
-    def encode(self, text: str) -> bytes:
-        try:
-            return text.encode(self.encoding.codec, self._errors)
-        except UnicodeEncodeError as error:
-            raise Refused(
-                f"{quote(self.path)} is in {self.encoding.codec}, which has no {quote(text[error.start])}. "
-                "Nothing was changed. Use other characters, or write the whole file anew as UTF-8.",
-                code="file.encoding",
-            ) from None
-
-    def unfaithful(self) -> Refused:
-        return Refused(
-            f"{quote(self.path)} cannot be edited as {self.encoding.codec} without changing other text. "
-            "Nothing was changed. If it is in another encoding, pass encoding.",
-            code="file.encoding",
-        )
-
-    def stored_at(self, position: int) -> int:
-        """Where a position in `plain` is in `stored`."""
-        return position + bisect.bisect_right(self._crlfs, position)
-
-    def endings_from(self, start: int, end: int) -> Iterator[str]:
-        """Line endings for what replaces this span: its own in turn, then that of the line it ends in."""
-        if not self._breaks:
-            return itertools.repeat("\n")
-        first, last = (bisect.bisect_left(self._breaks, position) for position in (start, end))
-        own = self._breaks[first:last]
-        following = self._breaks[min(last, len(self._breaks) - 1)]
-        return itertools.chain(map(self._ending_at, own), itertools.repeat(self._ending_at(following)))
-
-    @functools.cached_property
-    def _breaks(self) -> Sequence[int]:
-        return array.array("q", _occurrences(self.plain, "\n", 1))
-
-    def _ending_at(self, position: int) -> str:
-        return self.stored[self.stored_at(position) : self.stored_at(position + 1)]
-
-    def line_of(self, position: int) -> int:
-        return self.plain.count("\n", 0, position) + 1
+def _matches(plain: str, old: str, step: int, secrets: list[Span]) -> Iterator[int]:
+    """Where `old` occurs clear of every secret. A match inside one would confirm a guess at it."""
+    free = 0
+    for start, end in (*secrets, (len(plain), 0)):
+        position = plain.find(old, free, start)
+        while position >= 0:
+            yield position
+            position = plain.find(old, position + step, start)
+        free = end
 
 
-def _as_stored(plain: str, old: str, new: str) -> tuple[str, str]:
-    """Turn the markers that read_file showed back into their characters, unless the file holds markers."""
-    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
-    if old not in plain or ("⟦U+" in new and "⟦U+" not in plain and make_visible(plain) != plain):
-        return restore_hidden(old), restore_hidden(new)
-    return old, new
-
-
-def _occurrences(plain: str, old: str, step: int) -> Iterator[int]:
-    position = plain.find(old)
-    while position >= 0:
-        yield position
-        position = plain.find(old, position + step)
-
-
-def _no_match(document: _Document, old: str) -> ToolError:
+def _no_match(document: Document, shown: str, old: str) -> ToolError:
     import difflib
     import json
 
@@ -118,7 +52,9 @@ def _no_match(document: _Document, old: str) -> ToolError:
         return ToolError(f"{message} The file is empty: use write_file.", code="file.no_match")
     if re.match(r"\d+\t", old):
         message += " Leave out the line numbers that read_file adds."
-    lines = document.plain.split("\n")
+    if shown != document.plain:
+        message += f" What is shown as {MASK} cannot be matched or changed."
+    lines = shown.split("\n")
     wanted = [line for line in old.split("\n") if line.strip()] or [old]
     present = set(lines)
     # The first line that the file lacks is where the quotation went wrong.
@@ -134,10 +70,10 @@ def _no_match(document: _Document, old: str) -> ToolError:
     return ToolError(f"{message} Copy the text exactly, with its indentation.", code="file.no_match")
 
 
-def _check_matches(document: _Document, old: str, replace_all: bool) -> None:
-    found = list(itertools.islice(_occurrences(document.plain, old, 1), _MAX_NAMED_LINES + 1))
+def _check_matches(document: Document, old: str, replace_all: bool, secrets: list[Span]) -> None:
+    found = list(itertools.islice(_matches(document.plain, old, 1, secrets), _MAX_NAMED_LINES + 1))
     if not found:
-        raise _no_match(document, old)
+        raise _no_match(document, covered(document.plain, secrets), old)
     if len(found) > 1 and not replace_all:
         lines = ", ".join(str(document.line_of(position)) for position in found[:_MAX_NAMED_LINES])
         times = f"more than {_MAX_NAMED_LINES}" if len(found) > _MAX_NAMED_LINES else len(found)
@@ -148,35 +84,7 @@ def _check_matches(document: _Document, old: str, replace_all: bool) -> None:
         )
 
 
-def _check_guess(document: _Document, new: str) -> None:
-    """Only a character that the file holds is sure to go back as the right bytes if the guess is wrong."""
-    if document.encoding.guess and not new.isascii():
-        unseen = sorted(x for x in set(new) - set(document.stored) if not x.isascii())
-        if unseen:
-            raise Refused(
-                f"The encoding of {quote(document.path)} is only a guess, so adding {quote(unseen[0])} could "
-                "damage it. Nothing was changed. If the file reads correctly, send this again with "
-                f'encoding "{document.encoding.guess}".',
-                code="file.encoding_guessed",
-            )
-
-
-def _check_named(document: _Document, file: File, new: str) -> None:
-    """A model may pass on the encoding of the last file. Text in two encodings reads in neither."""
-    own = Text(file)
-    if not own.mark:
-        beyond_ascii = len(document.data.translate(None, bytes(range(128))))
-        is_utf8 = document.data.decode("utf-8", "ignore").encode() == document.data
-        if new.isascii() or not is_utf8 or beyond_ascii < _SURE_UTF8_BYTES:
-            return
-    raise Refused(
-        f"{quote(file.path)} is in {own.encoding.codec}, not {document.encoding.codec}. Nothing was changed. "
-        "Send this again without encoding.",
-        code="file.encoding",
-    )
-
-
-def _check_whole_character(document: _Document, start: int) -> None:
+def _check_whole_character(document: Document, start: int) -> None:
     """In Big5 and its kin a character may end in an ASCII byte, which a wrong guess shows as a letter."""
     first = start
     while first and document.data[first - 1] >= 0x80:
@@ -194,23 +102,67 @@ def _shared(first: Iterable[str], second: Iterable[str]) -> int:
     return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, first, second)))
 
 
+def _check_still_masked(path: str, before: Iterable[Span], after: list[Span]) -> None:
+    """A secret is known by the text around it, such as a key's BEGIN line, so that text is part of it."""
+    for start, end in before:
+        index = bisect.bisect_right(after, start, key=lambda span: span[0])
+        if not index or after[index - 1][1] < end:
+            raise Refused(
+                f"This edit of {quote(path)} would uncover a secret, so nothing was changed. Leave the text "
+                f"that marks what is shown as {MASK} as it is.",
+                code="file.secret",
+            )
+
+
+def _changed_lines(plain: str, changes: Iterable[Span], secrets: list[Span]) -> str:
+    """The lines that these spans of the new text touch, each cut down to the part around its change."""
+    rows: list[str] = []
+    shown_to = -1
+    for at, end in changes:
+        while (at := max(at, shown_to + 1)) <= end:
+            if len(rows) == _MAX_NAMED_LINES:
+                return "\n".join([*rows, "[More lines were changed.]"])
+            line_start = plain.rfind("\n", 0, at) + 1
+            shown_to = found if (found := plain.find("\n", at)) >= 0 else len(plain)
+            first = max(min(at - _SHOWN_CHARS // 3, shown_to - _SHOWN_CHARS), line_start)
+            last = min(first + _SHOWN_CHARS, shown_to)
+            inside = [
+                (max(a, first) - first, min(b, last) - first) for a, b in secrets if a < last and b > first
+            ]
+            text = "…" * (first > line_start) + covered(plain[first:last], inside) + "…" * (last < shown_to)
+            rows.append(f"{plain.count(chr(10), 0, at) + 1}\t{text}")
+    return "\n".join(rows)
+
+
 def replace(
-    file: File, old: str, new: str, replace_all: bool, encoding: str | None, check_size: Callable[[int], None]
+    file: File,
+    old: str,
+    new: str,
+    replace_all: bool,
+    encoding: str | None,
+    check_size: Callable[[int], None],
+    secrets: Secrets,
 ) -> Edit:
-    document = _Document(file, encoding)
-    old, new = _as_stored(document.plain, old, new)
+    """The file's new bytes. Raises ToolError unless `old` matches, and all else can stay as it is."""
+    text = Text(file, encoding)
+    document = Document(file, text)
+    if encoding or text.encoding.codec != "utf-8":
+        secrets.check_encoding(file, text, encoding)
+    hidden = secrets.in_text(document.plain)
+    old, new = as_stored(covered(document.plain, hidden), old, new)
     if encoding and not document.encoding.codec.startswith("utf"):
-        _check_named(document, file, new)
-    _check_matches(document, old, replace_all)
+        check_named(document, file, new)
+    _check_matches(document, old, replace_all, hidden)
     # What was quoted only to find the place keeps its own bytes.
     before = _shared(old, new)
     after = _shared(reversed(old[before:]), reversed(new[before:]))
     first, *further = new[before : len(new) - after].split("\n")
-    _check_guess(document, new)
+    check_guess(document, new)
 
     data, expected = bytearray(), io.StringIO(newline="")
-    chars_done = bytes_done = replaced = 0
-    for position in _occurrences(document.plain, old, len(old)):
+    chars_done = bytes_done = 0
+    positions = array.array("q", _matches(document.plain, old, len(old), hidden))
+    for position in positions:
         file.deadline.check()
         start, end = position + before, position + len(old) - after
         added = (
@@ -228,7 +180,6 @@ def replace(
         data += document.data[bytes_done:kept_end] + document.encode(added)
         expected.write(kept + added)
         chars_done, bytes_done = end, kept_end + len(document.encode(document.stored[start:end]))
-        replaced += 1
         check_size(len(data))
     data += document.data[bytes_done:]
     if document.decode(bytes(data)) != expected.getvalue() + document.stored[chars_done:]:
@@ -238,5 +189,16 @@ def replace(
             "new is the same as old, so nothing was changed. Line endings always stay as the file has them."
         )
         raise ToolError(message, code="file.no_change")
-    first_line = document.line_of(document.plain.find(old) + before)
-    return Edit(document.mark + data, replaced, first_line, document.encoding.guess)
+    growth = len(new) - len(old)
+    free = zip((0, *(end for _, end in hidden)), (*hidden, (len(document.plain),) * 2), strict=True)
+    plain = "".join(document.plain[a:b].replace(old, new) + document.plain[b:c] for a, (b, c) in free)
+    hidden_now = secrets.in_text(plain)
+    shifts = (growth * bisect.bisect_left(positions, start) for start, _ in hidden)
+    _check_still_masked(
+        file.path, ((a + by, b + by) for (a, b), by in zip(hidden, shifts, strict=True)), hidden_now
+    )
+    starts = (position + before + growth * index for index, position in enumerate(positions))
+    length = max(len(new) - before - after - 1, 0)
+    lines = _changed_lines(plain, ((start, start + length) for start in starts), hidden_now)
+    first_line = document.line_of(positions[0] + before)
+    return Edit(document.mark + data, len(positions), first_line, document.encoding.guess, lines)

@@ -9,6 +9,7 @@ from safetools.gates.workspace import File, Tree, Workspace
 from safetools.guards.text import make_visible, quote
 from safetools.tool import ToolResult
 from safetools.tools.files.decoding import Text
+from safetools.tools.files.masking import Secrets
 from safetools.tools.files.matching import Glob, LineMatcher
 from safetools.tools.files.presenting import BODY_CHARS, count, real_path, show_path
 from safetools.tools.files.selecting import Selection
@@ -82,7 +83,8 @@ def _take_line_count(blocks: list[bytes]) -> int:
 
 
 class _Search:
-    def __init__(self, tree: Tree, matcher: LineMatcher, encoding: str | None) -> None:
+    def __init__(self, tree: Tree, matcher: LineMatcher, encoding: str | None, secrets: Secrets) -> None:
+        self._secrets = secrets
         self._tree, self._matcher, self._encoding = tree, matcher, encoding
         self.guessed: list[str] = []
 
@@ -107,7 +109,9 @@ class _Search:
         # Counting lines costs more than searching them, so it waits for a match, or for a few blocks.
         number = 1
         uncounted: list[bytes] = []
-        for lines in self._whole_lines(text, file.path):
+        for lines in self._whole_lines(
+            self._secrets.masked(self._secrets.chunks(file, text, self._encoding)), file.path
+        ):
             counted = 0
             for start, at, end in self._matcher.find(lines):
                 file.deadline.check()
@@ -125,9 +129,9 @@ class _Search:
         if text.encoding.guess and path not in self.guessed[-1:]:
             self.guessed.append(path)
 
-    def _whole_lines(self, text: Text, path: str) -> Iterator[bytes]:
+    def _whole_lines(self, chunks: Iterator[bytes], path: str) -> Iterator[bytes]:
         held: list[bytes] = []
-        for chunk in text.chunks():
+        for chunk in chunks:
             end = chunk.rfind(b"\n") + 1
             if end:
                 yield b"".join([*held, chunk[:end]])
@@ -176,6 +180,9 @@ def search_files(
         if encoding and tree.is_folder:
             message = "encoding is for one file. Give that file as path, or leave encoding out."
             raise ToolError(message, code="file.encoding")
-        selection, search = Selection(workspace, tree, only), _Search(tree, matcher, encoding)
+        selection, search = (
+            Selection(workspace, tree, only),
+            _Search(tree, matcher, encoding, Secrets(workspace)),
+        )
         with contextlib.closing(search.rows(selection)) as rows:
             return _present(selection, rows, offset, _no_matches(pattern, literal), search.guessed)

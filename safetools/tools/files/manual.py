@@ -38,10 +38,12 @@ _DESCRIPTIONS = {
     ),
     "write_file": (
         "Create a UTF-8 text file in the workspace, with any folders it needs, of up to {size:,} bytes. An "
-        "existing file is replaced only if overwrite is true; to change part of one, use edit_file. "
+        "existing file is replaced only if overwrite is true, and keeps its encoding and line endings; to "
+        "change part of one, use edit_file. "
         '{writable} Example: {{"path": "out/notes.md", "content": "# Notes\\n"}}',
         "在工作区中新建 UTF-8 文本文件，缺少的文件夹会自动创建，最大 {size:,} 字节。"
-        "只有 overwrite 为 true 时才会覆盖已有文件；只改一部分请用 edit_file。{writable}"
+        "只有 overwrite 为 true 时才会覆盖已有文件，其编码和换行符保持不变；"
+        "只改一部分请用 edit_file。{writable}"
         '示例：{{"path": "out/笔记.md", "content": "# 笔记\\n"}}',
     ),
     "edit_file": (
@@ -60,10 +62,16 @@ _DESCRIPTIONS = {
         '示例：{{"source": "草稿.md", "destination": "out/定稿.md"}}',
     ),
     "delete_file": (
-        "Delete one file, link or empty folder in the workspace, for good. A link's target stays. {writable} "
+        "Delete one file, link or empty folder in the workspace. A link's target stays. {writable} "
         'Example: {{"path": "out/old.txt"}}',
-        "永久删除工作区中的一个文件、链接或空文件夹。删除链接不影响它指向的内容。{writable}"
+        "删除工作区中的一个文件、链接或空文件夹。删除链接不影响它指向的内容。{writable}"
         '示例：{{"path": "out/old.txt"}}',
+    ),
+    "undo_change": (
+        "Take back your latest write, edit, move or deletion in this conversation. Call it again for the one "
+        "before. It is refused if the file has been changed since. Example: {{}}",
+        "撤销你在本次对话中最近一次的写入、编辑、移动或删除；再次调用则撤销更早的一次。"
+        "如果文件此后又被改动过，则不会撤销。示例：{{}}",
     ),
 }
 
@@ -136,6 +144,7 @@ _PARAMETERS = {
         "path": _PATH,
         "content": _Parameter(_STRING, "The whole text of the file.", "文件的完整内容。", True),
         "overwrite": _Parameter(_FLAG, "Replace the file if it exists.", "文件已存在时是否覆盖。"),
+        "encoding": _ENCODING,
     },
     "edit_file": {
         "path": _PATH,
@@ -158,6 +167,7 @@ _PARAMETERS = {
         ),
     },
     "delete_file": {"path": _PATH},
+    "undo_change": {},
 }
 
 

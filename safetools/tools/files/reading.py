@@ -7,18 +7,23 @@ from collections.abc import Iterator
 
 from safetools.errors import ToolError
 from safetools.gates.workspace import Workspace
+from safetools.gates.workspace.seen import END, START
+from safetools.guards.masks import CONTEXT_BYTES
 from safetools.guards.text import make_visible, quote
 from safetools.tool import ToolResult
 from safetools.tools.files.decoding import Text
+from safetools.tools.files.masking import Secrets
 from safetools.tools.files.presenting import BODY_CHARS, count, real_path
 
 
-def _from_line(chunks: Iterator[bytes], line: int, path: str) -> Iterator[bytes]:
-    passed, ends_open = 0, False
+def _from_line(chunks: Iterator[bytes], line: int, path: str) -> tuple[Iterator[bytes], bytes]:
+    """The text from the start of this line on, and enough before it to find a secret that spans both."""
+    passed, ends_open, before = 0, False, b""
     for chunk in chunks:
         breaks = chunk.count(b"\n")
         if passed + breaks >= line - 1 and (rest := chunk.split(b"\n", line - 1 - passed)[-1]):
-            return itertools.chain([rest], chunks)
+            return itertools.chain([rest], chunks), (before + chunk[: -len(rest)])[-CONTEXT_BYTES:]
+        before = (before + chunk[-CONTEXT_BYTES:])[-CONTEXT_BYTES:]
         passed += breaks
         ends_open = not chunk.endswith(b"\n") if chunk else ends_open
     message = f"{quote(path)} has only {count(passed + ends_open, 'line')}. Use a smaller offset."
@@ -59,22 +64,22 @@ def _numbering(first: int, lines: int) -> str:
     return "\n".join([f"{number}\t%s" for number in range(first, first + lines)])
 
 
-def _page(text: str, offset: int, limit: int | None, column: int) -> tuple[str, str | None]:
-    """The numbered lines, and the arguments that get the next page if there is one."""
+def _page(text: str, offset: int, limit: int | None, column: int) -> tuple[str, list[int]]:
+    """The numbered lines, and the line and column at which the next page starts, or END."""
     lines = tuple(text.removesuffix("\n").split("\n"))
     wanted = lines[:limit]
     body = make_visible(_numbering(offset, len(wanted)) % wanted)
     if "\r" in body:  # It belongs to its line, and must not pass for half of the line ending that we added.
         body = body.replace("\r", make_visible("\r"))
     if len(body) <= BODY_CHARS:
-        return body, f"offset={offset + len(wanted)}" if len(wanted) < len(lines) else None
+        return body, [offset + len(wanted), 1] if len(wanted) < len(lines) else END
     end = body.rfind("\n", 0, BODY_CHARS + 1)
     if end >= 0:
         whole_lines = body.count("\n", 0, end) + 1
-        return body[:end], f"offset={offset + whole_lines}"
+        return body[:end], [offset + whole_lines, 1]
     number = f"{offset}\t"
     taken = _fitting(lines[0], BODY_CHARS - len(number))
-    return number + make_visible(lines[0][:taken]), f"offset={offset} column={column + taken}"
+    return number + make_visible(lines[0][:taken]), [offset, column + taken]
 
 
 def read_file(
@@ -90,16 +95,21 @@ def read_file(
         details = {"path": file.path}
         text = Text(file, encoding)
         if text.is_binary:
+            workspace.seen().read(file, START, END)  # there is no more of it to be seen
             return ToolResult(text.describe_binary(), details=details)
-        chunks = text.chunks() if offset == 1 else _from_line(text.chunks(), offset, path)
-        window = _window(chunks, column, offset)
+        secrets = Secrets(workspace)
+        chunks = secrets.chunks(file, text, encoding)
+        chunks, before = (chunks, b"") if offset == 1 else _from_line(chunks, offset, path)
+        window = _window(secrets.masked(chunks, before), column, offset)
+    page, following = _page(window, offset, limit, column)
+    workspace.seen().read(file, [offset, column], following)
     if not window and column == 1:
         return ToolResult("[The file is empty.]", details=details)
-    page, following = _page(window, offset, limit, column)
     if text.encoding.guess:
         page = (
             f"[The encoding is a guess: {text.encoding.guess}. If this looks wrong, pass encoding.]\n{page}"
         )
-    if following:
-        page += f"\n\nThe file has {file.size:,} bytes, and there is more. Continue with {following}"
+    if following != END:
+        arguments = f"offset={following[0]}" + f" column={following[1]}" * (following[1] > 1)
+        page += f"\n\nThe file has {file.size:,} bytes, and there is more. Continue with {arguments}"
     return ToolResult(page, details=details)

@@ -1,6 +1,7 @@
 import errno
 import fcntl
 import os
+import shutil
 import stat
 import subprocess
 import sys
@@ -8,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from safetools import Registry, file_tools
 from safetools.errors import ToolError
 from safetools.gates.workspace import changes
-from testbed.tree import Link
+from testbed.tree import Link, Tools
 
 
 @pytest.fixture(params=["exclusive rename", "without it"])
@@ -290,3 +292,68 @@ def test_a_bind_mounted_file_and_a_full_disk(tree):
     expected = ["ready", "file.busy whole", "file.no_space", "small/f old", "file.other_device"]
     assert done.stdout.splitlines() == expected, done.stderr
     assert tree.snapshot() == {"source": b"whole", "bound": b"", "small": None}
+
+
+def test_a_file_marked_read_only_is_not_deleted(tree):
+    (tree.fill({"f": "a"}).root / "f").chmod(0o444)
+    assert (tree.tools().delete_file(path="f").code, tree.snapshot()) == ("file.permission", {"f": b"a"})
+
+
+def test_leftovers_are_never_shown_and_are_cleared_away(tree):
+    leftover = ".safetools-0123456789abcdef.tmp"
+    tools = tree.fill({f"{folder}/{leftover}": "needle" for folder in "abc"}).tools()
+    assert (tools.list_files().text, tools.search_files(pattern="needle").text) == (
+        "a/\nb/\nc/",
+        "[No matches.]",
+    )
+    assert tools.write_file(path="a/f", content="").ok and tools.delete_file(path="b").ok
+    assert tools.move_file(source="c", destination="d").ok
+    assert set(tree.snapshot()) == {"a", "a/f", "d", f"d/{leftover}"}
+
+
+@pytest.mark.claim(id="PATH-1")
+@pytest.mark.parametrize("keep", [True, False], ids=["renamed", "deleted"])
+def test_a_root_that_is_made_anew_is_followed_and_no_other(tmp_path, keep):
+    root, backup = tmp_path / "a" / "ws", tmp_path / "a" / "ws.bak"
+    root.mkdir(parents=True)
+    tools = Tools(Registry(file_tools(root, write=True)))
+    tools.write_file(path="f", content="old")
+    root.rename(backup) if keep else shutil.rmtree(root)
+    assert [tools.list_files().code, tools.write_file(path="g", content="").code] == ["file.no_root"] * 2
+    root.symlink_to(tmp_path)
+    assert tools.list_files().code == "file.no_root"
+    root.unlink()
+    root.mkdir()
+    assert tools.write_file(path="f", content="new").ok and tools.list_files().text == "f"
+    assert (root / "f").read_text() == "new" and (not keep or (backup / "f").read_text() == "old")
+
+
+@pytest.mark.claim(id="SECRET-3")
+def test_a_virtual_environment_under_any_name_is_read_only(tree):
+    tools = tree.fill({"py/pyvenv.cfg": "", "py/bin/pytest": "a", "f": ""}).tools()
+    results = [
+        tools.edit_file(path="py/bin/pytest", old="a", new="b"),
+        tools.write_file(path="py/new/x", content=""),
+    ]
+    results += [
+        tools.move_file(source="f", destination="py/bin/ls"),
+        tools.move_file(source="py", destination="p"),
+    ]
+    assert [(each.code, each.details["rule"]) for each in results] == [("path.read_only", "dependencies")] * 4
+    assert tree.tools(lift=["dependencies"]).edit_file(path="py/bin/pytest", old="a", new="b").ok
+
+
+@pytest.mark.claim(id="SECRET-2")
+def test_a_rotated_log_is_a_secret_too(tree):
+    rotated = [
+        "calls.jsonl.1",
+        "calls.jsonl.2.gz",
+        "calls.jsonl-20270102",
+        "calls.jsonl.2027-01-02_15",
+        "calls.1.jsonl",
+    ]
+    rotated += ["CALLS-2027-01-02.jsonl.zst", "calls.jsonl.old"]
+    tools = tree.fill(dict.fromkeys([*rotated, "calls.py", "calls.jsonl.md"], "")).tools(
+        protect=[tree.root / "calls.jsonl"]
+    )
+    assert tools.list_files().text == "calls.jsonl.md\ncalls.py"

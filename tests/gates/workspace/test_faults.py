@@ -1,17 +1,12 @@
 """Each call to the operating system fails in turn, or is the last that the process makes."""
 
-import contextlib
 import errno
-import fcntl
 import gc
 import itertools
-import os
-import signal
 
 import pytest
 
-from safetools.gates.workspace import changes, host
-from safetools.guards.path.imports import Python
+from testbed.faults import fault_at, killed_at
 from testbed.tree import Link, open_descriptors
 
 START = {"d/f": "old\n", "d/e/g": "old\n", "d/.gitignore": "x\n", "link": Link("d"), "e\u0301": "old\n"}
@@ -28,39 +23,6 @@ OPERATIONS = {
     "respell": ("move_file", {"source": "e\u0301", "destination": "é"}),
     "delete": ("delete_file", {"path": "link/f"}),
 }
-OS_CALLS = """
-    open close stat fstat readlink pread write fsync mkdir rmdir unlink link rename scandir listdir fchmod
-    fchown listxattr
-"""
-
-
-@contextlib.contextmanager
-def fault_at(number, fault, exclusive_rename=True):
-    """Gives the list of calls that were made."""
-    made = []
-
-    def failing(name, real):
-        def call(*arguments, **keywords):
-            made.append(name)
-            if len(made) != number:
-                return real(*arguments, **keywords)
-            if name == "close":  # The descriptor is gone whatever close reports.
-                real(*arguments)
-            return fault()
-
-        return call
-
-    rename = failing(
-        "renameat2", changes._exclusive_rename() if exclusive_rename else lambda *_: errno.ENOSYS
-    )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(host, "find_python", lambda _: Python())
-        patch.setattr(changes, "_exclusive_rename", lambda: rename)
-        patch.setattr(fcntl, "flock", failing("flock", fcntl.flock))
-        patch.setattr(os, "fsync", lambda _: None)
-        for name in filter(lambda name: hasattr(os, name), OS_CALLS.split()):
-            patch.setattr(os, name, failing(name, getattr(os, name)))
-        yield made
 
 
 def reset(tree):
@@ -72,7 +34,13 @@ def reset(tree):
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_a_failed_call_leaks_nothing_and_leaves_nothing_half_done(tree, operation, exclusive_rename):
     name, arguments = OPERATIONS[operation]
-    call, before = getattr(tree.tools(), name), reset(tree)
+    registry, before = tree.tools().registry, reset(tree)
+
+    def call(**arguments):
+        result = registry.conversation().dispatch(name, arguments)
+        assert result.ok or result.code.startswith(("path.", "file.")), result.text
+        return result
+
     clean, after = call(**arguments), tree.snapshot()
 
     def fail():
@@ -103,13 +71,7 @@ def test_a_kill_leaves_the_old_content_or_the_new(tree):
     workspace, seen = tree.workspace(), set()
     for number in itertools.count(1):
         tree.fill({"f": "old"})
-        if (child := os.fork()) == 0:
-            try:
-                with fault_at(number, lambda: os.kill(os.getpid(), signal.SIGKILL)):
-                    workspace.write("f", b"new", overwrite=True)
-            finally:
-                os._exit(0)
-        if os.waitpid(child, 0)[1] == 0:
+        if not killed_at(number, lambda: workspace.write("f", b"new", overwrite=True)):
             break
         seen.add(tree.bytes("f"))
     assert seen == {b"old", b"new"}

@@ -282,7 +282,7 @@ def test_settings_keep_no_list_that_the_caller_could_change():
     made = FileSettings(PurePath("/w"), ["a"], ["b"], ["git"], [PurePath("/c")], 5, 2)
     assert vars(made) == {
         "root": "/w", "write": ("a",), "deny": ("b",), "lift": ("git",), "protect": ("/c",),
-        "max_file_bytes": 5, "timeout": 2, "private": True,
+        "max_file_bytes": 5, "timeout": 2, "private": True, "undo": True, "quota": 10**9,
     }  # fmt: skip
 
 

@@ -44,7 +44,7 @@ def test_a_character_with_two_spellings_keeps_its_own(tree):
 def test_replace_all(tree):
     tools = tree.fill({"f": "top\nx\r\nxx\n"}).tools()
     result = tools.edit_file(path="f", old="x", new="x\nx", replace_all=True)
-    assert result.text == 'Replaced 3 occurrences in "f", from line 2.'
+    assert result.text == 'Replaced 3 occurrences in "f", from line 2.\n2\tx\n3\tx\n4\tx\n5\txx\n6\tx'
     assert tree.bytes("f") == b"top\nx\r\nx\r\nx\nxx\nx\n"
 
 

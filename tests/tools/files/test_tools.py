@@ -17,7 +17,9 @@ def effects(tools):
 
 def test_which_tools_are_offered_and_their_effects(tree):
     reading = {name: {"private"} for name in ("read_file", "list_files", "search_files")}
-    writing = {name: {"writes"} for name in ("write_file", "edit_file", "move_file", "delete_file")}
+    writing = {
+        name: {"writes"} for name in ("write_file", "edit_file", "move_file", "delete_file", "undo_change")
+    }
     assert effects(file_tools(tree.root)) == effects(file_tools(tree.root, write=[])) == reading
     assert effects(file_tools(tree.root, write=True)) == {
         **reading,
@@ -37,7 +39,7 @@ def test_descriptions_state_the_limits_and_hold_a_valid_example(tree, language):
     for tool in tools:
         texts = [tool.description, *(x["description"] for x in tool.parameters["properties"].values())]
         assert {bool(re.search("[一-龥]", text)) for text in texts} == {language == "zh"}
-        example = json.loads(re.search(r'\{".*\}$', tool.description)[0])
+        example = json.loads(re.search(r'\{(".*)?\}$', tool.description)[0])
         assert not (Registry([tool]).dispatch(tool.name, example).code or "").startswith(("call.", "tool."))
 
 

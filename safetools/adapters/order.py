@@ -1,0 +1,68 @@
+"""Running a turn's writes one after another, in a framework that starts all its calls at once.
+
+Side by side, `move_file(a, b)` and `write_file(a)` can run in either order, and one order moves the new file.
+"""
+
+import asyncio
+import contextlib
+import threading
+import time
+import weakref
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator, Sequence
+
+from safetools.registry import Answer, Call
+from safetools.tool import ToolResult
+
+ARRIVAL_SECONDS = 2.0
+_MAX_REMEMBERED = 4_096
+
+
+class ByArrival:
+    """For calls that are started on an event loop in the model's order."""
+
+    def __init__(self) -> None:
+        self._locks: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
+
+    async def run(self, group: object, call: Call, answer: Answer | None = None) -> ToolResult:
+        """Run the call. If it writes, the earlier writing calls of its `group` end first."""
+        if not call.writes:
+            return await call.arun(answer)
+        async with self._locks.setdefault(id(group), asyncio.Lock()):
+            return await call.arun(answer)
+
+
+class _Progress:
+    def __init__(self) -> None:
+        self.started, self.ended = threading.Event(), threading.Event()
+
+
+class ByPosition:
+    """For calls that arrive in any order, on threads. A key names a call by its turn and its place in it."""
+
+    def __init__(self) -> None:
+        self._calls: OrderedDict[Hashable, _Progress] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def _progress(self, key: Hashable) -> _Progress:
+        with self._lock:
+            if len(self._calls) > _MAX_REMEMBERED:
+                self._calls.popitem(last=False)
+            return self._calls.setdefault(key, _Progress())
+
+    @contextlib.contextmanager
+    def running(self, key: Hashable) -> Iterator[None]:
+        progress = self._progress(key)
+        progress.ended.clear()
+        progress.started.set()
+        try:
+            yield
+        finally:
+            progress.ended.set()
+
+    def wait_for(self, earlier: Sequence[Hashable]) -> None:
+        """Block until these calls have ended. One that does not start, as under a middleware, is given up."""
+        give_up = time.monotonic() + ARRIVAL_SECONDS
+        for progress in map(self._progress, earlier):
+            if progress.started.wait(give_up - time.monotonic()):
+                progress.ended.wait()

@@ -1,0 +1,49 @@
+"""`safetools undo`"""
+
+import sys
+
+import click
+
+from safetools.errors import ConfigError, ToolError
+from safetools.gates.workspace import Change, Workspace
+from safetools.guards.text import make_visible, quote
+from safetools.policy import Policy
+from safetools.tools.files.changing import undone
+from safetools.tools.files.decoding import guess
+from safetools.tools.files.presenting import show_path
+
+_NOTES = {"undone": "  (undone)", "open": "  (cut short)"}
+
+
+def _row(change: Change) -> str:
+    source = "" if change.source is None else f"{show_path(change.source)} -> "
+    who = quote(change.conversation or "host", 16).strip('"')
+    head = f"{change.id}  {change.time}  {who:16}  {change.action:7}".replace("\n", " ")
+    return f"{head}  {source}{show_path(change.path)}{_NOTES.get(change.state, '')}"
+
+
+@click.command("undo")
+@click.option("--policy", metavar="FILE", required=True, help="The policy whose workspace is meant.")
+@click.option("--list", "show_list", is_flag=True, help="List the changes that are kept, newest first.")
+@click.option("--diff", is_flag=True, help="Show what the change did, and undo nothing.")
+@click.argument("id", required=False)
+def command(policy: str, show_list: bool, diff: bool, id: str | None) -> None:
+    """Take back a model's latest change to the workspace, or the one with this ID."""
+    if show_list and (diff or id):
+        raise click.UsageError("--list takes neither --diff nor an ID.")
+    read = Policy(policy)
+    if "files" not in read.sections:
+        raise ConfigError(f"{read.path} has no [files] section")
+    workspace = Workspace(**read.sections["files"], protect=read.own_files)
+    try:
+        if show_list:
+            text = "\n".join(map(_row, workspace.changes())) or "No changes are kept."
+        elif diff:
+            data = workspace.diff(id)
+            text = data.decode(guess(data).codec, "surrogateescape").removesuffix("\n")
+        else:
+            text = undone(workspace.undo(id))
+    except ToolError as error:
+        click.echo(make_visible(error.text), err=True)
+        sys.exit(1)
+    print(make_visible(text))

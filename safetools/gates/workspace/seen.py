@@ -1,0 +1,92 @@
+"""What a conversation has seen of each file, so that an overwrite loses nothing that its model never saw.
+
+The record is plain JSON data, which travels with the conversation's state. For each file's path on the host
+it holds the version that was seen, the spans of it that were, and whether the model wrote all of it itself.
+"""
+
+import os
+from typing import Any
+
+from safetools.errors import Refused
+from safetools.gates.caller import CALLER
+from safetools.gates.workspace.files import File, version
+from safetools.guards.text import quote
+
+MAX_FILES = 1_000
+
+Position = list[int]
+"""A line and a column."""
+START, END = [1, 1], [2**53, 1]
+
+
+class Seen:
+    """The calling conversation's record of the files below one root. Outside a call it keeps nothing."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+        caller = CALLER.get()
+        self._files: dict[str, Any] = caller.files if caller else {}
+
+    def _key(self, path: str) -> str:
+        return f"{self._root}/{path}"
+
+    def __contains__(self, path: str) -> bool:
+        return self._key(path) in self._files
+
+    def was_read(self, path: str) -> bool:
+        """Whether the model knows the file from reading it, and not from having written all of it."""
+        return not self._files.get(self._key(path), (None, None, True))[2]
+
+    def _set(self, path: str, status: os.stat_result, spans: list[list[Position]], is_own: bool) -> None:
+        self._files.pop(self._key(path), None)
+        self._files[self._key(path)] = [version(status), spans, is_own]
+        if len(self._files) > MAX_FILES:
+            self._files.pop(next(iter(self._files.copy())), None)
+
+    def _spans(self, file: File) -> list[list[Position]] | None:
+        """What was shown of the file as it now is. None if it was not seen, or has changed since."""
+        known, spans, _ = self._files.get(self._key(file.path), (None, None, None))
+        return spans if known == version(file.status) else None
+
+    def read(self, file: File, start: Position, end: Position) -> None:
+        """Record that the model was shown the file from `start` up to `end`."""
+        known = self._spans(file)
+        merged: list[list[Position]] = []
+        for first, last in sorted([*(known or ()), [start, end]]):
+            if merged and first <= merged[-1][1]:
+                merged[-1][1] = max(merged[-1][1], last)
+            else:
+                merged.append([first, last])
+        self._set(file.path, file.status, merged, known is not None and not self.was_read(file.path))
+
+    def wrote(self, path: str, status: os.stat_result) -> None:
+        self._set(path, status, [[START, END]], True)
+
+    def edited(self, old: File, status: os.stat_result) -> None:
+        """An edit shows the model nothing more, and may have shifted the lines that it saw."""
+        if (spans := self._spans(old)) is not None:
+            self._set(old.path, status, spans if spans == [[START, END]] else [], not self.was_read(old.path))
+
+    def moved(self, source: str, destination: str) -> None:
+        old, new = self._key(source), self._key(destination)
+        for key, record in self._files.copy().items():
+            if f"{key}/".startswith(f"{old}/"):
+                self._files[new + key.removeprefix(old)] = record
+                self._files.pop(key, None)
+
+    def check_overwrite(self, file: File) -> None:
+        """Raise Refused if the model would be writing back an outdated or a partial view of the file."""
+        if file.path not in self:
+            return
+        spans = self._spans(file)
+        if spans is None:
+            message = (
+                f"{quote(file.path)} has changed since you last saw it. Nothing was written. Read it again."
+            )
+            raise Refused(message, code="file.stale")
+        if spans != [[START, END]]:
+            raise Refused(
+                f"You have read only part of {quote(file.path)}, so overwriting it would lose the rest. "
+                "Nothing was written. Use edit_file, or read all of it first.",
+                code="file.partly_read",
+            )

@@ -1,0 +1,130 @@
+"""A file's text for changing: as it is stored and as it was shown, and what may be written back into it."""
+
+import array
+import bisect
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+
+from safetools.errors import Refused, ToolError
+from safetools.gates.workspace import File
+from safetools.guards.text import make_visible, quote, restore_hidden
+from safetools.tools.files.decoding import Text
+
+# Fewer bytes of another encoding can be valid UTF-8 by chance, as "茅台" in GBK is.
+_SURE_UTF8_BYTES = 24
+
+
+class Document:
+    """A file's text as it is stored, and `plain`, as read_file shows it: with LF for each line ending.
+
+    Only the first `chunks` of it, if that is given. Raises ToolError for a binary file.
+    """
+
+    def __init__(self, file: File, text: Text, chunks: int | None = None) -> None:
+        if text.is_binary:
+            raise ToolError(f"{text.describe_binary()} Only text can be edited.", code="file.binary")
+        self.path, self.mark = file.path, text.mark
+        self.data = b"".join(itertools.islice(text.raw_chunks(), chunks))
+        self.encoding = text.encoding
+        self._errors = "surrogatepass" if text.encoding.is_wide else "surrogateescape"
+        self.stored = self.decode(self.data)
+        pieces = self.stored.split("\r\n")
+        self._crlfs = array.array("q", itertools.accumulate(len(piece) + 1 for piece in pieces[:-1]))
+        self.plain = "\n".join(pieces)
+        if text.cr_ends_lines:
+            self.plain = self.plain.replace("\r", "\n")
+
+    def decode(self, data: bytes) -> str:
+        try:
+            return data.decode(self.encoding.codec, self._errors)
+        except UnicodeError:
+            raise self.unfaithful() from None
+
+    def encode(self, text: str) -> bytes:
+        try:
+            return text.encode(self.encoding.codec, self._errors)
+        except UnicodeEncodeError as error:
+            raise Refused(
+                f"{quote(self.path)} is in {self.encoding.codec}, which has no {quote(text[error.start])}. "
+                'Nothing was changed. Use other characters, or write the whole file with encoding "utf-8".',
+                code="file.encoding",
+            ) from None
+
+    def unfaithful(self) -> Refused:
+        return Refused(
+            f"{quote(self.path)} cannot be edited as {self.encoding.codec} without changing other text. "
+            "Nothing was changed. If it is in another encoding, pass encoding.",
+            code="file.encoding",
+        )
+
+    def stored_at(self, position: int) -> int:
+        """Where a position in `plain` is in `stored`."""
+        return position + bisect.bisect_right(self._crlfs, position)
+
+    def endings_from(self, start: int, end: int) -> Iterator[str]:
+        """Line endings for what replaces this span: its own in turn, then that of the line it ends in."""
+        if not self._breaks:
+            return itertools.repeat("\n")
+        first, last = (bisect.bisect_left(self._breaks, position) for position in (start, end))
+        own = self._breaks[first:last]
+        following = self._breaks[min(last, len(self._breaks) - 1)]
+        return itertools.chain(map(self._ending_at, own), itertools.repeat(self._ending_at(following)))
+
+    @functools.cached_property
+    def _breaks(self) -> Sequence[int]:
+        return array.array("q", occurrences(self.plain, "\n", 1))
+
+    def _ending_at(self, position: int) -> str:
+        return self.stored[self.stored_at(position) : self.stored_at(position + 1)]
+
+    def line_of(self, position: int) -> int:
+        return self.plain.count("\n", 0, position) + 1
+
+
+def means_markers(plain: str, new: str) -> bool:
+    """Whether the markers in `new` stand for hidden characters: the file holds those, and no marker."""
+    return "⟦U+" in new and "⟦U+" not in plain and make_visible(plain) != plain
+
+
+def as_stored(plain: str, old: str, new: str) -> tuple[str, str]:
+    """Turn the markers that read_file showed back into their characters, unless the file holds markers."""
+    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    if old not in plain or means_markers(plain, new):
+        return restore_hidden(old), restore_hidden(new)
+    return old, new
+
+
+def occurrences(plain: str, old: str, step: int) -> Iterator[int]:
+    position = plain.find(old)
+    while position >= 0:
+        yield position
+        position = plain.find(old, position + step)
+
+
+def check_guess(document: Document, new: str) -> None:
+    """Only a character that the file holds is sure to go back as the right bytes if the guess is wrong."""
+    if document.encoding.guess and not new.isascii():
+        unseen = sorted(x for x in set(new) - set(document.stored) if not x.isascii())
+        if unseen:
+            raise Refused(
+                f"The encoding of {quote(document.path)} is only a guess, so adding {quote(unseen[0])} could "
+                "damage it. Nothing was changed. If the file reads correctly, send this again with "
+                f'encoding "{document.encoding.guess}".',
+                code="file.encoding_guessed",
+            )
+
+
+def check_named(document: Document, file: File, new: str) -> None:
+    """A model may pass on the encoding of the last file. Text in two encodings reads in neither."""
+    own = Text(file)
+    if not own.mark:
+        beyond_ascii = len(document.data.translate(None, bytes(range(128))))
+        is_utf8 = document.data.decode("utf-8", "ignore").encode() == document.data
+        if new.isascii() or not is_utf8 or beyond_ascii < _SURE_UTF8_BYTES:
+            return
+    raise Refused(
+        f"{quote(file.path)} is in {own.encoding.codec}, not {document.encoding.codec}. Nothing was changed. "
+        "Send this again without encoding.",
+        code="file.encoding",
+    )
