@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from safetools.guards.path import builtin
+
 
 class Pattern(NamedTuple):
     position: int
@@ -51,16 +53,33 @@ class Patterns:
                     continue
                 raise ValueError(f"{line!r} is not a gitignore pattern") from None
             self._patterns[position] = Pattern(position, rule, line, line.startswith("!"))
+        has_secrets = any(pattern.rule in builtin.SECRETS for pattern in self._patterns.values())
+        self._copy = self._set.Add(builtin.MAY_BE_COPY) if has_secrets else None
         try:
             self._set.Compile()
         except re2.error:
             raise ValueError("the patterns are too large") from None
 
     def matching(self, path: str, folder: bool) -> list[Pattern]:
-        """The patterns that name this very entry, in the order given. Of one rule's, the last decides."""
-        positions = self._set.Match((path + "/" if folder else path).encode("utf-8", "replace"))
-        if not positions:
-            raise MemoryError("RE2 could not finish a match")
+        """The patterns that name this very entry, in the order given. Of one rule's, the last decides.
+
+        If the entry is named like a copy, the built-in secrets that name its original come first.
+        """
+        positions = self._positions(path, folder)
         if len(positions) == 1:
             return []
-        return [self._patterns[position] for position in sorted(positions)[1:]]
+        for original in builtin.originals(path) if self._copy in positions else ():
+            named = self._at(self._positions(original, folder))
+            if secrets := [pattern for pattern in named if pattern.rule in builtin.SECRETS]:
+                return secrets + self._at(positions)
+        return self._at(positions)
+
+    def _positions(self, path: str, folder: bool) -> list[int]:
+        entry = (path + "/" if folder else path).encode("utf-8", "replace")
+        positions: list[int] | None = self._set.Match(entry)
+        if not positions:
+            raise MemoryError("RE2 could not finish a match")
+        return positions
+
+    def _at(self, positions: list[int]) -> list[Pattern]:
+        return [self._patterns[position] for position in sorted(positions) if position in self._patterns]

@@ -157,7 +157,7 @@ def test_the_environment_and_editable_installs(tree, monkeypatch):
     package.__path__, package.__file__ = [str(tree.root / "src/editable")], "__init__.py"
     monkeypatch.setitem(sys.modules, "editable", package)
     monkeypatch.setattr(sys, "prefix", str(tree.root / ".venv"))
-    tools = tree.tools()
+    tools = tree.tools(lift=["dependencies"])  # which would refuse these by name
     assert tools.write_file(path="src/editable/lazy.py", content="").details["rule"] == "python-modules"
     assert tools.write_file(path=".venv/bin/activate", content="").details["rule"] == "python-environment"
     monkeypatch.setattr(sys, "prefix", str(tree.root))

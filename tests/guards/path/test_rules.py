@@ -12,12 +12,17 @@ SECRETS = {
     ".envrc #.env# .env/x .env.example.bak .e\u200cnv",
     "private-keys": "id_rsa keys/id_ed25519 id_rsa.old tls/server.key a.PEM a.p12 .gnupg/x ssh_host_rsa_key",
     "ssh": ".ssh/config home/.SSH/id_rsa.pub .ssh/.env.example .\u017fsh/x",
-    "cloud-credentials": ".aws/credentials .kube/config .config/gcloud/x a/service-account.json a.tfstate",
+    "cloud-credentials": ".aws/credentials .kube/config .config/gcloud/x a/service-account.json a.tfstate "
+    "a.tfstate.backup token.json prod.tfvars a.auto.tfvars.json",
     "registry-credentials": ".npmrc .pypirc .docker/config.json .cargo/credentials.toml "
     ".cache/huggingface/token",
     "git-credentials": ".git-credentials .netrc .config/gh/hosts.yml .git/config a/.git/modules/b/c/config "
     "mirror.git/config .git/worktrees/a/config.worktree .git/credentials .gitconfig .config/git/config",
-    "logins": ".pgpass .streamlit/secrets.toml .claude/.credentials.json",
+    "logins": ".pgpass .streamlit/secrets.toml .claude/.credentials.json .bash_history .zsh_history "
+    ".psql_history .mysql_history .sqlite_history .rediscli_history .python_history .node_repl_history "
+    ".Rhistory .history .local/share/fish/fish_history .ipython/profile_default/history.sqlite",
+    "secret-files": "secrets.yaml config/secrets.yml secret.yaml secrets.json secrets.prod.yaml "
+    ".secrets.toml app.secrets.json secrets.properties .secrets/db example.com/secrets.yaml",
 }
 READ_ONLY = {
     "git": ".git .git/HEAD sub/.git/hooks/pre-commit .GIT/x .g\u200dit/x .gitmodules .husky/pre-push "
@@ -28,13 +33,29 @@ READ_ONLY = {
     "agent": ".mcp.json .claude/settings.json CLAUDE.md docs/AGENTS.md .cursor/rules/a.mdc",
     "policy": "safetools.toml sub/SafeTools.toml",
     "python-cache": "__pycache__/a.pyc",
+    "dependencies": "node_modules/.bin/tsc a/node_modules/b/index.js .venv/bin/python .venv-3.12/x "
+    "env/pyvenv.cfg env/lib/python3.12/site-packages/a.pth lib/dist-packages/a.py env/bin/activate "
+    "env/bin/activate.fish env/bin/Activate.ps1 .tox/py/x .yarn/releases/yarn.cjs .pnp.cjs",
 }
 ORDINARY = """
     .env.example .env.sample .env.local.example example.env env.py environment.yml .environment src/env/a.txt
     id_rsa.pub keys.py monkey keyboard.md ssh/notes.md .gitignore .gitattributes .github/CODEOWNERS git/a
     .docker/Dockerfile .config/app.toml docs/credentials.md README.md app/[...slug]/page.tsx a..b.txt 报告.txt
     src/huggingface/tokenizer.py pkg/kubeconfig/load.go app.example.env .sample.env site.git/src/config.py
+    secrets.py secrets.example.yaml secrets.yaml.example secrets.schema.json chart/templates/secrets.yaml
+    secrets/README.md external-secrets.yaml tokenizer.json tokens.json token_1.json keyboard.key.ts
+    prod.tfvars.example example.tfvars variables.tf history.py HISTORY.md .history/a.md src/bin/activate.rs
+    Lib/venv/__init__.py docs/node_modules.md notes.md.bak secrets.py~ .secrets.py.swp
+    keyboard.key.old.ts id_rsa_old.pub ssh.old/a kubeconfig.old/a.go old_token.py backup/a.md a/~/b
 """
+COPIES = (
+    "{name}~|{name}.~2~|#{name}#|.{name}.swp|.{name}.un~|{name}.bak|{name}.BAK2|{name}.old|{name}.orig|"
+    "{name}.save|{name}.1|{name}_backup|{name}.2025-01-31|{name}.bak.20250131|{name}.dpkg-old|{name}.old.bak~|"
+    "{name} copy|{name} copy 2|{name} (1)|{name} - 副本|{name} - Copy (2)|Copy of {name}|old_{name}|"
+    "{stem} copy{ext}|{stem} 2{ext}|{stem}(1){ext}|{stem}（1）{ext}|{stem} - 副本 (2){ext}|{stem}的副本{ext}|"
+    "{stem} (another copy){ext}|{stem} (Li's conflicted copy 2025-01-31){ext}|{stem}.old{ext}|"
+    "复件 {name}|{stem}_LOCAL_4242{ext}|{stem} copy{ext}.bak"
+)
 
 
 def each(table):
@@ -60,6 +81,41 @@ def verdict(judge, path, **options):
 @pytest.mark.parametrize(("rule", "path"), each(SECRETS))
 def test_secrets_are_neither_read_nor_written(rule, path):
     assert verdict(DEFAULT, path) == verdict(DEFAULT, path, write=True) == ("path.secret", rule)
+
+
+@pytest.mark.claim(id="SECRET-1")
+@pytest.mark.parametrize("form", COPIES.split("|"))
+def test_a_copy_is_as_secret_as_its_original(form):
+    def copy(path):
+        path = PurePath(path)
+        return str(path.with_name(form.format(name=path.name, stem=path.stem, ext=path.suffix)))
+
+    for _, path in each(SECRETS):
+        if path != ".env.example.bak":  # itself a copy, of a file that is no secret
+            assert verdict(DEFAULT, copy(path))[0] == "path.secret", copy(path)
+    for path in ("secrets.py", "tokenizer.json", "keyboard.key.ts", "secrets.example.yaml", "a/README.md"):
+        assert verdict(DEFAULT, copy(path)) is None, copy(path)
+
+
+@pytest.mark.claim(id="SECRET-1")
+@pytest.mark.parametrize(
+    "path",
+    [
+        ".ssh.bak/config",
+        ".aws copy/config",
+        ".docker.old/config.json",
+        "a/~/token.json~",
+        "old.key.bak",
+        "a.key.1.2.3.4.5",
+    ],
+)
+def test_copies_of_folders_and_names_that_look_like_marks(path):
+    assert verdict(DEFAULT, path)[0] == "path.secret"
+
+
+def test_copies_are_lifted_with_their_rule_and_deny_is_taken_to_the_letter():
+    judge = rules(lift=["private-keys"], deny=["a.txt"])
+    assert verdict(judge, "tls.key.old") is verdict(judge, "a.txt.old") is None
 
 
 @pytest.mark.claim(id="SECRET-3")
@@ -174,11 +230,11 @@ def test_honest_work_goes_on_under_sys_path(path):
 
 @pytest.mark.claim(id="SECRET-4")
 def test_the_environment_is_read_only():
-    assert verdict(DEFAULT, "venv/pyvenv.cfg", write=True, python=ON_PATH) == (
+    assert verdict(rules(lift=["dependencies"]), "venv/pyvenv.cfg", write=True, python=ON_PATH) == (
         "path.read_only",
         "python-environment",
     )
-    lifted = rules(lift=["python-environment"])
+    lifted = rules(lift=["python-environment", "dependencies"])
     assert verdict(lifted, "venv/pyvenv.cfg", write=True, python=ON_PATH) is None
     assert verdict(lifted, "venv/a.py", write=True, python=ON_PATH) == ("path.read_only", "python-modules")
 
