@@ -106,7 +106,7 @@ def test_a_copy_is_as_secret_as_its_original(form):
         ".docker.old/config.json",
         "a/~/token.json~",
         "old.key.bak",
-        "a.key.1.2.3.4.5",
+        "a.key" + " (1)" * 5,
     ],
 )
 def test_copies_of_folders_and_names_that_look_like_marks(path):
