@@ -1,5 +1,6 @@
 """The file tools beside LangChain's and ripgrep. The trees searched are installed Python code."""
 
+import itertools
 import json
 import os
 import re
@@ -84,6 +85,25 @@ def _write(folder):
     yield case._replace(peer_name="the same steps, unguarded", peer=synced)
 
 
+def _edit(folder):
+    """What keeping the old content adds to an edit."""
+
+    def editor(name, undo):
+        (folder / name).mkdir()
+        (folder / name / "f.py").write_text((LIBRARY / "argparse.py").read_text()[:2_000] + "\nN = 0")
+        registry = Registry(file_tools(folder / name, write=True, undo=undo))
+        there, back = (
+            _caller(registry, "edit_file", path="f.py", old=f"N = {n}", new=f"N = {1 - n}") for n in (0, 1)
+        )
+        edits = itertools.cycle([there, back])
+        return lambda: next(edits)()
+
+    ours, peer = editor("kept", True), editor("not-kept", False)
+    yield Case(
+        "Edit 2 KB, keeping the old content", "Registry.call", ours, "itself, with undo off", peer, 1 / 1.5
+    )
+
+
 def _paging(folder):
     """Peak memory shows that a page costs the same however large its file is."""
     registry, line = Registry(file_tools(folder)), "2027-01-02 12:00:00 INFO 订单已发货, order shipped\n"
@@ -129,6 +149,7 @@ def cases():
     with tempfile.TemporaryDirectory() as scratch:
         yield from _reads(Path(scratch))
         yield from _write(Path(scratch))
+        yield from _edit(Path(scratch))
         yield from _paging(Path(scratch))
         yield from _searches(LIBRARY, "CPython's Lib", PATTERNS, Path(scratch, "Lib"))
         package = Path(pydantic_ai.__file__).parent

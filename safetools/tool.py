@@ -59,7 +59,7 @@ class Tool:
     trusted: recipients that may always be sent to: patterns such as "*@corp.example", or a function of one.
     may_be_private: the tool is not private, but a gate that it uses may find one of its results to be.
     mask_credentials: mask what has the shape of a credential in its results, as the file tools do.
-    shows_masks: the function masks secrets by itself, so no writing tool may be sent a mask.
+    masks_itself: the function masks secrets before it cuts any text, as the built-in tools do.
     secrets: values that a registry masks once it holds this tool.
     max_chars: where the result is cut. A tool that pages declares a budget that holds a page.
     approval: ask the approver before every call.
@@ -81,7 +81,7 @@ class Tool:
     trusted: Collection[str] | Callable[[str], bool] = ()
     may_be_private: bool = False
     mask_credentials: bool = False
-    shows_masks: bool = False
+    masks_itself: bool = False
     secrets: Collection[str] = field(default=(), repr=False)
     max_chars: int = MAX_CHARS
     approval: bool = False
@@ -107,7 +107,7 @@ class Tool:
         settings.integer("max_chars", self.max_chars, minimum=200)
         settings.flag("approval", self.approval)
         settings.texts("unlogged", self.unlogged)
-        for key in ("may_be_private", "mask_credentials", "shows_masks"):
+        for key in ("may_be_private", "mask_credentials", "masks_itself"):
             settings.flag(key, getattr(self, key))
         if isinstance(self.secrets, str):
             raise ConfigError("secrets must be a list of strings, not one string")

@@ -1,13 +1,15 @@
 import os
+import string
 
 import pytest
-from hypothesis import event, example, given
+from hypothesis import assume, event, example, given
 from hypothesis import strategies as st
 
 from fuzz.path import oracles, strategies
 from safetools.errors import Refused, ToolError
 from safetools.gates.workspace import host
 from safetools.guards.path.rules import FileSettings, Rules
+from safetools.guards.shapes import find_credentials
 from testbed.tree import Link, Tree
 
 RULES = Rules(FileSettings("/ws", write=True), ["/ws"])
@@ -164,3 +166,35 @@ def test_an_edit_among_any_bytes_is_exact_or_refused(tree, before, after, named)
     result = tools.edit_file(path="f", old="<the old>", new="<a new one>", **named)
     event(result.code or "accepted")
     assert tree.bytes("f") == (before + b" <a new one> " + after if result.ok else original)
+
+
+_TOKENS = st.text(string.ascii_letters + string.digits, min_size=36, max_size=36).map(
+    lambda tail: f"gh{'p_'}Q7{tail[2:]}"
+)
+_AROUND = st.text("ab =\n中", max_size=5)
+_GUESSES = st.text("ab =\n中ghp_Q7", min_size=1, max_size=6)
+
+
+@pytest.mark.claim(id="MASK-4")
+@given(
+    tokens=st.tuples(_TOKENS, _TOKENS),
+    before=_AROUND,
+    after=_AROUND,
+    guess=_GUESSES,
+    new=_AROUND,
+    column=st.integers(1, 30),
+)
+def test_no_result_depends_on_what_a_secret_is(tree, tokens, before, after, guess, new, column):
+    assume(all(find_credentials(token.encode()) for token in tokens))
+    told = []
+    for token in tokens:
+        tools = tree.clear().fill({"f": f"{before} {token} {after}"}).tools()
+        results = [tools.read_file(path="f", column=column), tools.search_files(pattern=guess, literal=True)]
+        results += [
+            tools.edit_file(path="f", old=guess, new=new, replace_all=True),
+            tools.read_file(path="f"),
+        ]
+        told.append([each.text for each in results])
+        assert token.encode() in tree.bytes("f")
+    event(results[2].code or "accepted")
+    assert told[0] == told[1] and "Q7" not in told[0][-1]

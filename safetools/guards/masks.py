@@ -1,5 +1,6 @@
 """Secrets, registered by the host or known by their shape, and the mask that stands for them."""
 
+import functools
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any, AnyStr
@@ -48,6 +49,13 @@ def covered(text: AnyStr, spans: list[Span]) -> AnyStr:
         pieces.append(text[position:start] + mask + (line_break + mask) * text.count(line_break, start, end))
         position = end
     return text[:0].join(pieces) + text[position:]
+
+
+@functools.cache
+def _shapes() -> Any:
+    from safetools.guards import shapes  # slow to import, and a calculator never needs it
+
+    return shapes
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:
@@ -107,8 +115,13 @@ class Masks:
         if secret.strip() not in self.spellings:
             self.spellings.extend(_spellings(secret.strip()).difference(self.spellings))
 
-    def apply(self, text: str) -> str:
-        """Mask the registered secrets in a result, and the pieces of them that a tool has cut off."""
+    def apply(self, text: str, *, pieces: bool = True) -> str:
+        """Mask the registered secrets in a result and, if `pieces`, what a tool has left of one at a cut.
+
+        Masking pieces of text that the model wrote would confirm its guesses, one character at a time.
+        """
+        if not pieces:
+            return covered(text, self.in_text(text, shapes=False))
         kept, position = [], 0
         for start, end in _merged(_spans(text, self.spellings)):
             kept.append(text[position:start])
@@ -117,11 +130,9 @@ class Masks:
 
     def in_bytes(self, data: bytes, shapes: bool) -> list[Span]:
         """Where UTF-8 text that is not cut holds a registered secret or, if `shapes`, a credential."""
-        spans = []
+        spans: list[Span] = []
         if shapes:
-            from safetools.guards.shapes import find_credentials
-
-            spans = find_credentials(data)
+            spans = _shapes().find_credentials(data)
         for spelling in self.spellings:
             secret, start = spelling.encode(errors="surrogatepass"), -1
             while (start := data.find(secret, start + 1)) >= 0:

@@ -62,7 +62,7 @@ class Call:
         try:
             entry = chat._entries.get(name)
             if entry is None:
-                raise failures.unknown_tool(chat._masks.apply(name), chat._entries)
+                raise failures.unknown_tool(chat._masks.apply(name, pieces=False), chat._entries)
             self._entry: Entry = entry
             self.arguments = arguments = entry.check(raw)
             if entry.writes and chat._masks.in_use:
@@ -167,11 +167,14 @@ class Call:
             text = value if isinstance(value, str) else to_json(value, serialize_unknown=True).decode()
             ok, code, details = True, None, NO_DETAILS
         chat = self.conversation
-        if self.arguments is not None and self._entry.tool.mask_credentials:
+        tool = None if self.arguments is None else self._entry.tool
+        if tool and tool.mask_credentials:
             text = covered(text, chat._masks.in_text(text, shapes=True))
-        text = make_visible(chat._masks.apply(text) if chat._masks.spellings else text)
+        if chat._masks.spellings:
+            text = chat._masks.apply(text, pieces=tool is not None and not tool.masks_itself)
+        text = make_visible(text)
         size = len(text)
-        budget = self._entry.tool.max_chars if self.arguments is not None else MAX_CHARS
+        budget = tool.max_chars if tool else MAX_CHARS
         if size > budget:
             text = _cut(text, budget)
         result = tuple.__new__(ToolResult, (text, ok, code, details))  # twice as fast as its constructor

@@ -59,7 +59,7 @@ class Registry(Conversation):
         for other in self._entries.values():
             check_declared(entry, other)
             check_declared(other, entry)
-        self._masks.in_use |= tool.mask_credentials or tool.shows_masks
+        self._masks.in_use |= tool.mask_credentials or tool.masks_itself
         for secret in tool.secrets:
             self.add_secret(secret)
         if tool.protect is not None and self._log is not None:

@@ -115,7 +115,6 @@ class Workspace:
         instead: Callable[[File], bytes] | None = None,
     ) -> str:
         """Create a file, or replace it if `overwrite`. For one that exists, `instead` may give other data."""
-        self.rules.check_size(path, len(data))
         seen = self.seen()
         with self._changing(path) as (place, _):
             if place.is_folder:

@@ -40,7 +40,7 @@ def fetch_tool(
         fetcher.fetch,
         effects={"outbound"},
         may_be_private=client.settings.may_be_private,
-        shows_masks=client.settings.may_be_private and mask_credentials,
+        masks_itself=True,
         secrets=client.settings.parsed.secrets,
         max_chars=views.MAX_RESULT_CHARS,
         destination=fetcher.destination,

@@ -76,7 +76,7 @@ def file_tools(
             functools.partial(func, workspace),
             effects=effects,
             may_be_private=private and "private" not in effects,
-            shows_masks="credentials" not in workspace.settings.lift,
+            masks_itself=True,
             max_chars=max_chars,
             unlogged=_CONTENT.get(func.__name__, ()),
             protect=workspace.protect,

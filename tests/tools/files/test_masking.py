@@ -166,3 +166,9 @@ def test_private_pages(site, secret, settings):
 
 def test_the_context_is_as_long_as_any_credential():
     assert CONTEXT_BYTES >= shapes.MAX_CREDENTIAL_BYTES
+
+
+def test_a_guess_at_a_registered_secret_is_not_confirmed_by_being_masked(tree):
+    tools = tools_for(tree, f"{OWN[:13]}\n{OWN[:12]}~")
+    assert tools.read_file(path="f").text == f"1\t{OWN[:13]}\n2\t{OWN[:12]}~"
+    assert OWN[:13] in tools.registry.call(OWN[:13])
