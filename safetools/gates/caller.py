@@ -7,14 +7,16 @@ Outside a call there is no caller, and nothing to tell.
 
 from collections.abc import Collection
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from safetools.errors import Refused
 from safetools.guards.flow.state import ANYWHERE, Flow, Verdict
 from safetools.guards.masks import Masks
 
 
-class Caller(NamedTuple):
+@dataclass(slots=True)
+class Caller:
     id: str
     flow: Flow
     masks: Masks

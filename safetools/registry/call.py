@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from safetools.registry.log import Ticket
 
 _CANCELLED = ToolResult("", False, "call.cancelled")
-_UNRESTRICTED = nullcontext()
 
 
 def _cut(text: str, budget: int) -> str:
@@ -89,11 +88,11 @@ class Call:
             if self.request is not None and answer is None and self.conversation.approver is not None:
                 reply: Any = self.conversation.approver(self.request)
                 answer = (threads.wait_for(reply) if hasattr(reply, "__await__") else reply) or False
-            with self._cleared(answer, wait=True):
-                value: Any = self._refusal or self._start(answer)
-                if hasattr(value, "__await__"):
-                    value = threads.wait_for(value)
-            return self._finish(value)
+            self._check(answer)
+            if self._permit is None:
+                return self._finish(self._refusal or self._wait_for(answer))
+            with self._permit.used(wait=True):
+                return self._finish(self._wait_for(answer))
         except BaseException as error:
             return self._fail(error)
         finally:
@@ -107,7 +106,8 @@ class Call:
                 reply: Any = await threads.in_thread(self.conversation.approver, self.request)
                 answer = (await reply if hasattr(reply, "__await__") else reply) or False
             if self._refusal is None and self._entry.is_async:
-                with self._cleared(answer, wait=False):
+                self._check(answer)
+                with nullcontext() if self._permit is None else self._permit.used(wait=False):
                     return self._finish(await self._start(answer))
         except BaseException as error:
             return self._fail(error)
@@ -127,15 +127,17 @@ class Call:
         if self.conversation._log is not None:
             self.conversation._log.not_run(self, "held", None, NO_DETAILS)
 
-    def _cleared(self, answer: Answer | None, wait: bool) -> AbstractContextManager[None]:
-        """The block in which the call may run. Raises Refused if it has run before, or lacks its approval."""
+    def _check(self, answer: Answer | None) -> None:
+        """Raise Refused if the call has run before, or lacks its approval."""
         if self._used:
             raise Refused("This call has been made already.", "call.already_run")
         self._used = True
-        if self._permit is None:
-            return _UNRESTRICTED
-        self._permit.check(answer)
-        return self._permit.used(wait)
+        if self._permit is not None:
+            self._permit.check(answer)
+
+    def _wait_for(self, answer: Answer | None) -> Any:
+        value = self._start(answer)
+        return threads.wait_for(value) if hasattr(value, "__await__") else value
 
     def _start(self, answer: Answer | None) -> Any:
         """Log the decision and call the function, with CALLER set for the gates that it uses."""

@@ -35,6 +35,7 @@ _TELL_NOTHING = (
     "file.no_space",
     "file.timeout",
     "file.quota",
+    "file.too_large",
     "file.not_kept",
 )
 _SMALL_FOLDER_BYTES = 16_384  # about 500 names
