@@ -27,7 +27,7 @@ FOR_TOOLS = """
     codecs.BOM_UTF8 codecs.BOM_UTF16_BE codecs.BOM_UTF16_LE codecs.BOM_UTF32_BE codecs.BOM_UTF32_LE
     codecs.getincrementaldecoder codecs.getincrementalencoder codecs.lookup codecs.utf_8_decode
     importlib.util.find_spec mimetypes.types_map secrets sys.getsizeof time.monotonic
-    pypdfium2 turbohtml w3lib.encoding
+    chardet pypdfium2 turbohtml w3lib.encoding
     safetools.gates safetools.isolation safetools.tool safetools.tools
 """.split()  # noqa: SIM905
 

@@ -11,6 +11,9 @@ from safetools.guards.text import quote
 from safetools.tools.signatures import kind_of
 
 CHUNK_BYTES = 128 * 1024
+SAMPLE_BYTES = 32 * 1024
+_START_BYTES = 8_000  # as far as git looks for a NUL
+_BLOCK_BYTES = 4 * 1024
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = {
@@ -21,26 +24,12 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
 _ANY_MARK = tuple(_MARKS)
-_CR, _LF = b"\r\n"  # as numbers, for which `in` is several times as fast
+_CR, _LF, _ESC = b"\r\n\x1b"  # as numbers, for which `in` is several times as fast
 _LONE_CR = re.compile(rb"\r(?!\n)")
-_CHARS_A_BAD_BYTE = 8
-
-# The detector's names, and Python's. With every encoding as a candidate, it takes "你好" for Korean.
-_GUESSES = {"GBK": "gb18030", "Shift_JIS": "cp932", "windows-1252": "cp1252"}
-
-# Python's other codecs are not file encodings: they run escapes, keep state, or take quadratic time.
-_CHARSETS = re.compile(
-    r"ascii|utf-8|utf-(16|32)-[lb]e|gbk|gb18030|big5(hkscs)?|euc_(jp|kr)|cp(437|8\d\d|9\d\d|125\d)"
-    r"|iso8859-\d+|koi8-[ru]|mac-\w+|tis-620"
-)
-# What programs write under each of these names.
-_MEANT = {
-    "utf-8-sig": "utf-8",
-    "utf-16": "utf-16-le",
-    "utf-32": "utf-32-le",
-    "shift_jis": "cp932",
-    "gb2312": "gbk",
-}
+_COLOUR_CODES = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]|\x1b\(B(?=\x1b\[)")
+_DECLARATION = re.compile(rb"\s*[<#].*(charset|coding)", re.IGNORECASE)
+# Python's other codecs are not file encodings: they run escapes, unpack, or take quadratic time.
+_CHARSETS = re.compile(r"ascii|utf-[813]|cp|iso|gb|big5|euc|shift|johab|hz|koi8|mac-|tis|kz|ptcp|hp-")
 
 
 class Encoding(NamedTuple):
@@ -52,63 +41,100 @@ class Encoding(NamedTuple):
     def is_wide(self) -> bool:
         return self.codec.startswith(("utf-16", "utf-32"))
 
+    @property
+    def is_stateful(self) -> bool:
+        """Whether the meaning of a byte depends on escape sequences before it."""
+        return self.codec.startswith(("iso2022", "hz"))
+
 
 _UTF8 = Encoding("utf-8")
 
 
-def _named(name: str) -> Encoding:
+def named(name: str) -> Encoding:
+    """The encoding that a model asked for. Raises ToolError if files are not stored in one of that name."""
     try:
-        codec = codecs.lookup(name).name
+        codec = codecs.lookup(name).name.removesuffix("-sig")
     except (LookupError, ValueError):
         codec = ""
-    codec = _MEANT.get(codec, codec)
-    if not _CHARSETS.fullmatch(codec):
+    if not _CHARSETS.match(codec):
         message = (
             f"{quote(name)} is not a known encoding. Use one such as utf-8, gbk, shift_jis or windows-1252."
         )
         raise ToolError(message, code="file.encoding")
-    return Encoding(codec)
+    # A byte-order mark, if there is one, overrules this.
+    return Encoding(codec + "-le" if codec in ("utf-16", "utf-32") else codec)
 
 
-def _detect(sample: bytes, is_whole: bool) -> Encoding:
+def _shifts(data: bytes) -> bool:
+    """Whether it holds the escape with which ISO-2022 leaves ASCII, while every byte stays below 128."""
+    return _ESC in data and b"\x1b$" in data
+
+
+def _is_ascii_text(data: bytes) -> bool:
+    return data.isascii() and not _shifts(data)
+
+
+def _fits(sample: bytes, encoding: Encoding) -> bool:
+    """Whether every byte has a meaning. A sample of full length may end inside a character."""
     try:
-        codecs.utf_8_decode(sample, "strict", is_whole)
-    except UnicodeDecodeError:
-        # One bad byte rules UTF-8 out for the detector, but a log that was cut short is still UTF-8.
-        valid = sample.decode("utf-8", "ignore")
-        bad_bytes = len(sample) - len(valid.encode())
-        if len(valid) - len(valid.encode("ascii", "ignore")) > _CHARS_A_BAD_BYTE * bad_bytes:
-            return Encoding("utf-8", "UTF-8")
-        from turbohtml.detect import Detection, detect
+        codecs.getincrementaldecoder(encoding.codec)().decode(sample, len(sample) < SAMPLE_BYTES)
+    except UnicodeError:
+        return False
+    return True
 
-        # The padding keeps a <meta charset> that the text merely quotes out of the detector's sight.
-        # Half a character would rule its encoding out, so a sample that was cut is tried at each length.
-        options = Detection(allowed=frozenset(_GUESSES))
-        ends = range(len(sample), len(sample) - (1 if is_whole else 4), -1)
-        best = max((detect(b" " * 1024 + sample[:end], options) for end in ends), key=lambda x: x.confidence)
-        name = best.encoding or "windows-1252"
-        return Encoding(_GUESSES[name], name)
-    return _UTF8
+
+def _detect(sample: bytes) -> Encoding | None:
+    """What chardet takes it for, or None for binary data.
+
+    It is not shown colour codes, which it takes for binary data, nor lines of ASCII, which would make source
+    code with a few foreign comments look English. A line that may declare the encoding stays.
+    """
+    import chardet
+
+    sample = _COLOUR_CODES.sub(b"", sample)
+    if 0 not in sample:  # UTF-16 cannot be split into lines before it is decoded.
+        lines = sample.splitlines(keepends=True)
+        sample = b"".join(line for line in lines if not _is_ascii_text(line) or _DECLARATION.match(line))
+    name = chardet.detect(sample, prefer_superset=True, exclude_encodings=["utf-7"])["encoding"]
+    return Encoding(codecs.lookup(name).name, name) if name else None
+
+
+def guess(sample: bytes) -> Encoding:
+    """The encoding of any bytes, judged by their start. Only valid UTF-8 is taken as certain."""
+    sample = sample[:SAMPLE_BYTES]
+    if 0 not in sample and not _shifts(sample) and _fits(sample, _UTF8):
+        return _UTF8
+    return _detect(sample) or Encoding("utf-8", "utf-8")
 
 
 class Text:
     """A file as text.
 
-    ASCII is the same in every encoding that has no mark, so the encoding is named only when the first other
-    byte turns up, however far in that is. Until then `encoding` is UTF-8.
+    encoding: what the file is in. Raises ToolError if there is no such encoding.
+    likely: what to use in place of a guess, if the file is valid in it.
+
+    Most encodings agree on ASCII, so the encoding is named only when the first other character turns up,
+    however far in that is. Until then `encoding` is UTF-8.
     """
 
-    def __init__(self, file: File, encoding: str | None = None) -> None:
-        self._file = file
+    def __init__(self, file: File, encoding: str | None = None, likely: Encoding | None = None) -> None:
+        self._file, self._likely = file, likely
         self._head = head = file.read(0, CHUNK_BYTES)
         self._is_settled = bool(encoding)
-        self.encoding = _named(encoding) if encoding else _UTF8
+        self.encoding = named(encoding) if encoding else _UTF8
         self.mark = b""
         if head.startswith(_ANY_MARK) and self.encoding.codec.startswith("utf"):
             self.mark = next(mark for mark in _MARKS if head.startswith(mark))
             self.encoding, self._is_settled = Encoding(_MARKS[self.mark]), True
-        # Git's test is a NUL byte among the first 8,000. Whoever names an encoding knows better.
-        self.is_binary = not self._is_settled and (head.find(0, 0, 8_000) >= 0 or kind_of(head) is not None)
+        # Whoever names an encoding knows better than these tests.
+        self.is_binary = not self._is_settled and kind_of(head) is not None
+        first_nul = -1 if self._is_settled or self.is_binary else head.find(0, 0, _START_BYTES)
+        if first_nul >= 0 and head.find(0, first_nul + 1, _START_BYTES) >= 0:
+            # Several NUL bytes are binary data, or UTF-16 or UTF-32, or strays in other text.
+            found = _detect(head[:_START_BYTES])
+            self.is_binary = found is None
+            if found and found.is_wide:
+                self.encoding, self._is_settled = found, True
         start = head[len(self.mark) :]
         if self._is_settled and self.encoding.is_wide:
             start = start.decode(self.encoding.codec, "ignore").encode()
@@ -127,20 +153,29 @@ class Text:
         """The bytes after the mark. `encoding` is right for each chunk by the time that it is handed out."""
         chunk, end = self._head[len(self.mark) :], len(self._head)
         while chunk:
-            if not self._is_settled and not chunk.isascii():
-                ahead = self._file.read(end, CHUNK_BYTES) if end < self._file.size else b""
-                self.encoding = _detect(chunk + ahead, end + len(ahead) >= self._file.size)
-                self._is_settled = True
+            if not self._is_settled and not _is_ascii_text(chunk):
+                self._settle(chunk, end - len(chunk))
             yield chunk
             chunk = self._file.read(end, CHUNK_BYTES) if end < self._file.size else b""
             end += len(chunk)
+
+    def _settle(self, chunk: bytes, offset: int) -> None:
+        """Name the encoding, by a sample that starts in the block where the ASCII ends."""
+        blocks = range(0, len(chunk), _BLOCK_BYTES)
+        first = next(x for x in blocks if not _is_ascii_text(chunk[x : x + _BLOCK_BYTES + 1]))
+        # This file is not UTF-16, and must not seem so: the sample starts a byte early, so never with
+        # a byte-order mark, and has spaces for NULs.
+        sample = self._file.read(max(offset + first - 1, 0), SAMPLE_BYTES).replace(b"\0", b" ")
+        self.encoding, self._is_settled = guess(sample), True
+        if self.encoding.guess and self._likely and not self._likely.is_wide and _fits(sample, self._likely):
+            self.encoding = self._likely
 
     def chunks(self) -> Iterator[bytes]:
         """The text in UTF-8, with LF for each line ending. A byte that means nothing is kept as it is."""
         held = b""
         # Most files are one chunk of ASCII, with nothing to name or convert.
-        is_short_ascii = len(self._head) == self._file.size and not self._is_settled and self._head.isascii()
-        for chunk in (self._head,) if is_short_ascii else self._in_utf8():
+        is_short = len(self._head) == self._file.size and not self._is_settled
+        for chunk in (self._head,) if is_short and _is_ascii_text(self._head) else self._in_utf8():
             if held or _CR in chunk:
                 # The LF of a CRLF may be in the next chunk.
                 chunk, held = (held + chunk[:-1], b"\r") if chunk.endswith(b"\r") else (held + chunk, b"")
@@ -154,12 +189,20 @@ class Text:
 
     def _in_utf8(self) -> Iterator[bytes]:
         decoder = None
-        for chunk in self.raw_chunks():
-            if self.encoding.codec == "utf-8":
-                yield chunk
-                continue
-            errors = "replace" if self.encoding.is_wide else "surrogateescape"
-            decoder = decoder or codecs.getincrementaldecoder(self.encoding.codec)(errors)
-            yield decoder.decode(chunk).encode("utf-8", "surrogateescape")
-        if decoder:
-            yield decoder.decode(b"", final=True).encode("utf-8", "surrogateescape")
+        try:
+            for chunk in self.raw_chunks():
+                if self.encoding.codec == "utf-8":
+                    yield chunk
+                    continue
+                # Only a bad byte above 127 can be kept, and in these encodings a lower one can be bad too.
+                is_lossy = (
+                    self.encoding.is_wide or self.encoding.is_stateful or self.encoding.codec == "cp424"
+                )
+                errors = "replace" if is_lossy else "surrogateescape"
+                decoder = decoder or codecs.getincrementaldecoder(self.encoding.codec)(errors)
+                yield decoder.decode(chunk).encode("utf-8", "surrogateescape")
+            if decoder:
+                yield decoder.decode(b"", final=True).encode("utf-8", "surrogateescape")
+        except UnicodeError:  # ISO-2022 gives up on an escape sequence that does not end.
+            message = f"{quote(self._file.path)} is not in {self.encoding.codec}. Pass another encoding."
+            raise ToolError(message, code="file.encoding") from None

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.claim(id="FILE-3")
         (b"a\rb\nc\n", "a⟦U+000D⟧b", "ab", b"ab\nc\n"),
         ("⟦U+001B⟧ a".encode(), "⟦U+001B⟧ a", "⟦U+0007⟧ b", "⟦U+0007⟧ b".encode()),
         (b"plain", "plain", "⟦U+001B⟧", "⟦U+001B⟧".encode()),
-        (b"caf\xe9 \x81 x", "é ⟦U+DC81⟧ x", "é y", b"caf\xe9 y"),
+        (b"caf\xc3\xa9 x\xe4\xb8", "é x⟦U+DCE4⟧⟦U+DCB8⟧", "é y", b"caf\xc3\xa9 y"),
     ],
 )
 def test_only_the_matched_bytes_change(tree, before, old, new, after):
@@ -63,7 +63,7 @@ def test_replace_all(tree):
         ("a =\xa01", {"old": "a = 1"}, "file.no_match", 'in JSON it is "a =\\u00a01"'),
         ("a", {"old": ""}, "file.no_match", "old is empty"),
         ("new", {"old": "new"}, "file.no_change", "same as old"),
-        (b"caf\xe9 x", {"old": "x", "new": "ü"}, "file.encoding_guessed", 'encoding "windows-1252"'),
+        (b"caf\xe9 x", {"old": "x", "new": "ü"}, "file.encoding_guessed", 'again with encoding "'),
         (b"caf\xe9 x", {"old": "x", "new": "中", "encoding": "cp1252"}, "file.encoding", 'has no "中"'),
         (b"\xff\xfex\0y", {"old": "x"}, "file.encoding", "without changing other text"),
         (b"\x81 x", {"old": " x", "new": "A", "encoding": "gbk"}, "file.encoding", "changing other text"),

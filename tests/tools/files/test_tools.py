@@ -86,7 +86,7 @@ print(ascii([call("list_files", {}).text, *codes]))
 def test_building_the_tools_imports_no_heavy_library(tree):
     code = (
         "import sys; from safetools.tools.files import file_tools; file_tools('.', write=True);"
-        "print({'re2', 'pathspec', 'turbohtml', 'ctypes', 'fcntl'} & set(sys.modules))"
+        "print({'re2', 'pathspec', 'turbohtml', 'chardet', 'ctypes', 'fcntl'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=tree.root, capture_output=True, text=True)
     assert done.stdout == "set()\n", done.stderr
