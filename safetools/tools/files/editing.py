@@ -164,7 +164,7 @@ def _check_guess(document: _Document, new: str) -> None:
 def _check_named(document: _Document, file: File, new: str) -> None:
     """A model may pass on the encoding of the last file. Text in two encodings reads in neither."""
     own = Text(file)
-    if not own.mark:
+    if not own.mark and not own.encoding.is_wide:
         beyond_ascii = len(document.data.translate(None, bytes(range(128))))
         is_utf8 = document.data.decode("utf-8", "ignore").encode() == document.data
         if new.isascii() or not is_utf8 or beyond_ascii < _SURE_UTF8_BYTES:
@@ -222,7 +222,7 @@ def replace(
         kept = document.stored[chars_done:start]
         # Copied and not encoded anew: Shift-JIS has two spellings for some characters.
         kept_end = bytes_done + len(document.encode(kept))
-        if document.encoding.guess and document.encoding.codec != "utf-8":
+        if document.encoding.guess and not document.encoding.codec.startswith(("utf", "iso2022")):
             shared = document.stored[document.stored_at(position) : start]
             _check_whole_character(document, kept_end - len(document.encode(shared)))
         data += document.data[bytes_done:kept_end] + document.encode(added)
@@ -231,7 +231,13 @@ def replace(
         replaced += 1
         check_size(len(data))
     data += document.data[bytes_done:]
-    if document.decode(bytes(data)) != expected.getvalue() + document.stored[chars_done:]:
+    expected.write(document.stored[chars_done:])
+    if document.encoding.is_stateful:
+        # Its bytes cannot be spliced. The whole is encoded anew, if that leaves the old text's bytes alone.
+        if document.encode(document.stored) != document.data:
+            raise document.unfaithful()
+        data = bytearray(document.encode(expected.getvalue()))
+    if document.decode(bytes(data)) != expected.getvalue():
         raise document.unfaithful()
     if data == document.data:
         message = (
