@@ -1,5 +1,6 @@
 """Gitignore patterns. pathspec translates them and RE2 runs them, so none can take more than linear time."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,17 +12,29 @@ class Pattern(NamedTuple):
     negated: bool
 
 
+# How pathspec starts a pattern for any depth, and the same for a search in "/" + path. RE2 merges patterns
+# that start with plain text, but follows a loop at the start of each of them for every byte of every path.
+_STARTS = {"^(?:.+/)?[^/]*": "", "^(?:.+/)?": "/", "^": "^/", "": ".+"}
+_ESCAPE_OR_SET = re.compile(r"\\.|(\[\^\]?)([^\]]*\])|\[\]?[^\]]*\]")
+
+
 def _regex(line: str) -> str | None:
-    """Matches the entries that the line names, a folder with its "/". None for a comment or a blank."""
+    """Finds the entries that the line names, as "/file" or "/folder/". None for a comment or a blank."""
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-    regex: str | None = GitIgnoreSpecPattern.pattern_to_regex(line)[0]
-    if regex is None:
+    # pathspec would end the set [[:digit:]] at its first "]", so a NUL stands in for that.
+    regex: str | None = GitIgnoreSpecPattern.pattern_to_regex(re.sub(r"(\[:\w+:)\]", "\\1\0", line))[0]
+    if regex is None or line.rstrip() == "!/":
         return None
     # pathspec also matches all that is below a match. Git judges one level at a time, and so do our callers.
     if line.rstrip().endswith("/**/"):
-        return regex + (".+/$" if regex.startswith("^") else "$")
-    return regex + ("." if regex.endswith("/") else "$")
+        regex += ".+/$" if regex.startswith("^") else "$"
+    else:
+        regex += "." if regex.endswith("/") else "$"
+    start = next(start for start in _STARTS if regex.startswith(start))
+    # No set matches a slash, not even [!a]. It is added as a range, which a "-" after it cannot extend.
+    rest = _ESCAPE_OR_SET.sub(lambda x: f"{x[1]}/-/{x[2]}" if x[1] else x[0], regex.removeprefix(start))
+    return _STARTS[start] + rest.replace(":\0", ":]")
 
 
 class Patterns:
@@ -58,7 +71,7 @@ class Patterns:
 
     def matching(self, path: str, folder: bool) -> list[Pattern]:
         """The patterns that name this very entry, in the order given. Of one rule's, the last decides."""
-        positions = self._set.Match((path + "/" if folder else path).encode("utf-8", "replace"))
+        positions = self._set.Match((f"/{path}/" if folder else f"/{path}").encode("utf-8", "replace"))
         if not positions:
             raise MemoryError("RE2 could not finish a match")
         if len(positions) == 1:

@@ -18,6 +18,10 @@ from safetools.guards.path.patterns import Pattern, Patterns
         ("**/", ["a/", "a/b/"], ["a", "a/b"]),
         ("/**/", ["a/", "a/b/"], ["a", "a/b"]),
         ("**", ["a", "a/b/"], []),
+        ("a[!b]", ["ac", "ac/"], ["a/", "ab"]),
+        ("[!-]", ["a"], ["-"]),
+        ("[!]]", ["a"], ["]"]),
+        ("[[:digit:]x]*", ["1a", "x"], ["d", ":"]),
         ("报?", ["报告"], ["报", "报告书"]),
     ],
 )
@@ -35,7 +39,7 @@ def test_matches_come_in_order_with_their_rule():
     ]
 
 
-@pytest.mark.parametrize("line", ["# comment", " ", "a\\", "[z-a]", "!"])
+@pytest.mark.parametrize("line", ["# comment", " ", "a\\", "[z-a]", "!", "!/"])
 def test_nonsense_is_an_error_unless_lenient(line, capfd):
     with pytest.raises(ValueError, match="is not a gitignore pattern"):
         Patterns([("", line)])
