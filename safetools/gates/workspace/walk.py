@@ -23,6 +23,7 @@ from safetools.guards.path.rules import Rules
 from safetools.guards.text import quote
 
 _MAX_COMPARED = 2_000
+_MAX_TYPO_CHARS = 3
 
 
 def reveal(rules: Rules) -> None:
@@ -175,7 +176,10 @@ class Place:
         self._rules.check_read(self.asked, self.parts)
 
     def _siblings(self, depth: int, typed_as: str | None = None) -> list[str]:
-        """The names in `parent` that the model may know of."""
+        """The names in `parent` that the model may know of, or those of them that are typed as `typed_as`.
+
+        Comparing is slow, so of a large folder only the names within one typo of the missing one are given.
+        """
         # A descriptor of our own: listing moves its position, and threads share the root's.
         folder = open_folder(self.parent, ".")
         try:
@@ -184,6 +188,10 @@ class Place:
             release(folder)
         if typed_as is not None:
             found = [name for name in found if names.as_typed(name) == typed_as]
+        elif len(found) > _MAX_COMPARED:
+            asked = names.fold(self.parts[depth])
+            differences = sorted((names.difference(asked, names.fold(name)), name) for name in found)
+            found = [name for chars, name in differences[:_MAX_COMPARED] if chars <= _MAX_TYPO_CHARS]
         rest = len(self.parts) - depth
         above = {self.parts[:depth], *(alias[:-rest] for alias in self.aliases)}
         return [name for name in sorted(found)[:_MAX_COMPARED] if not self._is_hidden(above, name)]

@@ -17,6 +17,15 @@ MAX_LINKS = 40  # As in Linux.
 # HFS+ leaves these out when it compares names, so there ".g\u200cit" is ".git" (Apple TN1150).
 _IGNORABLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
+# Chinese is written with or without a space next to Latin letters, digits and signs. Models often add one.
+_CHINESE = "[\u3005\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
+_LATIN = "[!-\\-0-~\u00c0-\u024f]"
+_GAPS = re.compile(f"(?<={_CHINESE}) *(?={_LATIN})|(?<={_LATIN}) *(?={_CHINESE})")
+# What a shell or a browser would expand: file:, ~user, $HOME, ${HOME}, $(pwd), $env:TEMP and %TEMP%.
+_UNEXPANDED = re.compile(
+    r"([A-Za-z][\w+.-]+:|~[\w.-]+)/|(\$[A-Z_][A-Z0-9_]*|\$(?i:home|pwd|env:\w+)|\$[{(].+?[})]|%[\w()]+%)(/|$)",
+    re.ASCII,
+)
 
 
 def readable(text: str) -> str:
@@ -33,12 +42,29 @@ def fold(text: str) -> str:
 
 
 def as_typed(name: str) -> str:
-    """The name as someone who saw it would type it. macOS writes accents apart, and U+202F before "PM"."""
-    return _SPACES.sub(" ", unicodedata.normalize("NFC", readable(name)))
+    """One spelling for the ways in which someone who saw a name may type it.
+
+    macOS writes accents apart, and U+202F before "PM". A space between Chinese and Latin text is dropped.
+    """
+    if name.isascii():
+        return name
+    return _GAPS.sub("", _SPACES.sub(" ", unicodedata.normalize("NFC", readable(name))))
 
 
 def has_lookalikes(name: str) -> bool:
-    return " " in name or as_typed(name) != unicodedata.normalize("NFD", name)
+    """Whether another name could be the same `as_typed`."""
+    return " " in name or as_typed(name) != unicodedata.normalize("NFD", name) or bool(_GAPS.search(name))
+
+
+def difference(first: str, second: str) -> int:
+    """How many characters of the longer name lie between the start and the end that the two share."""
+    shared = 0
+    for pairs in (zip(first, second, strict=False), zip(first[::-1], second[::-1], strict=False)):
+        for one, other in pairs:
+            if one != other:
+                break
+            shared += 1
+    return max(len(first), len(second)) - min(shared, len(first), len(second))
 
 
 def outside(path: str) -> Refused:
@@ -115,8 +141,13 @@ def check_walk(path: str, depth: int, links: int) -> None:
 
 
 def check_new_name(path: str, name: str) -> None:
-    """A line break or an escape sequence in a name would attack whatever lists the folder later."""
+    """Refuse to create `name`, a part of `path`, if it is harmful or was plainly meant as something else.
+
+    A line break or an escape sequence in a name would attack whatever lists the folder later.
+    """
     if re.search("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", name):
         raise invalid(path, "a new name may not hold control characters")
     if "\\" in name or re.fullmatch("[A-Za-z]:", name):
         raise invalid(path, "it is a Windows path. Start from the workspace, and put / between folders")
+    if name == path.partition("/")[0] and _UNEXPANDED.match(path):
+        raise invalid(path, 'URLs and variables are not expanded. Use a path such as "notes/todo.txt"')

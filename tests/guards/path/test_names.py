@@ -122,3 +122,26 @@ def test_new_names_hold_no_controls():
     names.check_new_name("p", "报告 ~\xa0\u200d.txt")
     for character in "\n\x1b\x1f\x7f\x9f\u202e\u2066":
         assert refusal(names.check_new_name, "p", f"a{character}").code == "path.invalid"
+
+
+def test_only_a_space_between_chinese_and_latin_is_dropped():
+    assert names.as_typed("第 3  季度\u3000Q1 (终) é") == "第3季度Q1 (终) é"
+    assert [names.as_typed(name) for name in ("报告 汇总", "a b", "报告 .md")] == [
+        "报告 汇总",
+        "a b",
+        "报告 .md",
+    ]
+    assert names.has_lookalikes("第3季度") and not names.has_lookalikes("报告.md")
+
+
+def test_difference():
+    pairs = [("abc", "abc"), ("abc", "axc"), ("aa", "aaa"), ("abcd", "acbd"), ("xbcx", "abcd"), ("", "ab")]
+    assert [names.difference(*pair) for pair in pairs] == [0, 1, 1, 2, 4, 2]
+
+
+def test_a_variable_is_refused_only_as_the_first_name():
+    names.check_new_name("$HOME/a", "a")
+    assert refusal(names.check_new_name, "$HOME/a", "$HOME").message == (
+        '"$HOME/a" is not a usable path: URLs and variables are not expanded. '
+        'Use a path such as "notes/todo.txt".'
+    )
