@@ -111,7 +111,7 @@ _PARAMETERS = {
             _FROM_1, "Most lines to read. Default: a full page.", "最多读多少行，默认读满一页。"
         ),
         "column": _Parameter(
-            _FROM_1,
+            _FROM_0,
             "Character of the first line to start at, to continue a huge line.",
             "从首行的第几个字符开始，用于续读超长的行。",
         ),

@@ -85,7 +85,7 @@ def read_file(
     column: int = 1,
     encoding: str | None = None,
 ) -> ToolResult:
-    offset = max(offset, 1)
+    offset, column = max(offset, 1), max(column, 1)
     with workspace.open(real_path(path)) as file:
         details = {"path": file.path}
         text = Text(file, encoding)
