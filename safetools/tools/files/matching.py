@@ -1,77 +1,61 @@
-"""The model's own patterns, for names and for text. RE2 runs both, in linear time."""
+"""The model's patterns for text. RE2 runs them, in linear time."""
 
-import math
+import array
+import functools
 import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
 from safetools.errors import ToolError
-from safetools.guards.path.names import fold
-from safetools.guards.path.patterns import Patterns
 from safetools.guards.text import quote, restore_hidden
 from safetools.tools.files.sieve import sieve_for
 
-MAX_ALTERNATIVES = 100
 # At worst RE2 takes a step for each instruction and byte, and a deadline cannot interrupt it.
 MAX_INSTRUCTIONS = 8_000
 MAX_STEPS = 200_000_000
 MAX_LINE_BYTES = 10_000_000
 
-_BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
-# RE2's own are ASCII. None ends in a plain character, which a "-" after it would make the start of a range.
-_WIDE = {r"\w": r"_\pL\pM\pN", r"\d": r"\p{Nd}", r"\s": r"\s\p{Zs}"}
-_ESCAPES = re.compile(r"\\Q.*?(?:\\E|$)|\\u([0-9A-Fa-f]{4})|\\.", re.DOTALL)
-_TOKENS = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]?", re.DOTALL)
+EDGES = r"Send (?:^|\W) for the start of a word, and (?:\W|$) for its end."
+
+_CLASSES = (r"\w", r"\W", r"\d", r"\D", r"\s", r"\S")
+_ESCAPES = re.compile(r"\\Q.*?(?:\\E|$)|\\u([0-9A-Fa-f]{4})|\\U([0-9A-Fa-f]{8})|\\.", re.DOTALL)
+_TOKENS = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*+\]?", re.DOTALL)
 _BEYOND_ASCII = re.compile(_TOKENS.pattern + r"|([^\x00-\x7f])", re.DOTALL)
+_AT_MOST = re.compile(_TOKENS.pattern + r"|\{(,\d+\})", re.DOTALL)
+# The whole text that a pattern sees is one line.
+_ENDS = {r"\A": "^", r"\z": "$", r"\Z": "$"}
 
 
-def _bad(pattern: str, reason: str) -> ToolError:
+def bad_pattern(pattern: str, reason: str) -> ToolError:
     return ToolError(f"{quote(pattern)} cannot be used: {reason}", code="file.bad_pattern")
 
 
-def _expand_braces(glob: str) -> list[str]:
-    done, pending = [], [glob]
-    while pending:
-        line = pending.pop()
-        if found := _BRACES.search(line):
-            pending += [line[: found.start()] + part + line[found.end() :] for part in found[1].split(",")]
-        else:
-            done.append(line)
-        if len(done) + len(pending) > MAX_ALTERNATIVES:
-            raise _bad(glob, f"it has more than {MAX_ALTERNATIVES} alternatives. Use fewer.")
-    return done
+@functools.cache
+def _members(escape: str, is_ascii: bool) -> str:
+    r"""What Python's `re` takes a class such as \w for, as ranges for RE2, whose own classes are ASCII."""
+    codes = array.array("I", range(128 if is_ascii else 0x110000))
+    # Ignoring case, RE2 takes this accent for the letter iota, and \W would then match that letter.
+    characters = codes.tobytes().decode("utf-32", "surrogatepass").replace("\u0345", "\u03b9")
+    runs = re.finditer(escape + "+", characters)
+    return "".join(rf"\x{{{run.start():x}}}-\x{{{run.end() - 1:x}}}" for run in runs)
 
 
-class Glob:
-    """A gitignore pattern, in any letter case, that may also hold `{a,b}`. A leading `!` inverts it."""
+def _with_pythons_classes(source: str, is_ascii: bool) -> str:
+    def members(found: re.Match[str]) -> str:
+        return _members(found[0], is_ascii) if found[0] in _CLASSES else found[0]
 
-    def __init__(self, glob: str) -> None:
-        self.wanted = not glob.startswith("!")
-        lines = _expand_braces(fold(glob.removeprefix("!")))
-        lines = [line[1:] if line.startswith("./") else line for line in lines]
-        # Here "#" starts no comment.
-        lines = [("\\" if line.startswith(("#", "!")) else "") + line for line in lines]
-        try:
-            self._patterns = Patterns(("", line) for line in lines)
-        except ValueError:
-            raise _bad(glob, 'it is not a glob. Use one such as "*.py" or "src/**/*.{ts,tsx}".') from None
-        is_shallow = self.wanted and all("/" in line.rstrip("/") and "**" not in line for line in lines)
-        self.levels = max(line.strip("/").count("/") + 1 for line in lines) if is_shallow else math.inf
-        """How far below the start a match can be."""
+    def rewrite(token: re.Match[str]) -> str:
+        if token[0] in _CLASSES:
+            return f"[{members(token)}]"
+        return re.sub(r"\\.", members, token[0]) if token[0].startswith("[") else token[0]
 
-    def matches(self, path: str, start: str, folder: bool) -> bool:
-        """Models write a glob from the folder they named or from the root, so both are tried."""
-        names = {path, path.removeprefix(start + "/")}
-        return any(self._patterns.matching(fold(name), folder) for name in names) == self.wanted
+    return _TOKENS.sub(rewrite, source)
 
 
-def _widen(token: re.Match[str]) -> str:
-    text = token[0]
-    if text.startswith("["):
-        return re.sub(r"\\.", lambda escape: _WIDE.get(escape[0], escape[0]), text)
-    wide = _WIDE.get(text.lower())
-    return text if wide is None else f"[{wide}]" if text.islower() else f"[^{wide}]"
+def _outline(regex: str) -> str:
+    r"""The pattern with "#" for each class, quotation and escape but \b, \B and \n, so it is easily read."""
+    return _TOKENS.sub(lambda token: token[0] if token[0] in (r"\b", r"\B", r"\n") else "#", regex)
 
 
 def _in_either_form(token: re.Match[str]) -> str:
@@ -82,21 +66,38 @@ def _in_either_form(token: re.Match[str]) -> str:
 
 def _in_re2_syntax(pattern: str) -> str:
     r"""Most people find Chinese with [\u4e00-\u9fa5], which RE2 spells with \x{4e00}."""
-    pattern = _BEYOND_ASCII.sub(_in_either_form, pattern)
-    return "(?m)" + _ESCAPES.sub(lambda found: rf"\x{{{found[1]}}}" if found[1] else found[0], pattern)
+
+    def respell(found: re.Match[str]) -> str:
+        code = found[1] or found[2]
+        return rf"\x{{{code}}}" if code else _ENDS.get(found[0], found[0])
+
+    return "(?m)" + _ESCAPES.sub(respell, _BEYOND_ASCII.sub(_in_either_form, pattern))
 
 
 class LineMatcher:
-    """Finds the matching lines of a whole buffer, which is many times as fast as trying each line."""
+    """Finds the matching lines of a whole buffer, which is many times as fast as trying each line.
+
+    Raises ToolError for a pattern that is wrong or too large, or that could not find what it asks for.
+    """
 
     def __init__(self, pattern: str, literal: bool, ignore_case: bool) -> None:
         import re2
 
         self._pattern = pattern
-        self.beyond_ascii = not pattern.isascii() or bool(re.search(r"\\([pPu]|x\{)", pattern))
-        if "\n" in pattern:
-            raise _bad(pattern, "lines are searched one at a time. Search for one of its lines.")
+        self.beyond_ascii = not pattern.isascii() or bool(re.search(r"\\([pPuU]|x[{89a-fA-F])", pattern))
+        outline = "" if literal else _outline(pattern)
+        if "\n" in pattern or re.search(r"\\n(?![?*])", outline):
+            raise bad_pattern(pattern, "lines are searched one at a time. Send one line, with $ for its end.")
+        # RE2's \b knows only ASCII words. Next to an ASCII letter or digit, it misses nothing.
+        has_unsure_edge = bool(re.search(r"\\B|(?<!\w)\\b(?!\w)", outline, re.ASCII))
+        if has_unsure_edge and self.beyond_ascii:
+            raise bad_pattern(pattern, rf"\b works only next to an ASCII letter or digit. {EDGES}")
+        self._has_class_at_edge = has_unsure_edge and bool(re.search(r"\\[BwdSD]|\[\^|(?<!\\)\.", pattern))
+        self.may_have_missed_words = False
+        r"""Whether a pattern such as \b\w+\b has met text beyond ASCII."""
         source = restore_hidden(pattern)
+        if not literal:  # RE2 would take {,3} for plain text.
+            source = _AT_MOST.sub(lambda found: "{0" + found[1] if found[1] else found[0], source)
         as_regex = re.escape(source) if literal else source
         if literal and unicodedata.normalize("NFD", source) != source:
             source, literal = as_regex, False
@@ -111,12 +112,11 @@ class LineMatcher:
         classes_as_one = re.sub(r"\\[pP](\{\^?\w+\}|\w)|(\\.)", lambda found: found[2] or r"\d", source)
         instructions = 1 if literal else self._compile(classes_as_one).programsize
         if instructions > MAX_INSTRUCTIONS:
-            raise _bad(pattern, "it is too large. Use smaller repeat counts.")
+            raise bad_pattern(pattern, "it is too large. Use smaller repeat counts.")
         self.longest_line = min(MAX_LINE_BYTES, MAX_STEPS // instructions)
         """A longer one is to be searched in pieces, with a look at the clock between them."""
-        # The wider classes are slow to compile, so they wait for text that needs them.
-        self._wide_source = source if literal else _TOKENS.sub(_widen, source)
-        self._wide_regex = self._regex if self._wide_source == source else None
+        self._source, self._has_classes = source, not literal and any(x in source for x in _CLASSES)
+        self._with_classes: dict[bool, Any] = {}
 
     def _compile(self, source: str) -> Any:
         import re2
@@ -128,15 +128,24 @@ class LineMatcher:
                 error.args[0].decode("utf-8", "replace") if isinstance(error.args[0], bytes) else "bad text"
             )
             advice = "RE2 has no look-around and no back-references. For plain text, set literal to true."
-            raise _bad(self._pattern, f"{quote(cause.replace('(?m)', '', 1))}. {advice}") from None
+            raise bad_pattern(self._pattern, f"{quote(cause.replace('(?m)', '', 1))}. {advice}") from None
+
+    def _regex_for(self, lines: bytes) -> Any:
+        """The classes of all Unicode are slow to compile, so they wait for text that needs them."""
+        if self._has_class_at_edge and not lines.isascii():
+            self.may_have_missed_words = True
+        if not self._has_classes:
+            return self._regex
+        is_ascii = lines.isascii()
+        if is_ascii not in self._with_classes:
+            self._with_classes[is_ascii] = self._compile(_with_pythons_classes(self._source, is_ascii))
+        return self._with_classes[is_ascii]
 
     def find(self, lines: bytes) -> Iterator[tuple[int, int, int]]:
         """For each matching line: where it starts, where its first match does, and where it ends."""
         if self._sieve and not self._sieve(lines):
             return
-        if self._wide_regex is None and not lines.isascii():
-            self._wide_regex = self._compile(self._wide_source)
-        regex, position = self._wide_regex or self._regex, 0
+        regex, position = self._regex_for(lines), 0
         while position < len(lines) and (found := regex.search(lines, position)):
             at = found.start()
             start, end = lines.rfind(b"\n", 0, at) + 1, lines.find(b"\n", at)

@@ -1,19 +1,43 @@
 """Which entries of a tree a listing or a search is about: those that match, and that git does not ignore."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator
 
 from safetools.errors import ToolError
 from safetools.gates.workspace import File, Folder, Tree, Workspace
 from safetools.guards.path.patterns import Patterns
-from safetools.tools.files.matching import Glob
+from safetools.tools.files.globs import Glob, readings
 
 MAX_GITIGNORE_BYTES = 100_000
 
 
+def _as_git_reads(line: str) -> str:
+    """Git drops only spaces from the end of a line. pathspec drops any white space, unless it is in [ ]."""
+    characters = re.findall(r"\\?.", line.removesuffix("\r"))
+    while characters and characters[-1] == " ":
+        characters.pop()
+    if characters and characters[-1][-1].isspace():
+        characters[-1] = f"[{characters[-1][-1]}]"
+    return "".join(characters)
+
+
 @functools.lru_cache(maxsize=16)
 def _parse(data: bytes) -> Patterns:
-    return Patterns((("", line) for line in data.decode("utf-8-sig", "replace").splitlines()), lenient=True)
+    """Git compares bytes, so here each character of a pattern or a path stands for one byte."""
+    lines = data.removeprefix("\ufeff".encode()).decode("latin-1").split("\n")
+    return Patterns((("", _as_git_reads(line)) for line in lines), lenient=True)
+
+
+def meant(workspace: Workspace, tree: Tree, glob: str) -> str:
+    """The first of a glob's readings that fits some name in the tree, or else the last."""
+    *literal, last = readings(glob)
+    for reading in literal:
+        with workspace.tree(tree.path) as trial:
+            trial.deadline = tree.deadline
+            if any(Selection(workspace, trial, Glob(reading.removeprefix("!")))):
+                return reading
+    return last
 
 
 class Selection:
@@ -21,12 +45,12 @@ class Selection:
 
     def __init__(self, workspace: Workspace, tree: Tree, glob: Glob | None) -> None:
         self.ignored = 0
-        self._workspace, self.tree, self._glob = workspace, tree, glob
+        self._workspace, self.tree, self.glob = workspace, tree, glob
         # Each .gitignore in force, outermost first, with the prefix of its folder.
         self._in_force: list[tuple[str, Patterns]] = []
 
     def __iter__(self) -> Iterator[tuple[Folder, str, str]]:
-        tree, glob = self.tree, self._glob
+        tree, glob = self.tree, self.glob
         obeys_git = tree.is_folder and not self._starts_ignored()
         start = "" if tree.path == "." else tree.path + "/"
         for folder in tree:
@@ -64,7 +88,8 @@ class Selection:
 
     def _is_ignored(self, path: str, folder: bool) -> bool:
         for prefix, patterns in reversed(self._in_force):
-            if matches := patterns.matching(path[len(prefix) :], folder):
+            below = path[len(prefix) :].encode("utf-8", "surrogateescape").decode("latin-1")
+            if matches := patterns.matching(below, folder):
                 return not matches[-1].negated
         return False
 

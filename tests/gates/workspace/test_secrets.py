@@ -38,7 +38,8 @@ def test_secrets_are_in_no_listing_search_or_suggestion(tree):
     tools = tree.tools(deny=["private/"])
     assert tools.list_files().text == "a/\na/ok"
     assert tools.search_files(pattern=SECRET).text == "[No matches.]"
-    assert tools.search_files(pattern=SECRET, glob=".env").text == "[No matches.]"
+    hidden, absent = (tools.search_files(pattern=SECRET, glob=glob).text for glob in (".env", ".none"))
+    assert hidden == absent.replace(".none", ".env") and hidden.startswith("[No file fits")
     assert tools.list_files(path="private").code == "path.denied"
     for near in ("env", "a/id_rs", "privat"):
         assert "Did you mean" not in tools.read_file(path=near).text

@@ -303,3 +303,125 @@ def test_a_glob_that_names_a_folder_means_what_it_holds(tree, glob, found):
 def test_an_accent_is_found_whether_it_is_stored_apart_or_not(tree, pattern, literal):
     tools = tree.fill({"f": "café (1)\ncafe\u0301 (2)\ncafe (3)\n"}).tools()
     assert tools.search_files(pattern=pattern, literal=literal).text == "f:1:café (1)\nf:2:cafe\u0301 (2)"
+
+
+ROUTES = [
+    "app/[slug]/page.tsx",
+    "app/s/page.tsx",
+    "app/[...all]/a.js",
+    "[post-id].ts",
+    "a[1].c",
+    "a1.c",
+    "b.h",
+]
+
+
+@pytest.mark.parametrize(
+    ("glob", "found"),
+    [
+        ("app/[slug]/page.tsx", ["app/[slug]/page.tsx"]),
+        ("**/[slug]/*.[jt]sx", ["app/[slug]/page.tsx"]),
+        ("app/[...all]/**", ["app/[...all]/a.js"]),
+        (r"app/\[slug\]/*", ["app/[slug]/page.tsx"]),
+        ("[post-id].ts", ["[post-id].ts"]),
+        ("a[1].c", ["a[1].c"]),
+        ("app/[st]/page.tsx", ["app/s/page.tsx"]),
+        ("*.[ch]", ["a1.c", "a[1].c", "b.h"]),
+        ("*.{js, h}", ["b.h", "app/[...all]/a.js"]),
+    ],
+)
+def test_brackets_in_a_glob_are_a_name_if_there_is_one_and_else_a_set(tree, glob, found):
+    tools = tree.fill(dict.fromkeys(ROUTES, "x")).tools()
+    assert tools.list_files(pattern=glob).text.split() == found
+    assert tools.search_files(pattern="x", glob=glob).text.split() == [f"{path}:1:x" for path in found]
+
+
+@pytest.mark.parametrize(
+    "glob", ["*.ts,*.tsx", "*.ts *.tsx", "*.ts|*.tsx", ".ts", "ts", r".*\.ts$", "*.{ts}"]
+)
+def test_a_glob_that_fits_no_file_is_answered_with_the_form_to_send(tree, glob):
+    tools = tree.fill({"a.ts": "x", "b.tsx": "x", "ts": None}).tools()
+    text = tools.search_files(pattern="x", glob=glob).text
+    assert text.startswith("[No file fits the glob") and '"*.{ts,tsx}"' in text
+    assert glob == "ts" or '"*.{ts,tsx}"' in tools.list_files(pattern=glob).text
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"\bзаказ\b", r"\bcafé\b", r"\b(order|заказ)\b", r"\b[а-я]+", r"\b\p{L}+", r"зак\Bаз"]
+)
+def test_a_word_edge_beyond_ascii_is_refused_with_what_to_send(tree, pattern):
+    tools = tree.fill({"f": "заказ\nзаказы\nмой заказ, да"}).tools()
+    result = tools.search_files(pattern=pattern)
+    assert result.code == "file.bad_pattern" and r"(?:^|\W)" in result.text and r"(?:\W|$)" in result.text
+    assert tools.search_files(pattern=r"(?:^|\W)заказ(?:\W|$)").text == "f:1:заказ\nf:3:мой заказ, да"
+
+
+def test_a_word_edge_that_may_have_missed_something_is_pointed_out(tree):
+    tools = tree.fill({"a": "TODO 修复\nзаказ", "b": "order"}).tools()
+    assert "knows only ASCII words" in tools.search_files(pattern=r"\b\w{5}\b").text
+    assert tools.search_files(pattern=r"\b\w{5}\b", path="b").text == "b:1:order"
+    assert tools.search_files(pattern=r"\bTODO\b.*修复").text == "a:1:TODO 修复"
+    assert tools.search_files(pattern=r"\b(TODO|FIXME)\b").text == "a:1:TODO 修复"
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [r"a\nb", r"a\r?\nb", r"a\r$", r"a[\r\n]+b", r"a\x0ab", r"(?s)a.*b", r"a[\s\S]*b", r"a(.|\n)*b"],
+)
+def test_a_pattern_for_several_lines_is_told_why_it_finds_nothing(tree, pattern):
+    assert (
+        "searched one at a time" in tree.fill({"f": "a\r\nb\r\n"}).tools().search_files(pattern=pattern).text
+    )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line"),
+    [
+        (r"^[^\W\d]+$", "汉字"),
+        (r"(?i)^[^\W\d]+$", "και"),
+        (r"^a[^\S]b", "a\u3000b"),
+        (r"a[^\n]b\n?", "a-b"),
+        (r"a\\nb", r"a\nb"),
+        (r"\Aab\Z", "ab"),
+        (r"^ab{,2}c", "abbc"),
+        (r"\U0001F600", "😀"),
+    ],
+)
+def test_patterns_as_people_write_them_for_python(tree, pattern, line):
+    assert tree.fill({"f": f"12\n{line}\n，"}).tools().search_files(pattern=pattern).text == f"f:2:{line}"
+
+
+def test_what_was_not_searched_is_named(tree):
+    tools = tree.fill({"d/a": b"hit\0\0\1", "d/b": b"%PDF-hit", "d/l": Link("../c"), "c": "hit"}).tools()
+    skipped = '[Skipped 2 binary files: "d/a", "d/b".]'
+    assert tools.search_files(pattern="hit").text == f"c:1:hit\n\n{skipped}"
+    assert tools.search_files(pattern="hit", path="d").text.startswith(
+        f'[No matches.]\n{skipped}\n[Links were not followed: "d/l".'
+    )
+    assert "plain text" in tools.search_files(pattern=r"\<hit\>").text
+
+
+@pytest.mark.parametrize("after", ["", "x" * 900_000 + "hit"], ids=["last", "first"])
+def test_the_column_is_true_in_a_line_that_is_searched_in_pieces(tree, after):
+    tools = tree.fill({"f": "top\n" + "中" * 700_000 + f"hit{after}\nhit"}).tools()
+    first, second = rows(tools.search_files(pattern="hit|y{1000}"))
+    assert first.startswith(f"f:2:[from column 699901] …{'中' * 100}hit") and second == "f:3:hit"
+    assert tools.read_file(path="f", offset=2, column=699_901).text.startswith(f"2\t{'中' * 100}hit")
+
+
+def test_only_a_line_feed_ends_a_line_of_gitignore(tree):
+    names = ["a", "b", "c", "d", "e", "e\t", "f", "f ", "g", "h", "报"]
+    ignore = "# page\fa\nb\x85c\nd\u2028x\ne\t\nf\\  \ng  \r\n#\rh\n报"
+    tools = tree.fill({".gitignore": ignore, **dict.fromkeys(names, "")}).tools()
+    assert tools.list_files().text.split("\n") == [".gitignore", "a", "b", "c", "d", "e", "f", "h"]
+
+
+@pytest.mark.claim(id="FILE-5")
+@pytest.mark.parametrize("form", ["{}", "*.{}", "*{}*", "**/{}/**/*.tmp", "src/generated/cache/{}/*"])
+def test_a_long_gitignore_is_quick(tree, form):
+    words = [f"{n * 2_654_435_761 % 16**7:07x}" for n in range(6_000)]
+    ignore = "".join(form.format(word) + "\n" for word in words[:3_000]) + "ignored"
+    tools = tree.fill({".gitignore": ignore, "ignored": "", **dict.fromkeys(words[3_000:], "")}).tools()
+    started = time.process_time()
+    assert tools.list_files(pattern="*i*").text == ".gitignore"
+    assert time.process_time() - started < 3

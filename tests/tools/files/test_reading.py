@@ -92,7 +92,7 @@ def test_a_binary_file_gives_its_type_and_size(tree, name, data, kind):
     assert tools.read_file(path=name).text.startswith(f'"{name}" is a binary file ({kind}) of 10 bytes.')
     assert tools.edit_file(path=name, old="P", new="Q").code == "file.binary"
     assert tools.search_files(pattern=".", path=name).code == "file.binary"
-    assert tools.search_files(pattern=".").text == "[No matches.]"
+    assert tools.search_files(pattern=".").text == f'[No matches.]\n[Skipped 1 binary file: "{name}".]'
 
 
 @pytest.mark.claim(id="PATH-2")
@@ -130,3 +130,7 @@ def test_a_backslash_works_in_an_old_name_and_makes_no_new_one(tree):
     for path in ("out\\报告.txt", "C:/Users/报告.txt"):
         assert tools.write_file(path=path, content="").code == "path.invalid"
     assert tree.snapshot() == {"a\\b": b"y"}
+
+
+def test_column_0_is_the_first(tree):
+    assert tree.fill({"f": "ab"}).tools().read_file(path="f", column=0).text == "1\tab"
