@@ -34,11 +34,13 @@ def bad_pattern(pattern: str, reason: str) -> ToolError:
 @functools.cache
 def _members(escape: str, is_ascii: bool) -> str:
     r"""What Python's `re` takes a class such as \w for, as ranges for RE2, whose own classes are ASCII."""
-    codes = array.array("I", range(128 if is_ascii else 0x110000))
+    codes = array.array("I", range(128 if is_ascii else 0x40000))
     # Ignoring case, RE2 takes this accent for the letter iota, and \W would then match that letter.
     characters = codes.tobytes().decode("utf-32", "surrogatepass").replace("\u0345", "\u03b9")
     runs = re.finditer(escape + "+", characters)
-    return "".join(rf"\x{{{run.start():x}}}-\x{{{run.end() - 1:x}}}" for run in runs)
+    ranges = "".join(rf"\x{{{run.start():x}}}-\x{{{run.end() - 1:x}}}" for run in runs)
+    # Unicode has no letter, digit or space in its higher planes, which would take most of the time.
+    return ranges.replace("{3ffff}", "{10ffff}")
 
 
 def _with_pythons_classes(source: str, is_ascii: bool) -> str:
