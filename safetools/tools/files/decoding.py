@@ -1,6 +1,7 @@
 """Bytes to text, in the same way for reading, searching and editing."""
 
 import codecs
+import functools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -77,14 +78,19 @@ def _is_ascii_text(data: bytes) -> bool:
 def _fits(sample: bytes, encoding: Encoding) -> bool:
     """Whether every byte has a meaning. A sample of full length may end inside a character."""
     try:
-        codecs.getincrementaldecoder(encoding.codec)().decode(sample, len(sample) < SAMPLE_BYTES)
-    except UnicodeError:
-        return False
+        sample.decode(encoding.codec)
+    except UnicodeDecodeError as error:
+        return len(sample) == SAMPLE_BYTES and error.start > SAMPLE_BYTES - 4
     return True
 
 
-def _detect(sample: bytes) -> Encoding | None:
-    """What chardet takes it for, or None for binary data.
+def _is_utf8(sample: bytes) -> bool:
+    return not _shifts(sample) and (sample.isascii() or _fits(sample, _UTF8))
+
+
+@functools.lru_cache(maxsize=128)  # Each page, search and edit of a file asks again.
+def _detect(sample: bytes, among: tuple[str, ...] | None = None) -> Encoding | None:
+    """What chardet takes it for, of these encodings or of all. None if it is text in none of them.
 
     It is not shown colour codes, which it takes for binary data, nor lines of ASCII, which would make source
     code with a few foreign comments look English. A line that may declare the encoding stays.
@@ -95,14 +101,20 @@ def _detect(sample: bytes) -> Encoding | None:
     if 0 not in sample:  # UTF-16 cannot be split into lines before it is decoded.
         lines = sample.splitlines(keepends=True)
         sample = b"".join(line for line in lines if not _is_ascii_text(line) or _DECLARATION.match(line))
-    name = chardet.detect(sample, prefer_superset=True, exclude_encodings=["utf-7"])["encoding"]
+    name = chardet.detect(
+        sample,
+        prefer_superset=True,
+        include_encodings=among,
+        exclude_encodings=["utf-7"],
+        no_match_encoding=None,
+    )["encoding"]
     return Encoding(codecs.lookup(name).name, name) if name else None
 
 
 def guess(sample: bytes) -> Encoding:
     """The encoding of any bytes, judged by their start. Only valid UTF-8 is taken as certain."""
     sample = sample[:SAMPLE_BYTES]
-    if 0 not in sample and not _shifts(sample) and _fits(sample, _UTF8):
+    if 0 not in sample and _is_utf8(sample):
         return _UTF8
     return _detect(sample) or Encoding("utf-8", "utf-8")
 
@@ -130,8 +142,8 @@ class Text:
         self.is_binary = not self._is_settled and kind_of(head) is not None
         first_nul = -1 if self._is_settled or self.is_binary else head.find(0, 0, _START_BYTES)
         if first_nul >= 0 and head.find(0, first_nul + 1, _START_BYTES) >= 0:
-            # Several NUL bytes are binary data, or UTF-16 or UTF-32, or strays in other text.
-            found = _detect(head[:_START_BYTES])
+            # Several NUL bytes are binary data, or UTF-16 or UTF-32, or strays in UTF-8.
+            found = _detect(head[:_START_BYTES], among=("ascii", *_MARKS.values()))
             self.is_binary = found is None
             if found and found.is_wide:
                 self.encoding, self._is_settled = found, True
@@ -161,11 +173,14 @@ class Text:
 
     def _settle(self, chunk: bytes, offset: int) -> None:
         """Name the encoding, by a sample that starts in the block where the ASCII ends."""
-        blocks = range(0, len(chunk), _BLOCK_BYTES)
-        first = next(x for x in blocks if not _is_ascii_text(chunk[x : x + _BLOCK_BYTES + 1]))
+        start = 0
+        while _is_ascii_text(chunk[start : start + _BLOCK_BYTES + 1]):
+            start += _BLOCK_BYTES
         # This file is not UTF-16, and must not seem so: the sample starts a byte early, so never with
         # a byte-order mark, and has spaces for NULs.
-        sample = self._file.read(max(offset + first - 1, 0), SAMPLE_BYTES).replace(b"\0", b" ")
+        start = max(offset + start - 1, 0)
+        sample = self._file.read(start, SAMPLE_BYTES) if start else chunk[:SAMPLE_BYTES]
+        sample = sample.replace(b"\0", b" ")
         self.encoding, self._is_settled = guess(sample), True
         if self.encoding.guess and self._likely and not self._likely.is_wide and _fits(sample, self._likely):
             self.encoding = self._likely
@@ -173,9 +188,9 @@ class Text:
     def chunks(self) -> Iterator[bytes]:
         """The text in UTF-8, with LF for each line ending. A byte that means nothing is kept as it is."""
         held = b""
-        # Most files are one chunk of ASCII, with nothing to name or convert.
+        # Most files are one chunk of UTF-8, with nothing to name or convert.
         is_short = len(self._head) == self._file.size and not self._is_settled
-        for chunk in (self._head,) if is_short and _is_ascii_text(self._head) else self._in_utf8():
+        for chunk in (self._head,) if is_short and _is_utf8(self._head) else self._in_utf8():
             if held or _CR in chunk:
                 # The LF of a CRLF may be in the next chunk.
                 chunk, held = (held + chunk[:-1], b"\r") if chunk.endswith(b"\r") else (held + chunk, b"")

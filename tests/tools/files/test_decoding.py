@@ -126,6 +126,14 @@ def test_one_nul_or_colour_codes_do_not_make_a_file_binary(tree, line, frame, co
     assert tools.search_files(pattern=line).text.startswith("f:")
 
 
+def test_several_nuls_are_binary_unless_the_rest_is_unicode_text(tree):
+    sound, log = b"\0\0" + bytes(range(128, 256)) * 20, "started\n" * 50 + "\0\0"
+    tools = tree.fill({"sound": sound, "log": log, "zh": CHINESE + log}).tools()
+    assert "is a binary file" in tools.read_file(path="sound").text
+    assert tools.read_file(path="log").text.startswith("1\tstarted")
+    assert tools.read_file(path="zh").text.startswith(f"1\t{CHINESE}")
+
+
 def test_chardet_is_not_imported_for_utf8(tree):
     tree.fill({"a": "\x1b[31mred", "b": CHINESE * 9_000, "c": CHINESE.encode("utf-16"), "d": b"%PDF-\0\0"})
     code = (
