@@ -42,7 +42,9 @@ def describe(place: Place, data: bytes | None = None, source: Place | None = Non
     """The record of writing `data` to the place, of moving `source` there, or else of deleting it."""
     caller = CALLER.get()
     folders = max(len(place.parts) - len(place.folders), 0) if place.status is None else 0
-    change = Change(os.urandom(6).hex(), now(), caller and caller.id, "delete", place.path, None, folders)
+    change = Change(
+        os.urandom(6).hex(), now(), caller.id if caller else None, "delete", place.path, None, folders
+    )
     added = folders * _BLOCK
     if source is not None:
         return change._replace(

@@ -118,7 +118,7 @@ def check_guess(document: Document, new: str) -> None:
 def check_named(document: Document, file: File, new: str) -> None:
     """A model may pass on the encoding of the last file. Text in two encodings reads in neither."""
     own = Text(file)
-    if not own.mark:
+    if not own.mark and not own.encoding.is_wide:
         beyond_ascii = len(document.data.translate(None, bytes(range(128))))
         is_utf8 = document.data.decode("utf-8", "ignore").encode() == document.data
         if new.isascii() or not is_utf8 or beyond_ascii < _SURE_UTF8_BYTES:

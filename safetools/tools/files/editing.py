@@ -174,7 +174,7 @@ def replace(
         kept = document.stored[chars_done:start]
         # Copied and not encoded anew: Shift-JIS has two spellings for some characters.
         kept_end = bytes_done + len(document.encode(kept))
-        if document.encoding.guess and document.encoding.codec != "utf-8":
+        if document.encoding.guess and not document.encoding.codec.startswith(("utf", "iso2022")):
             shared = document.stored[document.stored_at(position) : start]
             _check_whole_character(document, kept_end - len(document.encode(shared)))
         data += document.data[bytes_done:kept_end] + document.encode(added)
@@ -182,7 +182,13 @@ def replace(
         chars_done, bytes_done = end, kept_end + len(document.encode(document.stored[start:end]))
         check_size(len(data))
     data += document.data[bytes_done:]
-    if document.decode(bytes(data)) != expected.getvalue() + document.stored[chars_done:]:
+    expected.write(document.stored[chars_done:])
+    if document.encoding.is_stateful:
+        # Its bytes cannot be spliced. The whole is encoded anew, if that leaves the old text's bytes alone.
+        if document.encode(document.stored) != document.data:
+            raise document.unfaithful()
+        data = bytearray(document.encode(expected.getvalue()))
+    if document.decode(bytes(data)) != expected.getvalue():
         raise document.unfaithful()
     if data == document.data:
         message = (
