@@ -48,6 +48,13 @@ class Context(NamedTuple):
     """Where this call was cleared to send. None: nothing may leave."""
 
 
+def unconverted(func: Callable[..., Any]) -> Callable[..., Any]:
+    """The host's own function, if `@tool` has wrapped it in a `hints.Converting`, and otherwise `func`."""
+    # Importing `hints` is slow, and until it has been imported nothing can be a Converting.
+    converting: Any = getattr(sys.modules.get("safetools.hints"), "Converting", ())
+    return func.function if isinstance(func, converting) else func
+
+
 @dataclass(frozen=True)
 class Tool:
     """A function that a model may call. `func` gets the validated arguments by keyword.
@@ -131,7 +138,7 @@ class Tool:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the function as Python would, with no guard, so that `@tool` leaves it usable."""
-        return getattr(self.func, "function", self.func)(*args, **kwargs)
+        return unconverted(self.func)(*args, **kwargs)
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickle finds a function by its name, and under `@tool` that name now holds a Tool.

@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 import tempfile
 from pathlib import Path
 
@@ -58,6 +59,33 @@ def test_an_integer_that_is_spelt_as_a_float_arrives_as_that_integer(digits, exp
     tool = toy(parameters={"type": "object", "properties": {"n": {"type": "integer"}}})
     assert Registry([tool]).call("toy", f'{{"n": {digits}e{exponent}}}') == "done"
     assert repr(tool.func.calls[0]["n"]) == repr(digits * 10**exponent)
+
+
+@pytest.mark.claim(id="ARG-5")
+@given(st.lists(st.text('\n\r\t"\\n,中'), max_size=3), st.sampled_from([None, "\t"]), st.data())
+def test_raw_line_breaks_are_read_as_pythons_lenient_parser_reads_them(pieces, indent, data):
+    """The pieces are spelt as JSON with some escapes undone, or put between quotes as they are."""
+    raw = {r"\n": "\n", r"\r": "\r", r"\t": "\t"}
+    text = json.dumps({"a": pieces}, indent=indent)
+    text = re.sub(r"\\.", lambda x: data.draw(st.sampled_from([x[0], raw.get(x[0], x[0])])), text)
+    text = data.draw(st.sampled_from([text, text, '{"a": ["\n' + '", "'.join(pieces) + '"]}']))
+    tool = toy(parameters={"type": "object", "properties": {"a": {"type": "array"}}})
+    result = Registry([tool]).dispatch("toy", text)
+    event(result.code or "accepted")
+    try:
+        assert tool.func.calls == [json.loads(text, strict=False)]
+    except json.JSONDecodeError:
+        assert result.code == "call.invalid_json"
+
+
+@pytest.mark.claim(id="ARG-5")
+@given(strategies.schemas, st.sampled_from(["integer", "number", "boolean"]), st.data())
+def test_an_empty_optional_number_is_left_out_and_nothing_else_is(schema, kind, data):
+    value = data.draw(strategies.fitting(schema))
+    tool = toy(parameters={**schema, "properties": {**schema["properties"], "page": {"type": kind}}})
+    assert Registry([tool]).call("functions.toy", {**value, "page": ""}) == "done"
+    assert oracles.same_json(value, tool.func.calls[0])
+    event("accepted")
 
 
 @pytest.mark.claim(id="ARG-3")

@@ -9,7 +9,7 @@ import jsonschema_rs
 from pydantic_core import from_json, to_json
 
 from safetools.errors import ConfigError, Refused
-from safetools.guards.repair import Shape, repair
+from safetools.guards.repair import Shape, read_json, repair
 from safetools.guards.text import quote
 from safetools.schema import Schema, always_applied, branching, same_level, trials
 
@@ -43,7 +43,7 @@ def _parse(raw: object, wrappers: int = 2) -> dict[str, Any]:
         message = f"The arguments are {len(data):,} bytes, over the limit of {MAX_BYTES:,}. Send less."
         raise Refused(message, "call.too_large")
     try:
-        value = from_json(data, allow_inf_nan=False)
+        value = read_json(data)
     except ValueError as error:
         value = _unwrap(data, str(error))
     if type(value) is dict:

@@ -1,5 +1,6 @@
 """Repairs for the ways in which models misspell arguments. None loses anything or changes a valid value."""
 
+import re
 from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
@@ -18,6 +19,10 @@ _TYPE_NAMES = {
     dict: "object",
 }
 _ANY = frozenset(_TYPE_NAMES.values())
+_NEVER_EMPTY = {"integer", "number", "boolean", "null"}
+
+# A match stops before a backslash that a raw line break follows. That has two readings, and so stays invalid.
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\[^\n\r\t])*+"?')
 
 
 def _unfold(root: Schema, schemas: list[Any]) -> dict[int, Schema]:
@@ -81,12 +86,13 @@ class Shape:
             self._children[key] = self._child([_item(option, key) for option in self._of_type("array")])
         return self._children[key]
 
-    def may_omit_null(self, name: str) -> bool:
-        return (
-            name in self._named
-            and "null" not in self.field(name).types
-            and any(name not in option.get("required", ()) for option in self._of_type("object"))
-        )
+    def means_absent(self, name: str, value: Any) -> bool:
+        """Whether this is an optional field that holds a null it cannot take, or "" for a number or flag."""
+        if name not in self._named or value not in (None, ""):
+            return False
+        types = self.field(name).types
+        unwanted = "null" not in types if value is None else types <= _NEVER_EMPTY
+        return unwanted and any(name not in option.get("required", ()) for option in self._of_type("object"))
 
     def allows(self, value: Any) -> bool:
         name = _TYPE_NAMES[type(value)]
@@ -117,15 +123,29 @@ def _item(schema: Schema, index: int) -> Any:
     return leading[index] if index < len(leading) else schema.get("items", True)
 
 
+def _escaped(string: re.Match[bytes]) -> bytes:
+    return string[0].replace(b"\n", rb"\n").replace(b"\r", rb"\r").replace(b"\t", rb"\t")
+
+
+def read_json(data: bytes) -> Any:
+    """Parse JSON whose strings may hold raw line breaks and tabs. Raises ValueError for any other fault."""
+    try:
+        return from_json(data, allow_inf_nan=False)
+    except ValueError as error:
+        if not str(error).startswith("control character"):
+            raise
+    return from_json(_JSON_STRING.sub(_escaped, data), allow_inf_nan=False)
+
+
 def _decoded(text: str) -> Any:
     try:
-        return from_json(text.lower() if text in ("True", "False") else text, allow_inf_nan=False)
+        return read_json((text.lower() if text in ("True", "False") else text).encode())
     except ValueError:
         return text
 
 
 def repair(value: Any, shape: Shape, levels: int) -> Any:
-    """`value`, with strings read as the type that is wanted and unwanted nulls left out."""
+    """`value`, with strings read as the type that is wanted and fields that mean nothing left out."""
     if levels < 0:  # too deep already, and refused for it
         return value
     if type(value) is str and not shape.allows(value):
@@ -140,6 +160,6 @@ def repair(value: Any, shape: Shape, levels: int) -> Any:
         return {
             name: repair(item, shape.field(name), levels - 1)
             for name, item in value.items()
-            if item is not None or not shape.may_omit_null(name)
+            if not shape.means_absent(name, item)
         }
     return value

@@ -60,10 +60,12 @@ class Call:
         self._stranded = not state_returns and chat.is_stranded()
         self._used = False
         try:
-            entry = chat._entries.get(name)
+            # OpenAI's models see their tools in a namespace, and sometimes send it. No tool's name has a dot.
+            entry = chat._entries.get(name) or chat._entries.get(name.removeprefix("functions."))
             if entry is None:
                 raise failures.unknown_tool(chat._masks.apply(name), chat._entries)
             self._entry: Entry = entry
+            self.name = name = entry.tool.name
             self.arguments = arguments = entry.check(raw)
             if entry.writes and chat._masks.spellings:
                 chat._masks.check_not_written(arguments)

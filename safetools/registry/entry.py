@@ -6,7 +6,7 @@ from safetools.errors import ConfigError
 from safetools.guards.arguments import ArgumentGuard
 from safetools.guards.flow.state import ANYWHERE
 from safetools.schema import takes_free_text
-from safetools.tool import Tool
+from safetools.tool import Tool, unconverted
 
 
 def _check_signature(tool: Tool, key: str, guard: ArgumentGuard) -> None:
@@ -41,7 +41,7 @@ class Entry:
                     _check_signature(tool, key, guard)
                 elif not guard.takes_extras and (unknown := set(value or ()) - set(guard.names)):
                     raise ConfigError(f"{key} names {', '.join(sorted(unknown))}, which its schema does not")
-            if inspect.isasyncgenfunction(getattr(tool.func, "function", tool.func)):
+            if inspect.isasyncgenfunction(unconverted(tool.func)):
                 raise ConfigError("its function is an async generator. Return the whole result")
             if tool.isolation is not None:
                 from safetools.gates.worker import Isolated
@@ -61,7 +61,7 @@ class Entry:
             from safetools.guards.flow.recipients import Recipients
 
             self.recipients = Recipients(tool.trusted)
-        self.is_async = inspect.iscoroutinefunction(getattr(self.func, "function", self.func))
+        self.is_async = inspect.iscoroutinefunction(unconverted(self.func))
 
     def __reduce__(self) -> tuple[type["Entry"], tuple[Tool]]:
         return Entry, (self.tool,)

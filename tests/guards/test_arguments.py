@@ -86,6 +86,34 @@ def test_arguments_as_models_send_them(raw, expected):
     assert same(check(raw), expected)
 
 
+@pytest.mark.claim(id="ARG-5")
+@pytest.mark.parametrize(
+    ("raw", "expected"),
+    [
+        ('{\n\t"s": "a\r\n\t中\\n\\"\n\\\\",\n"n": 1}', {"s": 'a\r\n\t中\n"\n\\', "n": 1}),
+        (b'{"s": "a\nb"}', {"s": "a\nb"}),
+        (json.dumps('```json\n{"s": "a\nb"}\n```'), {"s": "a\nb"}),
+        ({"point": '{"tag": "a\tb"}'}, {"point": {"tag": "a\tb"}}),
+        ({"n": "", "f": "", "b": "", "maybe": "", "level": "", "point": {"x": ""}}, {"point": {}}),
+        ({"n": "", "f": 0, "s": "", "either": ""}, {"f": 0, "s": "", "either": ""}),
+    ],
+)
+def test_arguments_whose_meaning_is_plain(raw, expected):
+    assert same(check(raw), expected)
+
+
+@pytest.mark.claim(id="ARG-5")
+def test_a_backslash_before_a_raw_newline_is_not_guessed_at():
+    assert "invalid escape" in refusal('{"s": "a\nb \\\nc"}').message
+
+
+@pytest.mark.claim(id="ARG-1")
+def test_a_required_number_is_never_left_out_and_nor_is_a_zero():
+    guard = ArgumentGuard(schema(["n"], n="integer", copies={"type": "integer", "minimum": 1}))
+    assert refusal({"n": ""}, guard).message.startswith('"n": the value is not of type "integer"')
+    assert refusal({"n": 1, "copies": 0}, guard).message.startswith('"copies": the value is less than')
+
+
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
 
 
@@ -151,7 +179,10 @@ def test_lists_are_repaired_down_to_the_last_level_and_strings_cannot_nest_past_
 @pytest.mark.parametrize(
     "raw",
     [
-        *[{"n": value} for value in (True, "true", 1.5, "1.5", "007", "5 apples", '"5"', "", "null", [1])],
+        *[{"n": value} for value in (True, "true", 1.5, "1.5", "007", "5 apples", '"5"', " ", "null", [1])],
+        *[{name: ""} for name in ("ints", "point", "extra")],
+        {"counts": {"a": ""}},
+        {"ints": [""]},
         {"f": "NaN"},
         {"n": "[1e999]"},
         {"b": 1},
@@ -192,6 +223,10 @@ def test_what_does_not_fit_is_refused(raw):
         (b'{"s": "\xff"}', "unicode"),
         ('{"s": "half a sent', "cut off"),
         ('{"n": 12', "cut off"),
+        ('{"s": "a line\nand half a', "cut off"),
+        ('{"s": "a\nb", "f": NaN}', "expected value"),
+        ('{"s": "no closing quote,\n"n": 1}', "expected `,`"),
+        ('{"s": "a\n\x00"}', "control character"),
         ('```json\n{"n": 1}', "expected value"),
         ('```\n{"n": 1}\n```\n```\n{"n": 2}\n```', "trailing"),
         ('{"n": 1}{"n": 2}', "trailing"),

@@ -96,6 +96,34 @@ def test_interrupts_pass_through(interrupt):
         result_of(interrupt())
 
 
+@pytest.mark.claim(id="ARG-5")
+def test_a_name_in_the_functions_namespace_is_that_tool(tmp_path):
+    asked = []
+    registry = Registry([toy(), toy("careful", approval=True)], log=tmp_path / "log", approver=asked.append)
+    assert registry.call("functions.toy") == "done"
+    assert not registry.dispatch("functions.careful").ok
+    assert [request.tool for request in asked] == ["careful"]
+    assert [line["tool"] for line in read_log(tmp_path / "log")] == ["toy", "toy", "careful"]
+    for name in ("functions.nope", "functions.", "other.toy", "functions.functions.toy"):
+        assert f'no tool named "{name}"' in registry.call(name)
+
+
+async def _coroutine():
+    return "inner"
+
+
+async def _generator():
+    yield "inner"
+
+
+@pytest.mark.parametrize("inner", [_coroutine, _generator, "text"])
+def test_a_callable_with_a_function_attribute_is_called_itself(inner):
+    tool = toy()
+    tool.func.function = inner
+    registry = Registry([tool])
+    assert [tool(), registry.call("toy"), asyncio.run(registry.acall("toy"))] == ["done"] * 3
+
+
 def test_an_unknown_tool_gets_the_nearest_names():
     registry = Registry([toy(name) for name in ("calculator", "read_file", "write_file")])
     assert registry.call("ReadFile", "{}") == (
