@@ -1,14 +1,18 @@
-"""What a tree is worth, by Fraction, Decimal and math alone, and whether a reply says so.
+"""What a tree is worth, by Fraction, Decimal, math and statistics alone, and whether a reply says so.
 
 A tree is a Fraction, "pi", "e", or a tuple of an operator or function name and its operands.
 """
 
+import datetime
 import decimal
 import math
 import operator
 import re
+import statistics
 from decimal import Decimal
 from fractions import Fraction
+from functools import reduce
+from itertools import pairwise
 
 MAX_BITS = 1_500
 
@@ -52,6 +56,9 @@ _SHARED = {
     "max": max,
     "sum": lambda *values: sum(values),
     "mean": lambda *values: sum(values) / len(values),
+    "median": lambda *values: statistics.median(values),
+    "variance": lambda *values: statistics.variance(values),
+    "pvariance": lambda *values: statistics.pvariance(values),
 }
 _EXACT = {
     **_SHARED,
@@ -116,6 +123,7 @@ _REAL = {
     **_SHARED,
     "^": operator.pow,
     "sqrt": Decimal.sqrt,
+    "stdev": lambda *values: statistics.variance(values).sqrt(),
     "cbrt": lambda x: (abs(x) ** (Decimal(1) / 3)).copy_sign(x),
     "exp": Decimal.exp,
     "ln": Decimal.ln,
@@ -203,3 +211,26 @@ def comma_readings(pieces, least, most):
         ):
             readings.append([Fraction(value.replace(",", "")) for value in values])
     return readings
+
+
+def chain(text):
+    """The value of whole numbers that are joined by minus and division signs."""
+    terms = [map(Fraction, term.split("/")) for term in re.split("[-−－]", text)]
+    return reduce(operator.sub, (reduce(operator.truediv, term) for term in terms))
+
+
+def _parses(text, form):
+    try:
+        return 1500 < datetime.datetime.strptime(text, form).year < 2200
+    except ValueError:
+        return False
+
+
+def may_hold_a_date(numbers, symbol):
+    """Whether `strptime` finds a date in this chain: with a full year, or alone and between slashes."""
+    runs = [" ".join(map(str, numbers[at : at + 3])) for at in range(len(numbers))]
+    runs = [re.sub(r"\b(29|30|31)\b", "28", run) for run in runs]  # 2025-2-30 reads as a date too
+    forms = ["%Y %m %d", "%m %d %Y", "%d %m %Y"]
+    forms += ["%m %d %y", "%d %m %y"] if symbol == "/" and len(numbers) == 3 else []
+    two_months = symbol == "-" and any(_parses(f"{a} {b}", "%Y %m") for a, b in pairwise(numbers[2:]))
+    return two_months or any(_parses(run, form) for run in runs for form in forms)

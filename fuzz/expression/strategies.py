@@ -1,5 +1,6 @@
 """Trees, the ways of writing them down, and text that is no expression at all."""
 
+import re
 from decimal import Decimal
 from fractions import Fraction
 
@@ -36,7 +37,7 @@ exact_trees = st.recursive(
         _node("+ - * / // %", tree, tree),
         _node("^ round", tree, _exponents),
         _node("neg neg abs floor ceil round percent", tree),
-        _many("min max sum mean gcd lcm", tree),
+        _many("min max sum mean gcd lcm median variance pvariance", tree),
     ),
     max_leaves=10,
 )
@@ -50,7 +51,7 @@ real_trees = st.recursive(
         _node("^", tree, _exponents),
         _node("sqrt cbrt exp ln log10 log2 sin cos tan atan asin acos radians degrees neg abs", tree),
         _node("asin acos exp", _node("sin cos", tree)),
-        _many("min max sum mean", tree),
+        _many("min max sum mean median stdev", tree),
     ),
     max_leaves=5,
 )
@@ -58,6 +59,9 @@ real_trees = st.recursive(
 _SUM, _PRODUCT, _SIGN, _POWER, _POSTFIX, _ATOM = range(6)
 _SYMBOLS = {"+": "+＋", "-": "-−－", "*": "*×＊", "/": "/÷／", "//": ["//"], "%": "%％"}
 _FULL_WIDTH = str.maketrans("0123456789.", "０１２３４５６７８９．")
+_NARROW = str.maketrans("０１２３４５６７８９／−－", "0123456789/--")
+# Such as 03/15, 2025-01 and 9/14/27. Tight chains of whole numbers have a property of their own.
+_DATE_LIKE = re.compile(r"\b0\d[-/]\d|\d[-/]0\d|\d[-/]\d\d?[-/]\d|\b(19|20)\d\d[-/]\d|\d/(19|20)\d\d\b", re.A)
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 
@@ -67,6 +71,7 @@ class _Writer:
     def __init__(self, random):
         self.pick = random.choice
         self.currency = self.pick("$€¥")
+        self.bases = self.pick([[], [], ["#x", "#X", "#o", "#b", "#_x"]])
 
     def at_least(self, level, tree, in_call):
         text, own = self.write(tree, in_call)
@@ -83,6 +88,7 @@ class _Writer:
         spellings += [plain + ("0" if "." in plain else ".0"), self.currency + plain]
         spellings += [plain[1:]] if plain.startswith("0.") else []
         spellings += [] if in_call else [f"{digits:,f}"] * 2
+        spellings += [format(int(value), base) for base in self.bases if value.denominator == 1]
         return self.pick(spellings)
 
     def call(self, name, operands):
@@ -118,7 +124,8 @@ class _Writer:
         left = self.at_least(_POSTFIX, base, in_call)
         if isinstance(exponent, Fraction) and exponent.denominator == 1 and self.pick([True, False]):
             return left + str(exponent).translate(_RAISED)
-        return left + self.pick(["^", "**", " ** ", "＾"]) + self.at_least(_SIGN, exponent, in_call)
+        symbols = ["**", " ** "] if self.bases else ["^", "**", " ** ", "＾"]  # 0xF^2 may be an XOR
+        return left + self.pick(symbols) + self.at_least(_SIGN, exponent, in_call)
 
     def binary(self, name, left, right, in_call):
         level = _SUM if name in "+-" else _PRODUCT
@@ -129,8 +136,9 @@ class _Writer:
             return self.bracket(self.number(left, in_call) + "π"), _ATOM
         # Without spaces, 7%-3 is a percent and 6÷2/3 has two readings.
         spaced = name == "%" or (name == "/" and isinstance(left, tuple) and left[0] == "/")
-        space = " " if spaced else self.pick(["", " ", "\u3000"])
         sides = self.at_least(level, left, in_call), self.at_least(level + 1, right, in_call)
+        spaced |= name in ("-", "/") and bool(_DATE_LIKE.search(name.join(sides).translate(_NARROW)))
+        space = " " if spaced else self.pick(["", " ", "\u3000"])
         return (space + self.pick(_SYMBOLS[name]) + space).join(sides), level
 
 
@@ -145,10 +153,12 @@ FUNCTIONS = [
     *["sqrt", "cbrt", "abs", "round", "floor", "ceil", "min", "max", "sum", "mean", "pow", "exp"],
     *["ln", "log10", "lg", "log2", "log", "sin", "cos", "tan", "asin", "acos", "atan"],
     *["radians", "degrees", "factorial", "comb", "perm", "gcd", "lcm"],
+    *["median", "stdev", "pstdev", "variance", "pvariance"],
 ]
 _PIECES = [
     *"0123456789+-*/%^!°()[],.=$€_ eπ²⁻×÷x:％（）",
     *["**", "//", " of ", "pi", "math.", ",000", ",250", "1e999", "e-", "9" * 30, "0.5", "(-1)", "sin(pi)"],
+    *["<", ">", "==", "!=", "≥", "0x", "0b", "0o", "f", "2025-12-31", "1/2/25", "年", "days(2025-1-1, ", "|"],
     *[name + "(" for name in FUNCTIONS],
 ]
 any_text = st.one_of(
@@ -176,7 +186,7 @@ _OPERATORS = st.sampled_from(["+", "-", "*", "/", "//", " % ", "^"])
 
 
 def _step_on(term):
-    pairs = st.sampled_from(["round", "pow", "log", "comb", "perm", "gcd", "lcm", "max"])
+    pairs = st.sampled_from(["round", "pow", "log", "comb", "perm", "gcd", "lcm", "max", "median", "stdev"])
     return st.one_of(
         st.tuples(term, _OPERATORS, term).map(lambda parts: "({}{}{})".format(*parts)),
         st.tuples(st.sampled_from(FUNCTIONS), term).map(lambda parts: "{}({})".format(*parts)),

@@ -85,6 +85,7 @@ def test_commas_in_a_call_are_answered_only_when_one_reading_fits(pieces, call):
         [
             *["{}+{}%", "{} - {}%", "{}({}/7)", "1/{}π+{}", "{} {}/7", "log({}+{})", "{}:{}", "{} x {}"],
             *["{}÷{}/7", "1/{} / {}/7", "{} % + {} %", "{}-{}°", "{}°+{}", "radians({}*{}°)"],
+            *["{}!={}", "0x{} ^ {}"],
         ]
     ),
     st.integers(2, 999),
@@ -99,11 +100,18 @@ def test_text_with_two_readings_is_refused_wherever_it_stands(form, a, b, settin
 @given(
     strategies.written(strategies.exact_trees),
     st.integers(0, 100),
-    st.sampled_from("'\"`@#&|~?;:<>{}\\\x00\x1b") | st.characters(min_codepoint=0x4E00, max_codepoint=0xE000),
+    st.sampled_from("'\"`@#&|~?;:{}\\\x00\x1b") | st.characters(min_codepoint=0x4E00, max_codepoint=0xE000),
 )
 def test_a_foreign_character_is_never_skipped(case, at, character):
     text = case[1]
     assert isinstance(outcome(text[:at] + character + text[at:]), Refused)
+
+
+@pytest.mark.claim(id="EXPR-1")
+@given(strategies.written(strategies.exact_trees), st.integers(0, 100), st.sampled_from("<>"))
+def test_a_comparison_sign_is_never_skipped(case, at, sign):
+    reply = outcome(case[1][:at] + sign + case[1][at:])
+    assert isinstance(reply, Refused) or reply.split("\n")[0] in ("true", "false")
 
 
 @pytest.mark.claim(id="EXPR-1")
@@ -126,7 +134,7 @@ def test_any_text_gives_a_value_or_a_refusal_with_a_position(text):
         assert reply.message.isprintable() or not text.isprintable()
         assert len(reply.text) < 600
     else:
-        assert oracles.REPLY.fullmatch(reply)
+        assert oracles.REPLY.fullmatch(reply) or reply.split("\n")[0] in ("true", "false")
         assert len(reply) < 2_000
 
 
@@ -144,6 +152,12 @@ def cpu_seconds(text):
 @example("sqrt(2)+" * 2_400 + "1")
 @example("9^9999*7^9999+" * 1_400 + "1")
 @example("," + "[" * 19_999)
+@example("1-2-30+" * 2_800 + "1")
+@example("days(2025-1-1,2025-2-2)+" * 800 + "1")
+@example("0x" + "f" * 19_998)
+@example("median(" + ", ".join(f"{n * 37 % 1_009}/7" for n in range(1_023)) + ")")
+@example("median(pi, " + ", ".join(str(n * 37 % 1_009) for n in range(510)) + ")")
+@example("stdev(" + ",".join(str(n % 97) for n in range(2_200)) + ")")
 def test_no_expression_outruns_the_budget(text):
     evaluate("pi")  # importing mpmath is paid once a process
     seconds = cpu_seconds(text)

@@ -6,9 +6,10 @@ from safetools.guards.expression.formatting import MAX_DIGITS, SIGNIFICANT
 from safetools.tool import Tool
 
 _FUNCTIONS = (
-    "sqrt cbrt abs round floor ceil min max sum mean pow exp ln log10 log2 log(x, base) "
-    "sin cos tan asin acos atan radians degrees factorial comb perm gcd lcm"
+    "sqrt cbrt abs round floor ceil min max sum mean median stdev pstdev variance pvariance pow exp ln "
+    "log10 log2 log(x, base) sin cos tan asin acos atan radians degrees factorial comb perm gcd lcm"
 )
+_DAYS = "days(2025-01-01, 2025-12-31)"
 _EXAMPLE = '{"expression": "round(1200 * (1 + 4.5%)^3, 2)"}'
 
 _DESCRIPTION = {
@@ -17,14 +18,17 @@ _DESCRIPTION = {
         f"a result out yourself. Results are exact up to {MAX_DIGITS:,} digits; one after ≈ is rounded to "
         f"{SIGNIFICANT} significant digits. It has + - * / // ^ ! and brackets, % (15% is a percentage, "
         f"17 % 5 a remainder), pi, e, and {_FUNCTIONS}. Angles are in radians unless written like 30°. "
-        f"No variables, units, equations or LaTeX. Example: {_EXAMPLE}"
+        f"{_DAYS} counts the days between dates. One comparison (< <= == != >= >) gives true or false. "
+        "It reads 0xFF, 0o17 and 0b101. "
+        f"No variables, units, equations, bit operators or LaTeX. Example: {_EXAMPLE}"
     ),
     "zh": (
         "计算一个算式。凡是算术，无论多简单，都请使用本工具，不要心算。"
         f"{MAX_DIGITS} 位以内的结果是精确值；≈ 后面的结果四舍五入到 {SIGNIFICANT} 位有效数字。"
         "支持 + - * / // ^ ! 和括号、%（15% 是百分数，17 % 5 是取余）、常数 pi 和 e，"
         f"以及函数 {_FUNCTIONS}。角默认用弧度，角度请写成 30°。"
-        f"不支持变量、单位、方程和 LaTeX。示例：{_EXAMPLE}"
+        f"{_DAYS} 求两个日期相隔的天数。可作一次比较（< <= == != >= >），结果为 true 或 false。"
+        f"可写 0xFF、0o17、0b101。不支持变量、单位、方程、位运算和 LaTeX。示例：{_EXAMPLE}"
     ),
 }
 _EXPRESSION = {

@@ -39,6 +39,17 @@ def test_the_description_is_true(language, rule):
         "arccos",
         "arctan",
     }
+    assert call(re.search(r"days\(.*?\)", tool.description)[0]) == "364"
+    assert [call(number) for number in re.findall("0[xob][0-9F]+", tool.description)] == ["255", "15", "5"]
+    comparisons = re.search("<[ <=!>]+", tool.description)[0].split()
+    assert [call(f"1 {symbol} 2") for symbol in comparisons] == [
+        "true",
+        "true",
+        "false",
+        "true",
+        "false",
+        "false",
+    ]
     example = tool.description[tool.description.index("{") :]
     assert Registry([tool]).call("calculator", example).startswith("1369.4\n")
     parameter = tool.parameters["properties"]["expression"]["description"]

@@ -1,15 +1,14 @@
 """The expression guard: arithmetic on text that is never run as code.
 
-tokens and commas settle the notation, parser applies the grammar, arithmetic and functions compute at the
-prices in cost, intervals holds what cannot be exact, and formatting shows only digits that are certain.
+tokens, commas, days and dates settle the notation, parser applies the grammar, arithmetic and functions
+compute at the prices in cost, intervals holds what cannot be exact, and formatting shows only certain digits.
 """
 
 from safetools.errors import Refused
 from safetools.guards.expression import cost
 from safetools.guards.expression.arithmetic import Arithmetic
-from safetools.guards.expression.formatting import show
 from safetools.guards.expression.parser import Parser
-from safetools.guards.expression.tokens import offset, tokenize
+from safetools.guards.expression.tokens import COMPARISONS, offset, tokenize
 from safetools.guards.expression.values import Imprecise, Notes, located
 
 __all__ = ["evaluate"]
@@ -31,7 +30,7 @@ def evaluate(expression: str) -> str:
         parser = Parser(tokens, steps, notes)
         try:
             steps.spend(cost.TOKEN * len(tokens))
-            answer = show(steps, parser.whole())
+            answer = parser.whole()
         except Imprecise:
             continue
         except Refused as refusal:
@@ -43,4 +42,6 @@ def evaluate(expression: str) -> str:
         "The digits of this cannot be made certain. It may have no value, like tan(90°), or need too many "
         "digits. If it rounds an approximate x that is exactly whole or half, send round(x, 30) for that x."
     )
+    if tokens[parser.blame] in COMPARISONS:
+        message = "The two sides are approximate, and too close to tell apart. Send round(x, 30) for each."
     raise located(offset(text, parser.blame), Refused(message, code="expr.precision"))

@@ -4,25 +4,41 @@ A rewrite must be right when it is put in place of the part that it names. Where
 could change its meaning, the message gives a pattern instead.
 """
 
+import re
+
 from safetools.errors import Refused
 from safetools.guards.expression.functions import CONSTANTS, FUNCTIONS
-from safetools.guards.expression.tokens import END, PERCENT, RAISED, is_number
+from safetools.guards.expression.tokens import COMPARISONS, END, PERCENT, RAISED, is_number
 from safetools.guards.expression.values import ambiguous
 from safetools.guards.text import quote
 
-_OPERATORS = {"**", "//", *"+-*×/÷%^!°)],=", PERCENT}
+_OPERATORS = {"**", "//", *"+-*×/÷%^!°)],=", PERCENT, *COMPARISONS}
 _OPENERS = ("(", "[")
-_ENDS_VALUE = (END, ")", "]", "=")
+_ENDS_VALUE = (END, ")", "]", "=", *COMPARISONS)
 _ENDS_TERM = (*_ENDS_VALUE, "+", "-")
 _ENDS_FACTOR = (*_ENDS_TERM, "*", "×", "/", "÷", "//", "%", ",")
 _WRITTEN = {"of": " of ", ",": ", ", "%": " % ", PERCENT: "%"}
 _PLAIN = "Send only numbers, operators and functions, as in (12 + 8) * 3."
-_REMEDIES = {
+_NO_BITS = "Bitwise and logical operators are not computed."
+_BY_TOKEN = {
+    "<<": "For a << n send (a) * 2**(n).",
+    ">>": "For a >> n send (a) // 2**(n).",
+    "&": f"{_NO_BITS} For the lowest n bits of a, send (a) % 2**(n).",
+    "|": f"{_NO_BITS} For an OR of numbers that share no bit, send their sum.",
+    "~": "For a bitwise NOT send (-1 - (a)). If it means about, leave it out.",
+    "<>": "For not equal send !=.",
+    "mod": "Send % in its place, with a space each side.",
+    "of": "Send * in its place.",
+    **dict.fromkeys(["and", "or", "xor", "not", "⊕", ">>>"], _NO_BITS),
+}
+_DATE_WORD = re.compile(
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
+    "|(nov|dec)(ember)?|days|today|date.*|[年月]"
+)
+_BY_CHARACTER = {
     "\\": "LaTeX is not read. Send ((1)/(2)) for \\frac{1}{2}, and * for \\times.",
     "{}": "Send round brackets, as in 2^(10) for 2^{10}.",
     "√∛": "Send sqrt(x) or cbrt(x).",
-    "|": "For an absolute value send abs(x).",
-    "<>≤≥≠": "Nothing is compared. Send the difference of the two sides.",
     "–—‐": "For a minus send -.",
     "·•。": "Send * to multiply, or . for a decimal point.",
     "、;": "Between a function's values send a comma and a space.",
@@ -54,19 +70,21 @@ def _foreign(tokens: list[str], at: int) -> Refused | None:
     if known or name in FUNCTIONS or name in CONSTANTS:
         return None
     shown = quote(token, limit=40)
+    remedy = _BY_TOKEN.get(token) or next((say for each, say in _BY_CHARACTER.items() if token in each), None)
+    if not remedy and any(map(_DATE_WORD.fullmatch, tokens[at : at + 8])):
+        remedy = f"{_PLAIN} For the days from one date to another send days(YYYY-MM-DD, YYYY-MM-DD)."
     if not "a" <= token[0] <= "z":
-        remedy = next((remedy for group, remedy in _REMEDIES.items() if token in group), _PLAIN)
-        return Refused(f"{shown} is not arithmetic. {remedy}", code="expr.character")
-    if token in ("mod", "of"):
-        remedy = "Send % in its place, with a space each side." if token == "mod" else "Send * in its place."
-    elif tokens[at + 1] == "(":
-        return Refused(f"There is no function {shown}. Use one of: {', '.join(FUNCTIONS)}.", code="expr.name")
+        return Refused(f"{shown} is not arithmetic. {remedy or _PLAIN}", code="expr.character")
+    if not remedy and tokens[at + 1] == "(":
+        message = f"There is no function {shown}. Use one of: {', '.join(FUNCTIONS)}, days."
     else:
-        remedy = _PLAIN
-    return Refused(f"{shown} is a variable, unit or word, which is not read. {remedy}", code="expr.name")
+        message = f"{shown} is a variable, unit or word, which is not read. {remedy or _PLAIN}"
+    return Refused(message, code="expr.name")
 
 
 def before_operand(tokens: list[str], at: int) -> Refused:
+    if tokens[at] == "|":
+        return Refused('"|" is not arithmetic. For an absolute value send abs(x).', code="expr.character")
     return _foreign(tokens, at) or syntax(f"A number is missing here. {_PLAIN}")
 
 
@@ -88,7 +106,9 @@ def after_operand(tokens: list[str], at: int) -> Refused:
     if foreign := _foreign(tokens, at):
         return foreign
     if token == "=":
-        return syntax("Equations are not solved or checked. Send one side, with nothing after =.")
+        return syntax("Equations are not solved. Send one side, or compare the two with ==, <= or >=.")
+    if token in COMPARISONS:
+        return syntax("A comparison has no value to go on with. Send only one, outside any brackets.")
     if token in _ENDS_VALUE:
         return syntax("This bracket closes nothing. Remove it, or add its partner.")
     if token in _OPERATORS or token[-1] in RAISED:

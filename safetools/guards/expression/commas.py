@@ -10,8 +10,8 @@ from safetools.guards.text import quote
 
 _MARK = re.compile(
     r"""
-      (?P<grouped> (?<![0-9a-z._]) (?<![0-9.]e[-+]) [1-9][0-9]{0,2} (?:,[0-9]{3})+ (?![0-9_]) )
-    | (?P<name> [a-z][a-z0-9]*+ ) (?P<call> [ ]*+ [(\[] )?
+      (?P<grouped> (?<![0-9a-z._]) [1-9][0-9]{0,2} (?:,[0-9]{3})+ (?![0-9_]) )
+    | (?P<name> (?<=[0-9.]) e[-+][0-9]++ | [a-z][a-z0-9]*+ ) (?P<call> [ ]*+ [(\[] )?    # or an exponent
     | [()\[\],]
     """,
     re.VERBOSE,

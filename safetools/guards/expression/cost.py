@@ -24,6 +24,7 @@ MAX_EXACT_STEP = 3_000_000  # a dearer step is approximated, where it can be
 TOKEN = 450  # includes one step on whole numbers that have SMALL_BITS between them
 SMALL_BITS = 256
 MARK = 1_200  # settling one comma, bracket, percent sign or currency sign
+DATE = 6_000  # judging what has a date's shape, or counting the days between two dates
 STEP = 1_500  # the least for any other step
 
 
@@ -65,6 +66,11 @@ def exact(symbol: str, left: int, right: int, denominators: int) -> int:
 def quadratic(bits: int, other_bits: int) -> int:
     """Long multiplication, long division or a gcd."""
     return STEP + (bits + 200) * (other_bits + 200) // 600
+
+
+def sorting(count: int, comparison: int) -> int:
+    """Putting values in order, given the price of comparing two."""
+    return count * count.bit_length() * comparison
 
 
 def power(bits: int) -> int:

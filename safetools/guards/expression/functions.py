@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial, reduce
 from typing import NamedTuple
@@ -84,6 +84,32 @@ def _sum(steps: Arithmetic, *values: Value) -> Value:
 
 def _mean(steps: Arithmetic, *values: Value) -> Value:
     return steps.combine("/", _sum(steps, *values), len(values))
+
+
+def _median(steps: Arithmetic, *values: Value) -> Value:
+    ranked: Sequence[Value]
+    exact = [x for x in values if not isinstance(x, tuple)]
+    if len(exact) < len(values):
+        ranked = steps.intervals.ranked(values)
+    else:
+        comparison = cost.quadratic(max(map(bits, exact)), max(x.denominator for x in exact).bit_length())
+        steps.spend(cost.sorting(len(exact), comparison))
+        ranked = sorted(exact)
+    return _mean(steps, *ranked[(len(values) - 1) // 2 : len(values) // 2 + 1])
+
+
+def _variance(correction: int, steps: Arithmetic, *values: Value) -> Value:
+    """`correction` is taken from the count: 1 for a sample, and 0 for a whole population."""
+    if len(values) == correction:
+        raise _undefined("A sample needs two values or more. Send them all, as in stdev(1, 2, 3).")
+    mean = _mean(steps, *values)
+    steps.spend(2 * cost.STEP * len(values))
+    squares = [steps.power(steps.combine("-", x, mean), 2) for x in values]
+    return steps.combine("/", _sum(steps, *squares), len(values) - correction)
+
+
+def _stdev(correction: int, steps: Arithmetic, *values: Value) -> Value:
+    return _sqrt(steps, _variance(correction, steps, *values))
 
 
 def _ln(steps: Arithmetic, x: Value) -> Value:
@@ -185,6 +211,11 @@ FUNCTIONS = {
     "max": Function(partial(_extreme, 1), "max(1, 2, 3)", 2, MANY),
     "sum": Function(_sum, "sum(1, 2, 3)", 2, MANY),
     "mean": Function(_mean, "mean(1, 2, 3)", 2, MANY),
+    "median": Function(_median, "median(1, 2, 3)", 2, MANY),
+    "stdev": Function(partial(_stdev, 1), "stdev(1, 2, 3)", 2, MANY),
+    "pstdev": Function(partial(_stdev, 0), "pstdev(1, 2, 3)", 2, MANY),
+    "variance": Function(partial(_variance, 1), "variance(1, 2, 3)", 2, MANY),
+    "pvariance": Function(partial(_variance, 0), "pvariance(1, 2, 3)", 2, MANY),
     "pow": Function(Arithmetic.power, "pow(2, 10)", 2, 2),
     "exp": Function(_exp, "exp(2)"),
     "ln": Function(_ln, "ln(2)"),

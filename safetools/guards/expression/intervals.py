@@ -4,7 +4,8 @@ Only mpmath's low-level functions are used. They take the precision as an argume
 it in a global that belongs to the host and is shared by its threads.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cmp_to_key
 from typing import Any
 
 from mpmath import libmp
@@ -106,6 +107,13 @@ class Intervals:
         if symbol == "/" and not self.side(y):
             raise Imprecise
         return self._pay(6, _OPERATORS[symbol], x, y)
+
+    def ranked(self, values: Sequence[Value]) -> list[Interval]:
+        """Bounds on the least value, the next, and so on. They hold even if two are too close to order."""
+        self.budget.spend(cost.sorting(len(values), 2 * cost.STEP))
+        ends = zip(*map(self.enclose, values), strict=True)
+        lows, highs = (sorted(each, key=cmp_to_key(libmp.mpf_cmp)) for each in ends)
+        return list(zip(lows, highs, strict=True))
 
     def absolute(self, x: Interval) -> Interval:
         return self._pay(5, libmp.mpi_abs, x)

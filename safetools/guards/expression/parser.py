@@ -1,6 +1,6 @@
 """The recursive-descent parser. It computes as it reads, so there is no tree and no code.
 
-whole   = sum ["="]
+whole   = sum [comparison sum] ["="]
 sum     = product {("+" | "-") product}
 product = factor {("*" | "/" | "//" | "%" | "of") factor | pi}
 factor  = {"+" | "-"} operand ["!" | "°" | percent] [("**" | "^") factor | superscript]
@@ -12,21 +12,23 @@ from collections.abc import Callable
 from safetools.errors import Refused
 from safetools.guards.expression import advice, cost
 from safetools.guards.expression.arithmetic import Arithmetic
+from safetools.guards.expression.formatting import show
 from safetools.guards.expression.functions import CONSTANTS, FUNCTIONS, MANY
-from safetools.guards.expression.tokens import END, LOWERED, PERCENT, RAISED, is_number
+from safetools.guards.expression.tokens import COMPARISONS, END, LOWERED, PERCENT, RAISED, is_number
 from safetools.guards.expression.values import Notes, Value, ambiguous
 
 _SMALL: dict[str, Value] = {str(n): n for n in range(1_000)}  # looking one up is quicker than int()
+_BASES = frozenset({"0x", "0o", "0b"})
 _SIGNS = frozenset("+-")
 _PRODUCTS = {"*": "*", "×": "*", "/": "/", "÷": "/", "//": "//", "%": "%", "of": "*", "pi": "*", "π": "*"}
 _IMPLIED = frozenset({"of", "pi", "π"})
 _CLOSERS = {"(": ")", "[": "]"}
-_BESIDE_A_TERM = frozenset({END, *"+-()[],="})
+_BESIDE_A_TERM = frozenset({END, *"+-()[],=", *COMPARISONS})
 _ENDS_FACTOR = frozenset({END, *_SIGNS, *_PRODUCTS, *_CLOSERS.values()})
 
 
 class Parser:
-    __slots__ = ("at", "blame", "depth", "notes", "percent_end", "percent_start", "steps", "tokens")
+    __slots__ = ("at", "based", "blame", "depth", "notes", "percent_end", "percent_start", "steps", "tokens")
 
     def __init__(self, tokens: list[str], steps: Arithmetic, notes: Notes) -> None:
         self.notes = notes
@@ -37,13 +39,30 @@ class Parser:
         """The token that a refusal points at."""
         self.percent_start = self.percent_end = -1
         """The first and last token of the latest percentage, with its signs."""
+        self.based = -1
+        """The latest number in base 2, 8 or 16."""
 
-    def whole(self) -> Value:
+    def whole(self) -> str:
+        """The value as text, or `true` or `false` for a comparison. Raises Refused or Imprecise."""
         value = self._sum()
-        if self.tokens[self.at] and self.tokens[self.at : self.at + 2] != ["=", END]:
-            raise self._unexpected(advice.after_operand)
+        if self.tokens[self.at]:
+            if self.tokens[self.at] in COMPARISONS:
+                return "true" if self._comparison(value) else "false"
+            self._check_end()
         self.blame = 0
-        return value
+        return show(self.steps, value)
+
+    def _comparison(self, left: Value) -> bool:
+        operator = self.at
+        self.at += 1
+        right = self._sum()
+        self._check_end()
+        self.blame = operator
+        return self.steps.sign(self.steps.combine("-", left, right)) in COMPARISONS[self.tokens[operator]]
+
+    def _check_end(self) -> None:
+        if self.tokens[self.at : self.at + 2] not in ([END], ["=", END]):
+            raise self._unexpected(advice.after_operand)
 
     def _sum(self) -> Value:
         tokens, start = self.tokens, self.at
@@ -113,8 +132,9 @@ class Parser:
             if token in _SIGNS:
                 return self._signed(at)
             self.blame = at
-            value = self.steps.literal(token) if is_number(token) else self._operand(at)
-        return value if tokens[self.at] in _ENDS_FACTOR else self._power(self._postfix(value, at))
+            is_decimal = "1" <= token < ":" or (is_number(token) and token[:2] not in _BASES)
+            value = self.steps.literal(token) if is_decimal else self._operand(at)
+        return value if tokens[self.at] in _ENDS_FACTOR else self._power(self._postfix(value, at), at)
 
     def _signed(self, start: int) -> Value:
         while self.tokens[self.at] in _SIGNS:
@@ -152,7 +172,7 @@ class Parser:
                 )
         self.notes["degrees"] = "° as pi/180, so an angle in the result is in radians, not degrees"
 
-    def _power(self, base: Value) -> Value:
+    def _power(self, base: Value, start: int) -> Value:
         operator = self.at
         token = self.tokens[operator]
         if token in ("**", "^"):
@@ -165,6 +185,11 @@ class Parser:
         else:
             return base
         self.blame = operator
+        if token == "^" and self.based >= start:
+            raise ambiguous(
+                "With a 0x, 0o or 0b number, ^ can be a power or a bitwise XOR. Send ** for a power. "
+                "XOR is not computed."
+            )
         return self.steps.power(base, exponent)
 
     def _operand(self, at: int) -> Value:
@@ -174,6 +199,9 @@ class Parser:
             value = self._sum()
             self._ascend(at)
             return value
+        if token[:2] in _BASES:
+            self.based = at
+            return int(token, 0)  # linear in its digits, so the limit on length bounds it
         name = token.removeprefix("math.")
         if name in CONSTANTS:
             return CONSTANTS[name](self.steps)
@@ -204,6 +232,8 @@ class Parser:
             raise ambiguous("radians and ° would each convert this angle. Send radians(30) or 30°, not both.")
         if name in ("sin", "cos", "tan") and not isinstance(values[0], tuple) and not -6 <= values[0] <= 6:
             self.notes["radians"] = "the angle as radians (for degrees, send 30° in place of 30)"
+        if name in ("stdev", "variance"):
+            self.notes[name] = f"{name} as that of a sample (for a whole population, send p{name})"
         self.steps.spend(cost.STEP * len(values))
         return function.apply(self.steps, *values)
 

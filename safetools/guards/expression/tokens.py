@@ -10,6 +10,7 @@ from itertools import islice
 from safetools.errors import Refused
 from safetools.guards.expression import cost
 from safetools.guards.expression.commas import settle_commas
+from safetools.guards.expression.days import count_days
 from safetools.guards.expression.values import Notes, ambiguous, located
 
 END = ""
@@ -18,6 +19,9 @@ PERCENT = "％"
 
 RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"
 LOWERED = str.maketrans(RAISED, "0123456789+-")
+COMPARISONS = {"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
+"""For each comparison, the signs of left - right that make it true."""
+COMPARISONS |= {"≤": COMPARISONS["<="], "≠": COMPARISONS["!="], "≥": COMPARISONS[">="]}
 CURRENCIES = "$€£¥₹₩₽₺₪₫฿"
 _DIGITS = frozenset(string.digits)
 
@@ -26,24 +30,35 @@ _SPELLINGS = {
     **{ord(plain) + 0xFEE0: plain.lower() for plain in map(chr, range(0x21, 0x7F))},  # the full-width forms
     **{ord(capital): capital.lower() for capital in string.ascii_uppercase},
     **{ord(space): " " for space in "\t\r\n\u00a0\u2009\u202f\u3000\ufeff"},
-    **{ord(other): plain for other, plain in zip("−【】￥￡￦✕✖⋅∗∕º˚", "-[]¥£₩××××/°°", strict=True)},
+    **{ord(other): plain for other, plain in zip("−【】￥￡￦✕✖⋅∗∕º˚⩽⩾≦≧", "-[]¥£₩××××/°°≤≥≤≥", strict=True)},
 }
 
 _TOKEN = re.compile(
     r"""
-    (   [-+()] | [0-9]++ (?:\.[0-9]*+)?+ (?![_e]) | \*\*? | //?    # the commonest, ahead of the general forms
+    (   [-+()] | \*\* | \* | // | / | [0-9]++ (?: \.[0-9]*+ | ) (?![._exob])   # the commonest come first
+      | 0x (?:_?[0-9a-f])++ | 0o (?:_?[0-7])++ | 0b (?:_?[01])++
       | (?: [0-9]++ (?:_[0-9]{3}(?![0-9]))*+ (?:\.[0-9]*+)?+ | \.[0-9]++ ) (?:e[-+]?[0-9]++)?+
       | (?:math\.)? [a-z][a-z0-9]*+
       | [⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]++
+      | [<>]= | [=!]=(?![ ]*+$) | <[<>] | >>+      # 5!= is a factorial, and the = that may end any expression
       | [^ ]                                        # the parser refuses any character that it does not know
     ) [ ]*+
     """,
     re.VERBOSE,
 )
-_NOT_PLAIN = re.compile(r"[^-+*/^.()0-9a-z ]")
+# Whatever `dates` refuses has one of these after a - / or point. Most text has none, and skips that search.
+_DATE_SIGN = r"""
+      [0-9][0-9]?+ (?P=mark)                                                 # a third part
+    | 0[1-9] (?<![.]..) | (?<=\b0[1-9][-/])                                  # a leading zero
+    | [ ]*+ (?:19|20)[0-9][0-9] (?: [-/0-9] | (?<=/....) )                   # a year, beside a month
+"""
+_MAY_BE_A_DATE = re.compile(f"(?P<mark>[-/.]) (?:{_DATE_SIGN})", re.VERBOSE)
+_NOT_PLAIN = re.compile(f"(?P<mark>[^+*^()0-9a-z ]) (?: (?<![-/.]) | {_DATE_SIGN})", re.VERBOSE)
+_MARK = re.compile(f"[%,{CURRENCIES}]")
 _CURRENCY = re.compile(f"[{CURRENCIES}]")
 _BESIDE_AN_AMOUNT = re.compile(r"(?<=[0-9)\]]).|(?<=[0-9)\]] ).|. *+-?[0-9.(\[]")
 _BY_A_FRACTION = re.compile(r"(?:÷|(?<= )/ ) *+[0-9]++/[0-9]")
+_AFTER_A_COUNT = re.compile(r"(?:(?<![0-9.])[0-9]++|[)\]])!=(?! *+$)")
 _PERCENT_SIGN = re.compile(r"% *+(?=(?P<operand>[0-9.π]|(?!of)[a-z])|(?P<sign>[-+])|(?P<bracket>[(\[])|)")
 
 
@@ -51,9 +66,18 @@ def tokenize(text: str, budget: cost.Budget, notes: Notes) -> tuple[list[str], s
     """The tokens, and the respelt text that they were cut from."""
     if _NOT_PLAIN.search(text):
         text = text.translate(_SPELLINGS)
-        marks = "%" + CURRENCIES + (",([" if "," in text else "")
-        budget.spend(cost.MARK * sum(map(text.count, marks)))
-        text = settle_commas(_mark_percents(_drop_currency(text), notes), notes)
+        if "days" in text:
+            text = count_days(text, budget, notes)
+        if "!=" in text:
+            _check_factorials(text)
+        if "年" in text or _MAY_BE_A_DATE.search(text):
+            from safetools.guards.expression.dates import refuse_dates  # its patterns are slow to compile
+
+            refuse_dates(text, budget)
+        if marks := len(_MARK.findall(text)):
+            brackets = text.count("(") + text.count("[") if "," in text else 0
+            budget.spend(cost.MARK * (marks + brackets))
+            text = settle_commas(_mark_percents(_drop_currency(text), notes), notes)
     if " / " in text or "÷" in text:
         _check_fractions(text)
     tokens = _TOKEN.findall(text)
@@ -62,7 +86,8 @@ def tokenize(text: str, budget: cost.Budget, notes: Notes) -> tuple[list[str], s
 
 
 def is_number(token: str) -> bool:
-    return token != END and (token[0] in _DIGITS or (token[0] == "." and token != "."))
+    """Whether the token starts with a digit, or with a point and a digit. In ASCII, : comes after 9."""
+    return "0" <= token < ":" or ".0" <= token < ".:"
 
 
 def offset(text: str, index: int) -> int:
@@ -79,6 +104,12 @@ def _check_fractions(text: str) -> None:
             "or ÷ a ÷ b to divide twice."
         )
         raise located(found.start(), ambiguous(message))
+
+
+def _check_factorials(text: str) -> None:
+    if found := _AFTER_A_COUNT.search(text):
+        message = "This != has two readings. Send a != b with spaces, or a! == b for a factorial."
+        raise located(found.end() - 2, ambiguous(message))
 
 
 def _drop_currency(text: str) -> str:
@@ -111,4 +142,4 @@ def _mark_percents(text: str, notes: Notes) -> str:
             notes["modulo"] = "% as the remainder of a division"
         return found[0]
 
-    return _PERCENT_SIGN.sub(mark, text)
+    return _PERCENT_SIGN.sub(mark, text) if "%" in text else text

@@ -344,6 +344,51 @@ def test_the_second_line_says_how_it_was_read(text, reply):
     assert evaluate(text) == reply
 
 
+@pytest.mark.claim(id="EXPR-2")
+@table("""
+    0xFF + 0o17 + 0b101 -> 275
+    0Xdead_BEEF -> 3735928559
+    0x1e+2,000 -> 2030
+    0xFF - 2^8 -> -1
+    0x10**2 -> 256
+    median(3, 1, 2) -> 2
+    median([1, 10, 2.5, 3]) -> 2.75
+    median([7]) -> 7
+    median(pi, 1, pi) -> ≈ 3.14159265358979
+    variance(2, 4, 4, 4, 5, 5, 7, 9) -> 32/7 ≈ 4.57142857142857
+    pvariance(2, 4, 4, 4, 5, 5, 7, 9) -> 4
+    stdev(2, 4, 4, 4, 5, 5, 7, 9) -> ≈ 2.1380899352994
+    pstdev(2, 4, 4, 4, 5, 5, 7, 9) -> 2
+    stdev(1e30+1, 1e30+2, 1e30+3) -> 1
+""")
+def test_other_bases_and_statistics(text, value):
+    assert first_line(text) == value
+
+
+def test_a_sample_is_said_to_be_one():
+    note = "Read variance as that of a sample (for a whole population, send pvariance)."
+    assert (evaluate("variance(1, 3)"), evaluate("pvariance(1, 3)")) == (f"2\n{note}", "1")
+
+
+@pytest.mark.claim(id="EXPR-6")
+@table("""
+    9.11 > 9.9 -> false
+    9.11<9.9= -> true
+    0.1+0.2 == 0.3 -> true
+    0.1+0.2!=0.3 -> false
+    1/3 >= 0.3333333333333333333333 -> true
+    1,000 <= 999 -> false
+    5! == 120 -> true
+    5 != 120 -> true
+    5!= -> 120
+    50% ≥ 1/2 -> true
+    e^pi > pi^e -> true
+    round(sqrt(2)^2, 30) == 2 -> true
+""")
+def test_one_comparison(text, value):
+    assert first_line(text) == value
+
+
 def test_the_hosts_numeric_settings_neither_matter_nor_change():
     limit = sys.get_int_max_str_digits()
     sys.set_int_max_str_digits(640)

@@ -64,8 +64,44 @@ REFUSALS = [
     ("expr.character", '"|" is not arithmetic. For an absolute value send abs(x).', {"|3|": 1}),
     (
         "expr.character",
-        '"<" is not arithmetic. Nothing is compared. Send the difference of the two sides.',
-        {"1<2": 2},
+        '"|" is not arithmetic. Bitwise and logical operators are not computed. For an OR of numbers that '
+        "share no bit, send their sum.",
+        {"12 | 3": 4, "1|2|4": 2, "1<2 || 2<1": 5},
+    ),
+    (
+        "expr.character",
+        '"&" is not arithmetic. Bitwise and logical operators are not computed. For the lowest n bits of a, '
+        "send (a) % 2**(n).",
+        {"0xFF & 15": 6},
+    ),
+    ("expr.character", '"<<" is not arithmetic. For a << n send (a) * 2**(n).', {"1 << 12": 3}),
+    ("expr.character", '">>" is not arithmetic. For a >> n send (a) // 2**(n).', {"4096>>2": 5}),
+    (
+        "expr.character",
+        '"~" is not arithmetic. For a bitwise NOT send (-1 - (a)). If it means about, leave it out.',
+        {"~5": 1},
+    ),
+    ("expr.character", '"<>" is not arithmetic. For not equal send !=.', {"1<>2": 2}),
+    (
+        "expr.name",
+        '"xor" is a variable, unit or word, which is not read. Bitwise and logical operators are not '
+        "computed.",
+        {"5 xor 3": 3, "xor(5, 3)": 1},
+    ),
+    (
+        "expr.syntax",
+        "A comparison has no value to go on with. Send only one, outside any brackets.",
+        {"1<2<3": 4, "(1<2)+1": 3, "max(1 == 1, 2)": 7},
+    ),
+    (
+        "expr.precision",
+        "The two sides are approximate, and too close to tell apart. Send round(x, 30) for each.",
+        {"sqrt(2)^2 == 2": 11, "pi < pi": 4},
+    ),
+    (
+        "expr.domain",
+        "A sample needs two values or more. Send them all, as in stdev(1, 2, 3).",
+        {"stdev([5])": 1, "variance(5)": 1},
     ),
     ("expr.character", '"–" is not arithmetic. For a minus send -.', {"5–3": 2}),
     ("expr.character", '"·" is not arithmetic. Send * to multiply, or . for a decimal point.', {"2·3": 2}),
@@ -142,9 +178,9 @@ REFUSALS = [
     ),
     (
         "expr.name",
-        '"x1f" is a variable, unit or word, which is not read. Send only numbers, operators and '
+        '"xg" is a variable, unit or word, which is not read. Send only numbers, operators and '
         "functions, as in (12 + 8) * 3.",
-        {"0x1f": 2},
+        {"0xg": 2},
     ),
     (
         "expr.name",
@@ -159,8 +195,9 @@ REFUSALS = [
     (
         "expr.name",
         'There is no function "eval". Use one of: sqrt, cbrt, abs, round, floor, ceil, min, max, sum, '
-        "mean, pow, exp, ln, log10, lg, log2, log, sin, cos, tan, asin, acos, atan, radians, degrees, "
-        "factorial, comb, perm, gcd, lcm, arcsin, arccos, arctan.",
+        "mean, median, stdev, pstdev, variance, pvariance, pow, exp, ln, log10, lg, log2, log, sin, cos, "
+        "tan, asin, acos, atan, radians, degrees, factorial, comb, perm, gcd, lcm, arcsin, arccos, arctan, "
+        "days.",
         {"eval(1)": 1},
     ),
     (
@@ -178,8 +215,8 @@ REFUSALS = [
     (
         "expr.name",
         'There is no function "x". Use one of: sqrt, cbrt, abs, round, floor, ceil, min, max, sum, mean, '
-        "pow, exp, ln, log10, lg, log2, log, sin, cos, tan, asin, acos, atan, radians, degrees, "
-        "factorial, comb, perm, gcd, lcm, arcsin, arccos, arctan.",
+        "median, stdev, pstdev, variance, pvariance, pow, exp, ln, log10, lg, log2, log, sin, cos, tan, "
+        "asin, acos, atan, radians, degrees, factorial, comb, perm, gcd, lcm, arcsin, arccos, arctan, days.",
         {"x(3)": 1},
     ),
     (
@@ -226,7 +263,7 @@ REFUSALS = [
     ),
     (
         "expr.syntax",
-        "Equations are not solved or checked. Send one side, with nothing after =.",
+        "Equations are not solved. Send one side, or compare the two with ==, <= or >=.",
         {"1+2=3": 4, "1==": 2, "(1=)": 3},
     ),
     (

@@ -95,6 +95,8 @@ class TestBounds:
     def test_long_honest_formulas(self):
         assert evaluate(f"mean({', '.join(['12.5', '13.25'] * 1_000)})") == "12.875"
         assert evaluate("+".join(f"100/1.005^{month}" for month in range(1, 361))) == "≈ 16679.1614392335"
+        values = ", ".join(f"{n * 37 % 1_000}.5" for n in range(1_000))
+        assert (evaluate(f"median({values})"), evaluate(f"pvariance({values})")) == ("500", "83333.25")
         assert evaluate("+".join(["sqrt(2)"] * 100)) == "≈ 141.42135623731"
 
     @pytest.mark.parametrize(

@@ -222,7 +222,15 @@ REFUSALS = [
     (
         "expr.ambiguous",
         "A plain number beside degrees has two readings. Put ° on each angle, as in sin(90°-30°).",
-        {"90-30°": 6, "sin(30°+15)": 7, "1+2+(3*4)°": 10, "max(1, 2-3°)": 11, "3°-2=": 2, "2*(5+3°)": 7},
+        {
+            "90-30°": 6,
+            "sin(30°+15)": 7,
+            "1+2+(3*4)°": 10,
+            "max(1, 2-3°)": 11,
+            "3°-2=": 2,
+            "2*(5+3°)": 7,
+            "1<2-3°": 6,
+        },
     ),
     (
         "expr.ambiguous",
@@ -331,6 +339,17 @@ REFUSALS = [
         'thousands commas and put a space after the others: send "1200200200200200200200200200200200200" '
         'or "1, 200, 200, 200, 200, 200, 200, 200, 20…".',
         {"max(1" + ",200" * 12 + ", 5)": 5},
+    ),
+    (
+        "expr.ambiguous",
+        "This != has two readings. Send a != b with spaces, or a! == b for a factorial.",
+        {"5!=120": 2, "(2+3)!= 120": 6, "5!==120": 2},
+    ),
+    (
+        "expr.ambiguous",
+        "With a 0x, 0o or 0b number, ^ can be a power or a bitwise XOR. Send ** for a power. XOR is not "
+        "computed.",
+        {"0xFF ^ 0x0F": 6, "5^0b11": 2, "(0o17+1)^3": 9},
     ),
 ]
 # Plain numbers: pytest escapes other ids again at each collection, and mutmut then cannot find the test.

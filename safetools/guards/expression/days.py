@@ -1,0 +1,45 @@
+"""Computes `days(start, end)`, the only place where a date is read as one."""
+
+import re
+
+from safetools.errors import Refused
+from safetools.guards.expression import cost
+from safetools.guards.expression.values import Notes, located
+
+_YEAR_FIRST = r"""["']? ([0-9]{4}) (?:[-/.]|\ *+年\ *+) ([0-9]{1,2}) (?:[-/.]|\ *+月\ *+) ([0-9]{1,2})
+    (?:\ *+[日号號])? ["']?"""
+_CALL = re.compile(
+    rf"(?<![a-z.]) days \ *+ \( \ *+ {_YEAR_FIRST} \ *+ , \ *+ {_YEAR_FIRST} \ *+ \)", re.VERBOSE
+)
+
+
+def _month_start(year: int, month: int) -> int:
+    """Years are counted from March, so that a leap day comes last. Month 13 is the next January."""
+    year, month = divmod(12 * year + month - 3, 12)
+    return 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5
+
+
+def day_number(year: int, month: int, day: int) -> int | None:
+    """A count of days in the Gregorian calendar, or None if it has no such date."""
+    number = _month_start(year, month) + day
+    return number if year and day and 1 <= month <= 12 and number <= _month_start(year, month + 1) else None
+
+
+def count_days(text: str, budget: cost.Budget, notes: Notes) -> str:
+    """The text with each `days(start, end)` replaced by its value, padded so that no position moves.
+
+    Raises Refused for a date that does not exist. Any other use of `days` is left for the parser to refuse.
+    """
+
+    def count(call: re.Match[str]) -> str:
+        budget.spend(cost.DATE)
+        fields = list(map(int, call.groups()))
+        start, end = day_number(*fields[:3]), day_number(*fields[3:])
+        if start is None or end is None:
+            refusal = Refused("The calendar has no such date. Send it as YYYY-MM-DD.", code="expr.domain")
+            raise located(call.start(1 if start is None else 4), refusal)
+        if end < start:
+            notes["days"] = "days(a, b) as from a to b, which is negative if b is earlier"
+        return f"({end - start})".ljust(len(call[0]))
+
+    return _CALL.sub(count, text)
