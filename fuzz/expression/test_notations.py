@@ -80,6 +80,7 @@ def test_a_difference_of_short_dates_is_refused(start, end, form, setting):
 
 @pytest.mark.claim(id="EXPR-3")
 @given(RECENT, RECENT, st.sampled_from([*WHOLE, COMPACT]), st.sampled_from(["-", " - ", " − "]))
+@example(datetime.date(2000, 1, 1), datetime.date(2000, 1, 2), YEAR_FIRST[1], "-")
 def test_a_difference_of_dates_is_offered_both_rewrites(start, end, form, minus):
     text = spelt(form, end) + minus + spelt(form, start)
     message = outcome(text).message
@@ -91,6 +92,7 @@ def test_a_difference_of_dates_is_offered_both_rewrites(start, end, form, minus)
 
 @pytest.mark.claim(id="EXPR-5")
 @given(st.lists(st.integers(1, 31) | st.integers(1, 2200), min_size=2, max_size=5), st.sampled_from("-/"))
+@example([1, 1, 1000, 1901, 1], "-")
 @example([30, 7, 14], "-")
 @example([1200, 12, 4], "/")
 def test_a_chain_is_answered_unless_it_spells_a_date(numbers, symbol):

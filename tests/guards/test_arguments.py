@@ -76,6 +76,7 @@ def nested(levels):
         ({"n": 1e23}, {"n": 10**23}),
         ({"n": -1.5e300}, {"n": -15 * 10**299}),
         ({"s": "12345", "either": "7", "n": "1"}, {"s": "12345", "either": "7", "n": 1}),
+        ({"s": "", "n": "1"}, {"s": "", "n": 1}),
         ({"anything": "[1]", "n": "1"}, {"anything": "[1]", "n": 1}),
         ({"n": None, "maybe": None, "anything": None, "never": None}, {"maybe": None, "anything": None}),
         ({"maybe_point": {"x": None, "tag": "1", "more": None}}, {"maybe_point": {"tag": "1", "more": None}}),

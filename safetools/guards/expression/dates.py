@@ -34,6 +34,7 @@ _SHAPE = re.compile(
 )
 _NEVER_ARITHMETIC = re.compile("[.年]")
 _LEADING_ZERO = re.compile(r"\b0")
+_PART = re.compile("[0-9]+")
 _FULL_YEAR = re.compile("[0-9]{4}")
 _ROUND_NUMBER = re.compile(r"\b[0-9]{2}[05]0\b")
 _LIKELY_YEAR = f"(?:{_RECENT}|(?:1[5-8]|21)[0-9][1-9])"
@@ -65,12 +66,14 @@ def _is_date_alone(text: str, found: re.Match[str]) -> bool:
 def _is_difference(link: str, first: str, second: str) -> bool:
     """Whether shapes on each side of a minus are dates, unlike 20-4-10-12-3-11 or 1800/12/3 - 1500/12/3."""
     in_chain = link == "-" and "-" in first and not _FULL_YEAR.search(first)
-    return not in_chain and not (_ROUND_NUMBER.search(first) and _ROUND_NUMBER.search(second))
+    both_round = _ROUND_NUMBER.search(first) and _ROUND_NUMBER.search(second) and not _USUAL.fullmatch(first)
+    alike = len(_PART.findall(first)) == len(_PART.findall(second))
+    return alike and not in_chain and not both_round
 
 
 def _iso(date: str, day_first: bool) -> str | None:
     """The date as YYYY-MM-DD, or None if it does not exist or lacks a part, such as its century."""
-    match [date[:4], date[4:6], date[6:]] if date.isdigit() else re.findall("[0-9]+", date):
+    match [date[:4], date[4:6], date[6:]] if date.isdigit() else _PART.findall(date):
         case [year, month, day] if len(year) == 4:
             pass
         case [month, day, year] if len(year) == 4:
