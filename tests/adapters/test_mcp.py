@@ -489,3 +489,8 @@ async def test_a_clients_writes_run_in_the_order_that_they_arrive(mode):
     async with Client(mcp_server(registry), mode=mode) as client:
         await asyncio.gather(*(client.call_tool("write", {"seconds": each}) for each in (0.1, 0.05, 0)))
     assert order == [0.1, 0.05, 0]
+
+
+async def test_a_name_with_openais_prefix_is_served(registry):
+    async with Client(mcp_server(registry)) as client:
+        assert code(await client.call_tool("functions.read")) == "ok"

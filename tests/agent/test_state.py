@@ -151,3 +151,8 @@ def test_fetching_one_page_over_and_over_is_stopped_though_its_tags_change():
         script = [[call("fetch_url", url=net.http())]] * 5
         assert run(Registry([fetch_tool(**net.settings())]), *script).reason == "repeated"
         assert len(net.site.requests) == 3
+
+
+def test_a_prefixed_call_runs_and_goes_back_under_its_real_name(registry):
+    result = run(registry, [call("functions.secret")])
+    assert (outcomes(result), result.messages[1]["tool_calls"][0]["function"]["name"]) == (["done"], "secret")

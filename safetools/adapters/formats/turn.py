@@ -229,4 +229,4 @@ def _replayable(slot: _Slot) -> ToolCall:
         parsed = None
     if not isinstance(parsed, dict):
         text = to_json(slot.call.arguments or {}).decode()
-    return ToolCall(slot.sent.id, _NOT_IN_A_NAME.sub("_", slot.sent.name[:64]) or "unnamed", text)
+    return ToolCall(slot.sent.id, _NOT_IN_A_NAME.sub("_", slot.call.name[:64]) or "unnamed", text)

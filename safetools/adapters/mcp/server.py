@@ -103,7 +103,7 @@ def build_server(served: Conversation, find: Finder) -> Server[Any]:
     ) -> types.CallToolResult | types.InputRequiredResult:
         chat, lasts = find(context)
         call = chat.prepare(params.name, params.arguments)
-        if params.name not in listed:  # the specification makes this one a protocol error
+        if call.name not in listed:  # the specification makes this one a protocol error
             unknown = Refused("This tool is not served.", "call.unknown_tool")
             result = call.run() if call.arguments is None else call.refuse(unknown)
             raise MCPError(types.INVALID_PARAMS, result.text)
