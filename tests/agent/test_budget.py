@@ -66,7 +66,7 @@ def test_a_file_that_would_pass_the_budget_is_never_written(tmp_path):
     model = Scripted([call("write_file", path=name, content="中文") for name in ("a.txt", "b.txt")])
     result = Agent(model, Registry(file_tools(root, write=True)), budget=Budget(bytes_written=11)).run("go")
     assert (result.reason, result.usage.bytes_written) == ("bytes_written", 6)
-    assert [path.name for path in root.iterdir()] == ["a.txt"]
+    assert sorted(path.name for path in root.iterdir()) == [".safetools", "a.txt"]
 
 
 def test_what_a_tool_says_it_wrote_is_what_counts():
