@@ -3,7 +3,7 @@
 import json
 import re
 
-from w3lib.encoding import html_encoding, http_content_type_encoding, read_bom, to_unicode
+from w3lib.encoding import html_to_unicode
 
 from safetools.guards.text import remove_hidden
 from safetools.tools.fetch.worker.html import html_to_markdown
@@ -19,6 +19,7 @@ _PROLOGUE = r"(?:\s|<\?xml[^>]*+>|<!--.*?-->)*+"
 _FIRST_TAGS = "!doctype html|html|head|body|meta|title|script|div|h1|p"
 _HTML_START = re.compile(rf"(?is)(\xef\xbb\xbf)?{_PROLOGUE}<({_FIRST_TAGS})[\s>]".encode())
 _FEED_START = re.compile(rf"(?s){_PROLOGUE}<(rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]")
+_META = re.compile(rb"(?i)<(?=meta)")
 _MARKUP = re.compile(r"<[A-Za-z/!?]|&#?\w++;")
 
 # The MIME Sniffing standard's "binary data bytes", less backspace, which manual pages use for bold.
@@ -39,34 +40,32 @@ def convert(body: bytes, content_type: str, url: str, max_chars: int) -> str:
 def _read(body: bytes, content_type: str, url: str, max_chars: int) -> tuple[str, str]:
     declared = _MEDIA_TYPE.match(content_type.strip().lower())
     media_type = declared[0] if declared else _UNKNOWN
-    binary_type = _binary_type(body, media_type, content_type)
-    if binary_type == "application/pdf" and b"%PDF-" in body and (pdf := pdf_to_text(body, max_chars)):
-        return pdf
-    if binary_type:
-        return "", f"[{binary_type}, {len(body):,} bytes. This kind of file cannot be shown as text.]"
-
-    if media_type == _UNKNOWN and _HTML_START.match(body):
-        media_type = "text/html"
-    # A <meta charset> that a README quotes says nothing about the README.
-    names_own_encoding = media_type in _HTML_TYPES or body.startswith(b"<?xml")
-    encoding = html_encoding(content_type, body if names_own_encoding else body.replace(b"<", b" "), url=url)
-    text = to_unicode(body, encoding).removeprefix("\ufeff")
-    if media_type not in _HTML_TYPES or _is_mislabelled(text):
-        return "", text
-    return html_to_markdown(text, url, max_chars, xhtml=media_type != "text/html")
-
-
-def _binary_type(body: bytes, media_type: str, content_type: str) -> str | None:
-    """What kind of file this is, or None if it is text."""
     start = body[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
-    if kind := kind_of(start):
-        return kind.media_type
-    if media_type == "application/pdf" and b"%PDF-" in start:
-        return media_type
-    encoding = read_bom(body)[0] or http_content_type_encoding(content_type) or ""
-    # Text in UTF-16 is full of such bytes. Other data read as UTF-16 is full of unpaired surrogates.
-    if encoding.startswith("utf-16") and to_unicode(body, encoding).count("\ufffd") <= 1 + len(body) // 1000:
-        return None
+    kind = kind_of(start)
+    if kind or (media_type == "application/pdf" and b"%PDF-" in start):
+        media_type = kind.media_type if kind else media_type
+        pdf = media_type == "application/pdf" and b"%PDF-" in body and pdf_to_text(body, max_chars)
+        return pdf or _note(media_type, body)
+
+    is_html = media_type in _HTML_TYPES or (media_type == _UNKNOWN and _HTML_START.match(body))
+    # A <meta charset> that a README quotes says nothing about the README. A DEL, which the text guard
+    # removes again, keeps the decoder from seeing it.
+    encoding, text = html_to_unicode(content_type, body if is_html else _META.sub(b"<\x7f", body), url=url)
+    # Text in UTF-16 is full of binary bytes. Other data read as UTF-16 is full of unpaired surrogates.
+    is_utf16 = encoding.startswith("utf-16") and text.count("\ufffd") <= 1 + len(body) // 1000
+    if not is_utf16 and (binary_type := _binary_type(body, start, media_type)):
+        return _note(binary_type, body)
+    if not is_html or _is_mislabelled(text):
+        return "", text
+    return html_to_markdown(text, url, max_chars, xhtml=media_type == "application/xhtml+xml")
+
+
+def _note(media_type: str, body: bytes) -> tuple[str, str]:
+    return "", f"[{media_type}, {len(body):,} bytes. This kind of file cannot be shown as text.]"
+
+
+def _binary_type(body: bytes, start: bytes, media_type: str) -> str | None:
+    """The type to report for a file with no signature, or None if it is text."""
     if not _TEXT_TYPE.fullmatch(media_type):
         return media_type if _binary_bytes(body) else None
     # Real pages hold a stray control character or two. Compressed data is one tenth such bytes.

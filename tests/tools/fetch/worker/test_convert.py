@@ -92,6 +92,11 @@ def test_text_passes_through(content_type, text, saved):
     assert read(body, content_type) == ("", text)
 
 
+def test_a_quoted_meta_tag_does_not_overrule_the_bytes():
+    text = f"{CHINESE}<META charset=utf-8>"
+    assert read(text.encode("gbk"), "text/plain") == ("", text)
+
+
 def test_xml_names_its_own_encoding():
     text = '<?xml version="1.0" encoding="gb2312"?><a>中</a>'
     assert read(text.encode("gb2312"), "application/xml") == ("", text)
