@@ -1,23 +1,77 @@
 """Finds a phrase as a reader would. Both phrase and text may be hostile, so this runs under the deadline."""
 
+import heapq
+import json
 import re
-from itertools import islice
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cache
+from io import StringIO
+from unicodedata import combining, normalize
 
 # What comes between the letters of a phrase: marks, escapes, word breaks, and the end of a link.
 _MARKUP = r"[*`~\[^_|\\\xad\u200b-\u200d\u2060]|-\n|\]\([^\s()]*+(?:\([^\s()]*+\)[^\s()]*+)*+\)|<br>"
 _MAX_GAP = 200  # or a search for "|x" would cross a table of empty cells once from each of them
-_FULL_WIDTH = 0xFEE0  # from each ASCII sign to the form that Chinese and Japanese keyboards type
-_GROUPS = (*(chr(code) + chr(code + _FULL_WIDTH) for code in range(0x21, 0x7F)), "'＇‘’", '"＂“”', "-－‐‑–—−")
-_LOOKALIKES = {character: group for group in _GROUPS for character in group}
+_LOOKALIKES = {character: group for group in ("'‘’", '"“”', "-‐‑–—−") for character in group}
+
+_JSON_ESCAPE = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\[nrt]"
+_ACCENT = re.compile("[\u0300-\u036f]")
+# Hangul's vowels and finals, and half-width voicing marks, join the letter before them as an accent does.
+_JOINERS = "\u1160-\u11ff\uff9e\uff9f"
+_MAX_MARKS = 4  # normalizing takes time quadratic in the marks on one letter
+_MAX_GROWTH = 4  # one Arabic ligature stands for 18 characters
 
 
 def find(text: str, phrase: str, offset: int, limit: int) -> list[list[int]]:
-    """The start and end of each match from `offset` on, up to `limit` of them."""
-    matches = re.compile(_pattern(phrase), re.IGNORECASE).finditer(text, offset)
-    return [list(match.span()) for match in islice(matches, limit)]
+    """The start and end of each match from `offset` on, up to `limit` of them.
+
+    The text is searched both as written and in its plain form, so that `00e9` and `é` each find `\\u00e9`.
+    """
+    as_written = (match.span() for match in _matches(phrase, text, offset))
+    spans: list[list[int]] = []
+    for start, end in heapq.merge(_plain_spans(text, phrase, offset), as_written, key=lambda span: span[0]):
+        if len(spans) == limit:
+            break
+        if not spans or start >= spans[-1][1]:
+            spans.append([start, end])
+    return spans
 
 
-def _pattern(phrase: str) -> str:
+def _plain_spans(text: str, phrase: str, offset: int) -> Iterator[tuple[int, int]]:
+    plain, origins = _plain(text, offset)
+    for match in _matches(_plain(phrase, 0)[0], plain, 0):
+        # A match may end inside a ligature, whose letters all have one origin.
+        yield origins[match.start()], origins[bisect_right(origins, origins[match.end() - 1])]
+
+
+def _plain(text: str, offset: int) -> tuple[str, "array[int]"]:
+    """The text from `offset` on in its plain form, and where each character of that, and its end, lay."""
+    fold = cache(_fold)
+    characters = [character for character in set(text) if not character.isascii()]
+    marks = _JOINERS + "".join(filter(combining, characters))
+    changed = "".join(character for character in characters if fold(character) != character)
+    units = re.compile(f"{_JSON_ESCAPE}|.[{marks}]{{1,{_MAX_MARKS}}}|[{marks}{changed}]")
+    plain, origins = StringIO(), array("I")
+    for unit in units.finditer(text, offset):
+        folded = fold(unit[0])
+        plain.write(text[offset : unit.start()] + folded)
+        origins.extend(range(offset, unit.start()))
+        origins.extend([unit.start()] * len(folded))
+        offset = unit.end()
+    origins.extend(range(offset, len(text) + 1))
+    return plain.getvalue() + text[offset:], origins
+
+
+def _fold(unit: str) -> str:
+    """A JSON escape, or a character with its marks, without its case, accents, ligatures or width."""
+    if re.fullmatch(_JSON_ESCAPE, unit):
+        unit = json.loads(f'"{unit}"')
+    folded = normalize("NFC", _ACCENT.sub("", normalize("NFKD", unit).casefold()))
+    return folded if len(folded) <= _MAX_GROWTH else unit
+
+
+def _matches(phrase: str, text: str, offset: int) -> Iterator[re.Match[str]]:
     parts = []
     previous = ""
     for space, character in re.findall(r"(\s*)(\S)", phrase):
@@ -31,4 +85,5 @@ def _pattern(phrase: str) -> str:
             parts.append(f"(?:(?!{letter})(?:{gap})){{0,{_MAX_GAP}}}+")
         parts.append(letter)
         previous = character
-    return "".join(parts)
+    if parts:  # an accent alone has no plain form
+        yield from re.compile("".join(parts), re.IGNORECASE).finditer(text, offset)
