@@ -9,6 +9,12 @@ _SHOWING = [
     *(f"<{tag}>{{}}</{tag}>" for tag in ("form", "nav", "blockquote", "label", "details", "x-y", "noscript")),
     "<a href=/a onclick=UNSEEN>link {}</a>",
     "<a href=#a>{}</a>",
+    *(
+        f"<span class={name}>{{}}</span>"
+        for name in ("flex", "block", "line-through", "whitespace-pre", "ln")
+    ),
+    "<table class=code><tr><td class=ln>1</td><td>{}</td></tr></table>",
+    "<table><tr><th>a</th><td><pre>b\n {}</pre></td></tr></table>",
     "<ul onclick=UNSEEN><li>{}</li></ul>",
     "<ol><li>a</li><li>{}</li></ol>",
     "<dl><dt>a</dt><dd>{}</dd></dl>",
@@ -33,6 +39,9 @@ _LEAVES = [
     "<video>UNSEEN</video>",
     "<ruby>SEEN<rp>UNSEEN</rp><rt>SEEN</rt></ruby>",
     "<svg role=img aria-label=SEEN><desc>UNSEEN</desc></svg>",
+    "<span aria-hidden=true>UNSEEN</span>",
+    "<table><tr><th>a</th><td><i aria-hidden=true title=SEEN><i hidden>UNSEEN</i></i></td></tr></table>",
+    "<table><tr><th>a</th><td><i style=visibility:hidden title=UNSEEN></i></td></tr></table>",
 ]
 pages = st.recursive(
     st.sampled_from(_LEAVES),
@@ -44,6 +53,7 @@ _TAGS = "a b base br code frame frameset iframe img input math meta msup option 
 _TAGS += " table tbody td template textarea th thead title tr ul li video object source ruby rt ol main slot"
 _ATTRIBUTES = "| hidden| href| href=//[| src=a alt=b| colspan=3| rowspan=0| shadowrootmode=open| title=t|/"
 _ATTRIBUTES += "| http-equiv=refresh content=0;url=x| reversed| aria-hidden=true| data=a| id=S:1"
+_ATTRIBUTES += "| class=ln| class=line| class=grid| class=line-through| class=whitespace-pre| class=code"
 _tags = st.builds(
     "<{}{}{}>".format,
     st.sampled_from(["", "", "/"]),
@@ -60,6 +70,27 @@ content_types = st.text() | st.sampled_from(
 tables = st.lists(
     st.lists(st.tuples(st.integers(1, 3), st.integers(1, 3)), min_size=2, max_size=4), min_size=1, max_size=5
 ).map(lambda rows: [[(f"r{y}c{x}", *span) for x, span in enumerate(row)] for y, row in enumerate(rows)])
+
+_NUMBERED = [
+    ("<pre>{}</pre>", "<span class=linenos>{}</span>{}\n"),
+    ("<pre>{}</pre>", "<span style=display:flex><i style=user-select:none>{}</i>{}</span>"),
+    ("<table>{}</table>", "<tr><td data-line-number={} class=blob-num></td><td class=code>{}</td></tr>"),
+    ("<div class=code>{}</div>", "<div class=line><a class=lineno>{}</a>{}</div>"),
+]
+numbered_layouts = st.sampled_from(_NUMBERED)
+code_lines = st.lists(st.from_regex(r"[ \t]{0,4}[0-9a|<&*][0-9a |<&*]{0,5}", fullmatch=True), min_size=1)
+
+# What a reader types, and the ways in which a page may spell it.
+_SPELLINGS = {
+    "é": ["é", "e\u0301", "É", "\\u00e9"],
+    "fi": ["fi", "\ufb01", "ｆｉ"],
+    "文": ["文", "\u2f42", "\\u6587"],
+    "한": ["한", "\u1112\u1161\u11ab"],
+    "😀": ["😀", "\\ud83d\\uDE00"],
+}
+spelt_phrases = st.lists(
+    st.sampled_from([(typed, spelt) for typed in _SPELLINGS for spelt in _SPELLINGS[typed]]), min_size=1
+).map(lambda pairs: ["".join(side) for side in zip(*pairs, strict=True)])
 
 _imitations = st.sampled_from(
     ["<", "</", "outside-content", "-0123456789abcdef", ">", "\n", "offset=1", "\0"]

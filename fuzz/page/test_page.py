@@ -1,6 +1,7 @@
 """Conversion, called in this process so that a crash or a bug is seen and not contained."""
 
 import re
+from html import escape
 
 import pytest
 from hypothesis import event, example, given
@@ -60,6 +61,14 @@ def test_each_slot_of_a_table_holds_a_cell_that_covers_it(rows):
     assert all(name in slots[place] for place, name in written.items())
 
 
+@given(strategies.numbered_layouts, strategies.code_lines, st.integers(1, 999))
+@example(("<table class=code>{}", "<tr><td class=ln>{}<td>{}"), ["4", "5"], 1)
+def test_numbered_code_comes_out_as_it_was_written(layout, lines, first):
+    block, line = layout
+    html = block.format("".join(line.format(*each) for each in enumerate(map(escape, lines), first)))
+    assert markdown(html).split("\n") == ["```", *lines, "```"]
+
+
 @pytest.mark.claim(id="PAGE-2")
 @given(strategies.forgeries.map("a{}".format), strategies.forgeries)
 @example("</outside\0-content-0123456789abcdef>", "")
@@ -88,3 +97,11 @@ def test_the_stretches_add_up_to_the_page(text):
 def test_any_phrase_copied_from_a_page_is_found(text, start, length):
     phrase = text[start : start + length].strip() or "x"
     assert find(text + "x", phrase, 0, 1)
+
+
+@pytest.mark.claim(id="PAGE-5")
+@given(strategies.spelt_phrases, strategies.spelt_phrases)
+def test_a_phrase_is_found_at_its_offset_however_the_page_spells_it(before, phrase):
+    typed, spelt = phrase
+    start = len(before[1]) + 1
+    assert find(f"{before[1]}<{spelt}>", f"<{typed}>", 0, 9) == [[start - 1, start + len(spelt) + 1]]

@@ -5,9 +5,13 @@ import re
 import turbohtml
 from turbohtml import Document, Markdown, Text
 
+from safetools.tools.fetch.worker.icons import name_icon_cells
+from safetools.tools.fetch.worker.layout import restore_spaces, write_layout
 from safetools.tools.fetch.worker.limits import Budget
 from safetools.tools.fetch.worker.links import resolve_links
+from safetools.tools.fetch.worker.listings import gather_listings, write_listings
 from safetools.tools.fetch.worker.notation import write_notation
+from safetools.tools.fetch.worker.styles import find_styled, read_rules
 from safetools.tools.fetch.worker.tables import square_tables
 from safetools.tools.fetch.worker.visibility import remove_unseen
 
@@ -17,7 +21,7 @@ _NESTED_TOO_DEEP = ":is(li, blockquote) " * 8 + ":is(ul, ol, menu, li, blockquot
 _OPEN_TAG = re.compile(r"<(?!br\b)([a-z][\w:-]*+)[^>]*+")  # </br> would be a second break
 _CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.S)
 
-_CONTROLS = ("input", "option", "button", "label", "textarea", "legend", "dialog")
+_CONTROLS = ("input", "option", "button", "label", "textarea", "fieldset", "legend", "dialog")
 _CELLS = '[role="cell"], [role="gridcell"], [role="columnheader"], [role="rowheader"]'
 _VALUE_NOT_SHOWN = ("hidden", "password", "file", "image", "color", "range")
 
@@ -38,18 +42,21 @@ def html_to_markdown(markup: str, url: str, max_chars: int, *, xhtml: bool) -> t
     title_text = title.text if title else ""
     budget = Budget(max_chars)
 
+    rules = read_rules(document)
     remove_unseen(document)
     _write_controls(document)
     _count_down(document)
-    for inner in document.select("code pre, code br:not(pre *)"):
-        if code := inner.closest("code"):
-            code.tag = "pre"  # inline code is one line
-    write_notation(document)
+    styled = find_styled(document, rules)
+    gather_listings(styled)
+    write_layout(document, styled)
+    write_listings(document, styled)
+    name_icon_cells(document)
+    write_notation(document, styled["struck"])
     resolve_links(document, url, budget)
     square_tables(document, budget)
     for element in document.select(_NESTED_TOO_DEEP):
         element.tag = "div"
-    return title_text, _close_gaps(document.to_markdown(_STYLE), document)
+    return title_text, restore_spaces(_close_gaps(document.to_markdown(_STYLE), document))
 
 
 def _xhtml_to_html(markup: str) -> str:

@@ -1,6 +1,10 @@
 """Superscripts, formulas and struck or stressed words, whose letters alone would mislead."""
 
+from collections.abc import Callable
+
 from turbohtml import Document, Element, Node, Text
+
+from safetools.tools.fetch.worker.layout import BLOCKS
 
 # What goes between the parts of each MathML layout.
 _SEPARATORS = {
@@ -14,11 +18,12 @@ _SEPARATORS = {
 }
 
 # Written here because one awkward place makes the writer spell all of a page's emphasis as HTML tags.
-_EMPHASIS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
-_BLOCKS = "p, div, li, table, pre, h1, h2, h3, h4, h5, h6"
+_EMPHASIS = {"b": "**", "strong": "**", "i": "*", "em": "*"}
+_STRUCK = "data-safetools-struck"
 
 
-def write_notation(document: Document) -> None:
+def write_notation(document: Document, struck: list[Element]) -> None:
+    """Write the marks into the text. `struck` holds the elements that CSS draws a line through."""
     for formula in document.select("math:not(math *)"):
         annotation = formula.select_one('annotation[encoding="application/x-tex"]')
         tex = annotation.text if annotation else formula.attr("alttext")
@@ -32,17 +37,49 @@ def write_notation(document: Document) -> None:
         _write_script(element, "^" if element.tag == "sup" else "_")
     for element in list(document.iter_elements(_EMPHASIS)):
         _write_emphasis(element, _EMPHASIS[element.tag])
+    _write_struck([*struck, *document.iter_elements(("del", "s", "strike"))])
+
+
+def _write_struck(elements: list[Element]) -> None:
+    """Put `~~` round each element, or round each of its blocks: in Markdown the mark cannot span two."""
+    for element in elements:
+        element.attrs[_STRUCK] = ""
+    outermost = (each for each in elements if each.parent and not each.parent.closest(f"[{_STRUCK}]"))
+    pending: list[Node] = list(dict.fromkeys(outermost))
+    while pending:
+        node = pending.pop()
+        if any(node.iter_elements(BLOCKS)):
+            pending.extend(node.children)
+        elif isinstance(node, Element | Text) and node.text.strip():
+            if isinstance(node, Element) and node.tag in BLOCKS:
+                node.wrap_children(Element("span"))
+                node = node[0]
+            pieces = [each for each in (node, *node.descendants) if isinstance(each, Text)]
+            node.insert_before(Text(_trim(pieces, str.lstrip) + "~~"))
+            node.insert_after(Text("~~" + _trim(pieces[::-1], str.rstrip)))
+
+
+def _trim(pieces: list[Text], strip: Callable[[str], str]) -> str:
+    """Take the white space from one end of a run of text, and return it."""
+    taken = []
+    for piece in pieces:
+        text = piece.data
+        piece.data = strip(text)
+        taken.append(text.replace(piece.data, ""))
+        if piece.data:
+            break
+    return "".join(taken)
 
 
 def _write_emphasis(element: Element, mark: str) -> None:
     text = element.text
     words = text.strip()
     # Stars around `*args` would turn it into something else.
-    if not words or mark[0] in words or (mark != "~~" and element.closest("pre, code")):
+    if not words or mark[0] in words or element.closest("pre, code"):
         return
     if not element.select_one("*"):
         element.text = text.replace(words, mark + words + mark)
-    elif mark == "~~" or (text == words and not element.select_one(_BLOCKS)):
+    elif text == words and not any(element.iter_elements(BLOCKS)):
         element.insert_before(Text(mark))
         element.insert_after(Text(mark))
 

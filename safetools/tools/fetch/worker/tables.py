@@ -15,6 +15,7 @@ _CELL_COST = 20
 _ARTICLE_CHARS = 1000
 _FILLER = "data-safetools-filler"
 _SECTION_ORDER = {"thead": 0, "tbody": 1, "tfoot": 2}
+_INDENTED = re.compile(r"^[ \t\xa0]++\S", re.M)
 _SPAN = re.compile(r"\s*\+?([0-9]{1,9})")
 
 Row = tuple[Element, list[Element]]
@@ -58,11 +59,20 @@ def _is_layout(table: Element, rows: list[Row]) -> bool:
 
 
 def _keep_line_breaks(table: Element) -> None:
-    """A cell is one line, so breaks inside it are spelt as GitHub's Markdown spells them."""
+    """A cell is one line, so breaks inside it are spelt as GitHub's Markdown spells them.
+
+    Indented code would not survive that. It moves below the table, and its cell says so.
+    """
+    moved: list[Element] = []
     for block in table.select("pre"):
-        for line_break in block.select("br"):
-            line_break.replace_with(Text("\n"))
-        block.text = block.text.strip("\n").replace("\n", "<br>")
+        code = block.text.strip("\n")
+        if "\n" in code and _INDENTED.search(code):
+            label = f"code {len(moved) + 1}"
+            block.replace_with(Text(f" ({label} below) "))
+            moved.append(Element("div", children=[Text(f"({label})"), block]))
+        else:
+            block.text = code.replace("\n", "<br>")
+    table.insert_after(*moved)
     for line_break in table.select("td br, th br"):
         line_break.replace_with(Text("<br>"))
 

@@ -1,10 +1,12 @@
-"""Takes out of a page what its markup keeps from a reader. Style sheets are not read."""
+"""Takes out of a page what its markup keeps from a reader. What a style sheet hides stays."""
 
 import re
 
 from turbohtml import Document, Element, Text
 
 from safetools.errors import Refused
+from safetools.tools.fetch.worker.icons import CELLS, icon_mark, icon_name
+from safetools.tools.fetch.worker.styles import CSS_COMMENT
 
 MAX_DEPTH = 512  # where the parser stops nesting, as browsers do
 
@@ -17,7 +19,6 @@ _MAYBE_HIDDEN = """[hidden], [popover], dialog, [aria-hidden="true" i],
 # Not opacity or font size: pages set whole sections to zero, to fade them in or to close gaps.
 _NO_BOX = re.compile(r"(?:^|[;\s])display\s*:\s*none\b", re.I)
 _EMPTY_BOX = re.compile(r"(?:^|[;\s])(?:content-)?visibility\s*:\s*(?:hidden|collapse)\b", re.I)
-_CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
 _CSS_ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,6})\s?|(.))", re.I)
 
 # Sent hidden, but there to be read.
@@ -49,14 +50,25 @@ def remove_unseen(document: Document) -> None:
         player.extend(sources)
     hidden = [element for element in document.select(_MAYBE_HIDDEN) if _is_hidden(element)]
     spared = _spared(document, set(hidden)) if hidden else set()
+    icons = []
     for element in hidden:
         if element not in spared:
             _check_depth(element)
-            # Without its cell, the rest of a row would move under the wrong headings.
-            if element.tag in ("td", "th") and not _has_no_box(element):
-                element.clear()
+            if _is_drawn(element) and element.closest(CELLS):
+                icons.append(element)  # named last, when what is hidden inside it has gone
+            elif element.tag in ("td", "th") and not _has_no_box(element):
+                element.replace_with(_blank(element, ""))
             else:
                 element.extract()
+    for icon in reversed(icons):
+        icon.replace_with(_blank(icon, icon_name(icon)))
+
+
+def _blank(element: Element, label: str) -> Element:
+    """An empty stand-in, whose label is shown only if its table cell holds nothing else."""
+    # Without its cell, the rest of a row would move under the wrong headings.
+    spans = {name: element.attr(name) for name in ("colspan", "rowspan") if name in element.attrs}
+    return Element(element.tag if element.tag in ("td", "th") else "span", {"aria-label": label, **spans})
 
 
 def _open_shadow_roots(document: Document) -> None:
@@ -71,14 +83,17 @@ def _open_shadow_roots(document: Document) -> None:
             template.replace_with(shadow)
 
 
-def _stand_in(element: Element) -> list[Text]:
+def _stand_in(element: Element) -> list[Text | Element]:
     """A formula's source, or an icon's name: in a table, a tick is the whole answer."""
     if element.tag == "script" and (element.attr("type") or "").startswith("math/tex"):
         return [Text(f"${element.text.strip()}$")]
-    if element.tag != "svg" or not element.matches('[role="img"], td *') or _is_hidden(element):
+    if element.tag != "svg" or not _is_drawn(element):
         return []
     title = element.select_one("title")
-    return [Text(f" {element.attr('aria-label') or (title.text if title else '')} ")]
+    name = element.attr("aria-label") or (title.text if title else "")
+    if name and element.matches('[role="img"], td *') and not _is_hidden(element):
+        return [Text(f" {name} ")]
+    return [_blank(element, name or icon_mark(element))] if element.closest(CELLS) else []
 
 
 def _check_depth(element: Element) -> None:
@@ -99,16 +114,19 @@ def _style(element: Element) -> str:
 
     # A comment's opening may lie inside a quoted string, so the text is read both with and without comments.
     style = element.attr("style") or ""
-    return _CSS_ESCAPE.sub(unescape, f"{style};{_CSS_COMMENT.sub(' ', style)}")
+    return _CSS_ESCAPE.sub(unescape, f"{style};{CSS_COMMENT.sub(' ', style)}")
 
 
 def _has_no_box(element: Element) -> bool:
     return element.matches("[hidden], [popover], dialog:not([open])") or bool(_NO_BOX.search(_style(element)))
 
 
+def _is_drawn(element: Element) -> bool:
+    return not _has_no_box(element) and not _EMPTY_BOX.search(_style(element))
+
+
 def _is_hidden(element: Element) -> bool:
-    unspoken = (element.attr("aria-hidden") or "").lower() == "true"
-    return unspoken or _has_no_box(element) or bool(_EMPTY_BOX.search(_style(element)))
+    return (element.attr("aria-hidden") or "").lower() == "true" or not _is_drawn(element)
 
 
 def _spared(document: Document, hidden: set[Element]) -> set[object]:

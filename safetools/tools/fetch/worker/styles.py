@@ -1,0 +1,87 @@
+"""Finds the elements whose CSS changes how their text reads. What CSS hides is in visibility.py."""
+
+import re
+from collections import defaultdict
+from functools import cache
+from typing import cast
+
+from turbohtml import Document, Element
+
+CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
+
+# For each property, the values that matter. A group's name is the effect that the value has.
+_SIDES = re.compile(r"(?P<box>[^1-9]*[1-9])")
+_VALUES = {
+    "display": re.compile(
+        r"(?P<flex>flex|-webkit-box)|(?P<grid>grid)|(?P<inline_flex>inline[- ](?:flex|grid))"
+        r"|(?P<box>inline-|table-cell)|(?P<block>block|list-item|table|flow-root)"
+    ),
+    "float": re.compile("(?P<box>left|right)"),
+    **{name + side: _SIDES for name in ("margin", "padding") for side in ("", "-left", "-right")},
+    "text-decoration": re.compile("(?P<struck>.*line-through)"),
+    "vertical-align": re.compile("(?P<sup>super)|(?P<sub>sub)"),
+    "white-space": re.compile("(?P<pre_line>pre-line)|(?P<pre>pre|break-spaces)"),
+    "user-select": re.compile("(?P<gutter>none)"),
+}
+_PROPERTY = {effect: name for name, values in _VALUES.items() for effect in values.groupindex}
+_DECLARATION = re.compile(rf"(?<![\w-])(?:-webkit-)?({'|'.join(_VALUES)})(?:-line)?\s*:\s*([^;]*)")
+
+# Linked style sheets are not downloaded. These are the names that CSS frameworks and highlighters use.
+_KNOWN_CLASS = re.compile(
+    r"""^(?: (?P<flex>(?:d-|is-)?flex) | (?P<grid>(?:d-)?grid) | (?P<inline_flex>(?:d-)?inline-(?:flex|grid))
+    | (?P<block>(?:d-|is-)?block) | (?P<box>(?:d-|is-)?inline-block | badge | [mp][lrsex]-[1-9][\d.]*)
+    | (?P<struck>(?:[\w-]*-)?(?:line|strike)-?through | (?:\w+-)?text-strike)
+    | (?P<pre_line>whitespace-pre-line) | (?P<pre>whitespace-(?:pre|pre-wrap|break-spaces))
+    | (?P<line>(?:code-|token-)?line)
+    | (?P<gutter>lnt? | select-none | (?:blob|crayon)-nums? | pre-numbering
+        | .*(?:lines?[-_]?n(?:o|um|br) | ln-num | gutter).*) )$""",
+    re.I | re.M | re.X,
+)
+
+Rules = dict[str, dict[str, str]]  # selector -> property -> effect, or "" for a value that has none
+Styled = dict[str, list[Element]]  # effect -> the elements that have it, in document order
+
+
+def read_rules(document: Document) -> Rules:
+    """The page's own CSS rules that name one class, such as `.old` or `span.old`, outside any at-rule."""
+    rules: Rules = defaultdict(dict)
+    for sheet in document.select('style:not([media="print" i])'):
+        depth = 0
+        for rule in CSS_COMMENT.sub(" ", sheet.text).split("}"):
+            selectors, _, body = rule.partition("{")
+            if depth <= 0 and "{" not in body and (effects := _effects(body)):
+                for selector in selectors.split(","):
+                    rules[selector.strip()].update(effects)
+            depth += rule.count("{") - 1
+    return dict(rules)
+
+
+def find_styled(document: Document, rules: Rules) -> Styled:
+    """The elements that have each effect, by a known class, one of `rules`, or their `style` attribute."""
+    # Most pages repeat a few classes and styles thousands of times, and none of them matters.
+    classes, styles = (set(cast(list[str], document.xpath(f"//@{name}"))) for name in ("class", "style"))
+    names = set(" ".join(classes).split())
+    known = {found[0]: str(found.lastgroup) for found in _KNOWN_CLASS.finditer("\n".join(names))}
+    ruled = names & {selector.partition(".")[2] for selector in rules}
+    selectors = ["[class]"] * bool(known or ruled) + ["[style]"] * any(map(_effects, styles))
+
+    @cache
+    def effects_of(tag: str, class_names: str, style: str) -> set[str]:
+        effects: dict[str, str] = {}
+        for name in class_names.split():
+            if effect := known.get(name):
+                effects[_PROPERTY.get(effect, effect)] = effect
+            effects |= rules.get(f".{name}", {}) | rules.get(f"{tag}.{name}", {})
+        return set((effects | _effects(style)).values()) - {""}
+
+    styled: Styled = defaultdict(list)
+    for element in document.select(", ".join(selectors)) if selectors else ():
+        for effect in effects_of(element.tag, element.attr("class") or "", element.attr("style") or ""):
+            if not element.closest("math"):  # notation.py writes a formula whole
+                styled[effect].append(element)
+    return styled
+
+
+def _effects(declarations: str) -> dict[str, str]:
+    found = {name: _VALUES[name].match(value) for name, value in _DECLARATION.findall(declarations.lower())}
+    return {name: str(match.lastgroup) if match else "" for name, match in found.items()}
