@@ -1,5 +1,7 @@
 """Links become absolute, by the parser that will read them again when the model follows one."""
 
+import re
+
 from ada_url import join_url
 from turbohtml import Document, Element, Text
 
@@ -15,6 +17,10 @@ _EMBEDDED = {
     "audio": "Audio",
 }
 _PERMALINK_SIGNS = ("¶", "#", "§", "🔗", "\u200b")
+# Most absolute links are this plain, and the parser, which takes five times as long, would not change them.
+_CANONICAL = re.compile(
+    r"https?://(?:[a-z0-9]++\.)++[a-z]++(?:/[\w-][\w.+-]*+)++/?(?:[?#][\w.+=&-]++)?", re.A
+)
 
 
 def resolve_links(document: Document, url: str, budget: Budget) -> None:
@@ -63,7 +69,7 @@ def resolve_links(document: Document, url: str, budget: Budget) -> None:
 def _join(base: str, reference: str) -> str:
     """Empty for what nobody could follow: a malformed or huge URL, a script, or inline data."""
     try:
-        target = join_url(base, reference)
+        target = reference if _CANONICAL.fullmatch(reference) else join_url(base, reference)
     except ValueError:
         return ""
     return target if target.startswith(_FOLLOWABLE) and len(target) <= MAX_URL_CHARS else ""
