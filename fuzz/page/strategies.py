@@ -71,6 +71,13 @@ tables = st.lists(
     st.lists(st.tuples(st.integers(1, 3), st.integers(1, 3)), min_size=2, max_size=4), min_size=1, max_size=5
 ).map(lambda rows: [[(f"r{y}c{x}", *span) for x, span in enumerate(row)] for y, row in enumerate(rows)])
 
+absolute_urls = st.builds(
+    "{}://{}/{}".format,
+    st.sampled_from(["http", "https"]),
+    st.lists(st.sampled_from(["a", "a", "A", "0x1", "1", "xn--a", "a:80"]), min_size=1).map(".".join),
+    st.text("aaA1_-+./?#=&", max_size=8),
+)
+
 _NUMBERED = [
     ("<pre>{}</pre>", "<span class=linenos>{}</span>{}\n"),
     ("<pre>{}</pre>", "<span style=display:flex><i style=user-select:none>{}</i>{}</span>"),

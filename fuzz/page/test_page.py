@@ -4,6 +4,7 @@ import re
 from html import escape
 
 import pytest
+from ada_url import check_url, normalize_url
 from hypothesis import event, example, given
 from hypothesis import strategies as st
 
@@ -59,6 +60,13 @@ def test_each_slot_of_a_table_holds_a_cell_that_covers_it(rows):
     written = {(y, x): name for y, row in enumerate(grid) for x, name in enumerate(row) if name}
     assert written.keys() == slots.keys()
     assert all(name in slots[place] for place, name in written.items())
+
+
+@given(strategies.absolute_urls)
+@example("http://a.a/a/../a")
+def test_a_link_is_written_as_the_url_parser_writes_it(url):
+    expected = f"[t]({normalize_url(url)})" if check_url(url) else "t"
+    assert markdown(f'<a href="{escape(url)}">t</a>') == expected
 
 
 @given(strategies.numbered_layouts, strategies.code_lines, st.integers(1, 999))

@@ -44,25 +44,31 @@ def write_layout(document: Document, styled: Styled) -> None:
             _set_apart(box)
     rows = [row for grid in styled["grid"] if grid.tag in ("pre", "code") for row in grid.children]
     for block in (*styled["block"], *styled["flex"], *styled["grid"], *rows):
-        if isinstance(block, Element) and not _is_block(block):
+        if any(block.iter_elements(BLOCKS)) and not block.closest("pre"):
+            _set_apart(block)  # wrapped again, it would make the writer leave stray blank lines
+        elif isinstance(block, Element) and not _is_block(block):
             block.wrap(Element("div"))
     for tag in ("sup", "sub"):
         for element in styled[tag]:
-            if element.tag == "span" and not element.closest(tag):
+            if element.tag == "span" and not element.closest(tag) and not element.select_one("br"):
                 element.tag = tag
     _part_numbers(document)
 
 
 def _part_numbers(document: Document) -> None:
     """Two links, or two elements with classes, are seldom halves of one number: a linked sheet parts them."""
-    for right in document.select("a + a, span[class] + span[class]"):
-        left = right.previous_sibling
-        if isinstance(left, Element) and left.text[-1:].isdecimal() and right.text[:1].isdecimal():
-            is_counter = (
-                right.tag == "span" and len(left.text) == len(right.text) == 1
-            )  # a box for each digit
+    for right in document.select("a + a, span[class] + span[class]:not(pre *, code *)"):
+        left = right.text[:1].isdecimal() and right.previous_sibling
+        if isinstance(left, Element) and left.text[-1:].isdecimal():
+            # A counter has a span for each digit.
+            is_counter = right.tag == "span" and len(left.text) == len(right.text) == 1
             if not is_counter and not right.closest("pre, code"):
                 right.insert_before(Text(" "))
+
+
+def protect_spaces(text: str) -> str:
+    """Replace indentation and runs of white space with stand-ins that the writer leaves alone."""
+    return _SPACING.sub(lambda run: run[0].replace(" ", _SPACE).replace("\t", _TAB), text)
 
 
 def restore_spaces(markdown: str) -> str:
@@ -99,9 +105,5 @@ def _keep_white_space(element: Element, *, spaces: bool) -> None:
         beside_block = _is_block(node.previous_sibling) or _is_block(node.next_sibling)
         if (beside_block and node.data.isspace()) or node.closest("pre"):
             continue
-        text = _SPACING.sub(_protect, node.data) if spaces else node.data
+        text = protect_spaces(node.data) if spaces else node.data
         node.replace_with(*[part for line in text.split("\n") for part in (Element("br"), Text(line))][1:])
-
-
-def _protect(spacing: re.Match[str]) -> str:
-    return spacing[0].replace(" ", _SPACE).replace("\t", _TAB)

@@ -11,6 +11,7 @@ _NUMBERS = re.compile(r"\d[\d\s]*+[.:|]?")
 # A bus or a poem has line numbers too, and there they are content.
 _CODE_CLASSES = ("code", "highlight", "syntax", "source", "diff", "fragment")
 _CODE = ", ".join(("pre", "code", *(f'[class*="{name}" i]' for name in _CODE_CLASSES)))
+_LINES = ("br", "div", "p", "ul", "li", "tr", "td", "pre")
 
 
 def gather_listings(styled: Styled) -> None:
@@ -18,17 +19,20 @@ def gather_listings(styled: Styled) -> None:
     is_numbers = cache(_is_numbers)
     lines = set(styled["line"])
     cells, tables = set(), []
+    runs: dict[Node, list[Node]] = {}
     for gutter in filter(is_numbers, styled["gutter"]):
         if (cell := gutter.closest("td, th")) and is_numbers(cell):
             cells.add(cell)
             tables.append(cell.closest("table"))
-        elif (line := gutter.parent) and line in lines:
-            if isinstance(block := line.parent, Element) and block.matches(f"div:is({_CODE}):not(pre *)"):
-                block.tag = "pre"
-        elif " ".join(gutter.strings).split()[:2] == ["1", "2"]:
+        elif (line := gutter.parent) and line in lines and line.parent:
+            runs.setdefault(line.parent, []).append(line)
+        elif " ".join(gutter.strings).split()[:2] == ["1", "2"] and not _holds(gutter, "code"):
             code = gutter.find(True, axis=Axis.NEXT_SIBLINGS)
             if code and _holds(code, "pre"):
                 gutter.extract()
+    for parent, run in runs.items():
+        if parent.matches(f"div:is({_CODE}):not(pre *)"):
+            run[0].wrap_siblings(Element("pre"), until=run[-1])
     preformatted = set(styled["pre"])
     for table in filter(None, dict.fromkeys(tables)):
         _gather_rows(table, cells, preformatted)
@@ -36,36 +40,43 @@ def gather_listings(styled: Styled) -> None:
 
 def write_listings(document: Document, styled: Styled) -> None:
     """End each line of a code block with a line feed, and drop the number that it starts with."""
-    for inner in document.select("code :is(pre, br:not(pre *), div ~ div:not(pre *))"):
-        if code := inner.closest("code"):
-            code.tag = "pre"  # inline code is one line
+    for code in document.select("code:has(*):has(pre, br, div ~ div):not(pre *)"):
+        code.tag = "pre"  # inline code is one line
     named = set(styled["line"])
     lines = [line for line in styled["line"] if line.previous_sibling in named and line.closest("pre")]
-    parts = document.select("pre :is(br, div, p, ul, li, tr, td, pre)")
+    parts = [part for block in document.select("pre:not(pre *)") for part in block.iter_elements(_LINES)]
     for part in parts:
         if part.tag == "br":
             part.replace_with(Text("\n"))
-    for line in (*parts, *lines):
+    whole_lines = dict.fromkeys((*parts, *lines))
+    for line in whole_lines:
         if line.parent and (text := line.text):
             line.tag = "span"
             if not _starts_line(line):
                 line.insert_before(Text("\n"))
             if not text.endswith("\n") and not _beside(line, "next_sibling").startswith("\n"):
                 line.append(Text("\n"))
-    _drop_numbers([*styled["gutter"], *styled["box"]])
+    _drop_numbers(styled["gutter"], [box for box in styled["box"] if box not in whole_lines])
     for block in document.select("pre"):
         _part_unnamed_numbers(block)
 
 
-def _drop_numbers(gutters: list[Element]) -> None:
-    """Remove the gutters that start a line of code with a number, and blank ones that look like those."""
-    inside = [each for each in gutters if each.text and each.parent and each.parent.closest("pre")]
+def _drop_numbers(gutters: list[Element], padded: list[Element]) -> None:
+    """Remove the numbers that start lines of code, and the blanks that stand in for some of them."""
+    starts = [
+        (each, (each.tag, each.attr("class"), each.attr("style")))
+        for each in (*gutters, *padded)
+        if each.text and each.parent and each.parent.closest("pre") and _starts_line(each)
+    ]
+    # A program's output may be all numbers. Padding or a class on its <code> does not make that a gutter.
+    named = {each for each in gutters if each.tag != "code"}
     looks = {
-        (each.attr("class"), each.attr("style")) for each in inside if _NUMBERS.fullmatch(each.text.strip())
+        look
+        for each, look in starts
+        if _is_numbers(each) and (each in named or _beside(each, "next_sibling")[0] != "\n")
     }
-    for each in inside:
-        is_blank = not each.text.strip(" ") and (each.attr("class"), each.attr("style")) in looks
-        if (is_blank or _NUMBERS.fullmatch(each.text.strip())) and _starts_line(each):
+    for each, look in starts:
+        if look in looks and (_is_numbers(each) or not each.text.strip(" ")):
             each.extract()
 
 
@@ -80,9 +91,9 @@ def _holds(element: Element, selector: str) -> bool:
 
 
 def _gather_rows(table: Element, gutters: set[Element], preformatted: set[Element]) -> None:
-    """Unpack a table whose rows are each line numbers and then code. A title may have a row to itself."""
+    """Unpack a table whose rows are each line numbers and then code. Headings may come first."""
     rows = [row.find_all(["td", "th"], axis=Axis.CHILDREN) for row in table.select(":scope > * > tr")]
-    numbered = [row for row in rows if len(row) > 1]
+    numbered = [row for row in rows if len(row) > 1 and row[-1].tag == "td"]
     if not numbered or not all(gutters.issuperset(row[:-1]) for row in numbered):
         return
     first = numbered[0][-1]

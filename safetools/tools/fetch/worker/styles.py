@@ -13,7 +13,7 @@ CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
 _SIDES = re.compile(r"(?P<box>[^1-9]*[1-9])")
 _VALUES = {
     "display": re.compile(
-        r"(?P<flex>flex|-webkit-box)|(?P<grid>grid)|(?P<inline_flex>inline[- ](?:flex|grid))"
+        r"(?P<flex>flex)|(?P<grid>grid)|(?P<inline_flex>inline[- ](?:flex|grid))"
         r"|(?P<box>inline-|table-cell)|(?P<block>block|list-item|table|flow-root)"
     ),
     "float": re.compile("(?P<box>left|right)"),
@@ -28,14 +28,13 @@ _DECLARATION = re.compile(rf"(?<![\w-])(?:-webkit-)?({'|'.join(_VALUES)})(?:-lin
 
 # Linked style sheets are not downloaded. These are the names that CSS frameworks and highlighters use.
 _KNOWN_CLASS = re.compile(
-    r"""^(?: (?P<flex>(?:d-|is-)?flex) | (?P<grid>(?:d-)?grid) | (?P<inline_flex>(?:d-)?inline-(?:flex|grid))
+    r"""(?P<flex>(?:d-|is-)?flex) | (?P<grid>(?:d-)?grid) | (?P<inline_flex>(?:d-)?inline-(?:flex|grid))
     | (?P<block>(?:d-|is-)?block) | (?P<box>(?:d-|is-)?inline-block | badge | [mp][lrsex]-[1-9][\d.]*)
-    | (?P<struck>(?:[\w-]*-)?(?:line|strike)-?through | (?:\w+-)?text-strike)
     | (?P<pre_line>whitespace-pre-line) | (?P<pre>whitespace-(?:pre|pre-wrap|break-spaces))
-    | (?P<line>(?:code-|token-)?line)
+    | (?P<line>(?:code-|token-)?line) | (?P<struck>(?:[\w-]*-)?(?:(?:line|strike)-?through | text-strike))
     | (?P<gutter>lnt? | select-none | (?:blob|crayon)-nums? | pre-numbering
-        | .*(?:lines?[-_]?n(?:o|um|br) | ln-num | gutter).*) )$""",
-    re.I | re.M | re.X,
+        | .*(?:lines?[-_]?n(?:o|um|br) | ln-num | gutter).*)""",
+    re.X,
 )
 
 Rules = dict[str, dict[str, str]]  # selector -> property -> effect, or "" for a value that has none
@@ -61,9 +60,10 @@ def find_styled(document: Document, rules: Rules) -> Styled:
     # Most pages repeat a few classes and styles thousands of times, and none of them matters.
     classes, styles = (set(cast(list[str], document.xpath(f"//@{name}"))) for name in ("class", "style"))
     names = set(" ".join(classes).split())
-    known = {found[0]: str(found.lastgroup) for found in _KNOWN_CLASS.finditer("\n".join(names))}
-    ruled = names & {selector.partition(".")[2] for selector in rules}
-    selectors = ["[class]"] * bool(known or ruled) + ["[style]"] * any(map(_effects, styles))
+    known = {name: str(found.lastgroup) for name in names if (found := _KNOWN_CLASS.fullmatch(name.lower()))}
+    names &= {*known, *(selector.partition(".")[2] for selector in rules)}
+    classes = {each for each in classes if not names.isdisjoint(each.split())} if names else set()
+    styles = {each for each in styles if any(_effects(each).values())}
 
     @cache
     def effects_of(tag: str, class_names: str, style: str) -> set[str]:
@@ -75,9 +75,11 @@ def find_styled(document: Document, rules: Rules) -> Styled:
         return set((effects | _effects(style)).values()) - {""}
 
     styled: Styled = defaultdict(list)
-    for element in document.select(", ".join(selectors)) if selectors else ():
-        for effect in effects_of(element.tag, element.attr("class") or "", element.attr("style") or ""):
-            if not element.closest("math"):  # notation.py writes a formula whole
+    selector = "[class], [style]" if classes else "[style]"
+    for element in document.select(selector) if classes or styles else ():
+        matters = element.attr("style") in styles or (classes and element.attr("class") in classes)
+        if matters and not element.closest("math"):  # notation.py writes a formula whole
+            for effect in effects_of(element.tag, element.attr("class") or "", element.attr("style") or ""):
                 styled[effect].append(element)
     return styled
 

@@ -4,6 +4,7 @@ import re
 
 from turbohtml import Axis, Document, Element, Text
 
+from safetools.tools.fetch.worker.layout import protect_spaces
 from safetools.tools.fetch.worker.limits import Budget
 
 MAX_COLSPAN = 1000  # the HTML standard's own limit
@@ -71,7 +72,7 @@ def _keep_line_breaks(table: Element) -> None:
             block.replace_with(Text(f" ({label} below) "))
             moved.append(Element("div", children=[Text(f"({label})"), block]))
         else:
-            block.text = code.replace("\n", "<br>")
+            block.text = protect_spaces(code).replace("\n", "<br>")
     table.insert_after(*moved)
     for line_break in table.select("td br, th br"):
         line_break.replace_with(Text("<br>"))

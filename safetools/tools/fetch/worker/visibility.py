@@ -15,7 +15,7 @@ _NEVER_SHOWN = ("script", "style", "title", "template", "svg", "canvas", "datali
 _PLAYERS = ("video", "audio", "object")
 
 _MAYBE_HIDDEN = """[hidden], [popover], dialog, [aria-hidden="true" i],
-    [style*="none" i], [style*="hidden" i], [style*="collapse" i], [style*="\\\\"]"""
+    [style]:is([style*="none" i], [style*="hidden" i], [style*="collapse" i], [style*="\\\\"])"""
 # Not opacity or font size: pages set whole sections to zero, to fade them in or to close gaps.
 _NO_BOX = re.compile(r"(?:^|[;\s])display\s*:\s*none\b", re.I)
 _EMPTY_BOX = re.compile(r"(?:^|[;\s])(?:content-)?visibility\s*:\s*(?:hidden|collapse)\b", re.I)

@@ -81,6 +81,8 @@ def test_code_keeps_its_lines_and_loses_their_numbers(name):
         ("<pre><span class=mi>10</span><span class=kt>px</span>", "10px"),
         ("<pre><span class=linenos>  </span>a\n<span class=linenos>10</span> b", "a\n b"),
         ("<pre><span class=select-none> </span>a\n<span class=select-none>+</span>b", " a\n+b"),
+        ("<pre><code class=line-numbers style=padding:1em>1\n2</code>", "1\n2"),
+        ("<pre><div style=padding-left:2em>42</div><div>a</div>", "42\na"),
         ("<pre>line <span class=lineno>12</span>: a <span class=line>b</span> c", "line 12: a b c"),
         ("<pre><span style=user-select:none>$ </span>ls", "$ ls"),
         ("<pre><span style=display:flex><span>a</span><span>.b</span></span>", "a.b"),
@@ -88,6 +90,19 @@ def test_code_keeps_its_lines_and_loses_their_numbers(name):
 )
 def test_only_line_numbers_leave_code(html, code):
     assert markdown(html) == f"```\n{code}\n```"
+
+
+def test_column_headings_do_not_flatten_a_listing():
+    html = "<table><tr><th>Line<th>Code" + each("<tr><td class=lineno>{n}<td class=code>{code}")
+    assert markdown(html) == f"Code\n\n{FENCED}"
+
+
+def test_one_line_of_code_stays_in_its_cell_with_its_spaces():
+    assert markdown("<table><tr><th>a<td><pre>    b  c</pre></table>").startswith("| a | `    b  c` |")
+
+
+def test_what_follows_the_numbered_lines_is_not_code():
+    assert markdown(LISTINGS["doxygen"] + "<div>tooltip</div>") == f"{FENCED}\n\ntooltip"
 
 
 def test_a_listing_keeps_its_title_and_language():
