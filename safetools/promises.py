@@ -153,7 +153,10 @@ LIMITS = {
         "{isolation:Isolation.timeout} s, {isolation:Isolation.memory}, replies of "
         "{gates.worker.wire:MAX_REPLY_BYTES} bytes, {gates.worker.pool:MAX_WORKERS} workers for each tool"
     ),
-    "Arguments": "{guards.arguments:MAX_BYTES} bytes, {guards.arguments:MAX_LEVELS} levels",
+    "Arguments": (
+        "{guards.arguments:MAX_BYTES} bytes, {guards.values:MAX_VALUES} values, "
+        "{guards.arguments:MAX_LEVELS} levels"
+    ),
     "Result": "{tool:MAX_CHARS} characters, unless the tool declares more",
     "Logged value": "{registry.log:MAX_TEXT} characters, {registry.log:MAX_ITEMS} items",
     "Agent run": (

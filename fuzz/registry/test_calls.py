@@ -9,7 +9,9 @@ from hypothesis import assume, event, given
 from hypothesis import strategies as st
 
 from fuzz.registry import oracles, strategies
+from fuzz.registry.strategies import json_values
 from safetools import Registry, ToolError
+from safetools.guards.values import count_values
 from testbed.toys import read_log, toy
 
 
@@ -123,3 +125,14 @@ def test_no_part_of_a_secret_is_shown_wherever_the_cut_falls(secret, position, w
     event("accepted")
     assert not set(shown) & set("QZ密")
     assert "." * min(position, 1900) in shown
+
+
+@pytest.mark.claim(id="ARG-3")
+@given(json_values)
+def test_values_are_counted_without_parsing(value):
+    def inside(value):
+        items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+        return 0 if items is None else max(len(items), 1) + sum(map(inside, items))
+
+    event("accepted")
+    assert count_values(json.dumps(value).encode(), inside(value)) == inside(value)

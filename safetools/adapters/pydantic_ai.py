@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 
 from safetools.adapters.bridge import Bridge, Sent
 from safetools.extras import require
+from safetools.guards.values import read_json
 from safetools.registry import Conversation
 from safetools.schema import object_schema
 
@@ -39,7 +40,7 @@ def as_toolset(
 def _as_dict(raw: object) -> dict[str, Any]:
     """Arguments as Pydantic AI's hooks expect them. Text that is not a JSON object is carried whole."""
     try:
-        value = from_json(raw, allow_inf_nan=False) if isinstance(raw, str) and raw else raw or {}
+        value = read_json(raw.encode()) if isinstance(raw, str) and raw else raw or {}
     except (ValueError, TypeError):
         value = None
     return value if isinstance(value, dict) else {_UNPARSED: raw}

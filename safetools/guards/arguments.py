@@ -9,8 +9,9 @@ import jsonschema_rs
 from pydantic_core import from_json, to_json
 
 from safetools.errors import ConfigError, Refused
-from safetools.guards.repair import Shape, read_json, repair
+from safetools.guards.repair import Repair, Shape
 from safetools.guards.text import quote
+from safetools.guards.values import MAX_VALUES, TooManyValues, read_json
 from safetools.schema import Schema, always_applied, branching, same_level, trials
 
 MAX_BYTES = 16_000_000
@@ -24,6 +25,10 @@ _WRAPPED = re.compile(r"```(?:json)?(?P<fenced>.*)```|\ufeff(?P<marked>.*)", re.
 
 def _too_deep() -> Refused:
     return Refused(f"The arguments nest more than {MAX_LEVELS} levels deep. Flatten them.", "call.too_deep")
+
+
+def _too_many() -> Refused:
+    return Refused(f"The arguments hold more than {MAX_VALUES:,} values. Send fewer.", "call.too_large")
 
 
 def _not_json(cause: str) -> Refused:
@@ -44,6 +49,8 @@ def _parse(raw: object, wrappers: int = 2) -> dict[str, Any]:
         raise Refused(message, "call.too_large")
     try:
         value = read_json(data)
+    except TooManyValues:
+        raise _too_many() from None
     except ValueError as error:
         value = _unwrap(data, str(error))
     if type(value) is dict:
@@ -148,7 +155,10 @@ class ArgumentGuard:
     def check(self, raw: object) -> dict[str, Any]:
         arguments = _parse(raw)
         if _check_values(arguments.values()) or not self._validator.is_valid(arguments):
-            arguments = repair(arguments, self._shape, MAX_LEVELS)
+            try:
+                arguments = Repair().of(arguments, self._shape, MAX_LEVELS)
+            except TooManyValues:
+                raise _too_many() from None
             _check_values(arguments.values())
             if not self._validator.is_valid(arguments):
                 raise self._invalid(arguments)

@@ -1,12 +1,10 @@
 """Repairs for the ways in which models misspell arguments. None loses anything or changes a valid value."""
 
-import re
 from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
-from pydantic_core import from_json
-
+from safetools.guards.values import MAX_VALUES, count_values, read_json
 from safetools.schema import Schema, follow
 
 _TYPE_NAMES = {
@@ -20,9 +18,6 @@ _TYPE_NAMES = {
 }
 _ANY = frozenset(_TYPE_NAMES.values())
 _NEVER_EMPTY = {"integer", "number", "boolean", "null"}
-
-# A match stops before a backslash that a raw line break follows. That has two readings, and so stays invalid.
-_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\[^\n\r\t])*+"?')
 
 
 def _unfold(root: Schema, schemas: list[Any]) -> dict[int, Schema]:
@@ -123,43 +118,38 @@ def _item(schema: Schema, index: int) -> Any:
     return leading[index] if index < len(leading) else schema.get("items", True)
 
 
-def _escaped(string: re.Match[bytes]) -> bytes:
-    return string[0].replace(b"\n", rb"\n").replace(b"\r", rb"\r").replace(b"\t", rb"\t")
+class Repair:
+    """Repairs one call's arguments. Raises TooManyValues if their strings unpack into too many."""
 
+    def __init__(self) -> None:
+        self._room = MAX_VALUES
 
-def read_json(data: bytes) -> Any:
-    """Parse JSON whose strings may hold raw line breaks and tabs. Raises ValueError for any other fault."""
-    try:
-        return from_json(data, allow_inf_nan=False)
-    except ValueError as error:
-        if not str(error).startswith("control character"):
-            raise
-    return from_json(_JSON_STRING.sub(_escaped, data), allow_inf_nan=False)
+    def _decoded(self, text: str) -> Any:
+        data = (text.lower() if text in ("True", "False") else text).encode()
+        self._room -= count_values(data, self._room)
+        try:
+            return read_json(data)
+        except ValueError:
+            return text
 
-
-def _decoded(text: str) -> Any:
-    try:
-        return read_json((text.lower() if text in ("True", "False") else text).encode())
-    except ValueError:
-        return text
-
-
-def repair(value: Any, shape: Shape, levels: int) -> Any:
-    """`value`, with strings read as the type that is wanted and fields that mean nothing left out."""
-    if levels < 0:  # too deep already, and refused for it
+    def of(self, value: Any, shape: Shape, levels: int) -> Any:
+        """`value`, with strings read as the type that is wanted and fields that mean nothing left out."""
+        if levels < 0:  # too deep already, and refused for it
+            return value
+        if type(value) is str and not shape.allows(value):
+            decoded = (
+                self.of(inner, shape, levels) if type(inner := self._decoded(value)) is not str else value
+            )
+            return decoded if shape.allows(decoded) else value
+        if type(value) is float and not shape.allows(value):
+            # To JSON Schema 5.0 is the integer 5, but `range(5.0)` fails. And `int(1e23)` is not 10**23.
+            return int(Decimal(repr(value))) if value.is_integer() else value
+        if type(value) is list:
+            return [self.of(item, shape.item(index), levels - 1) for index, item in enumerate(value)]
+        if type(value) is dict:
+            return {
+                name: self.of(item, shape.field(name), levels - 1)
+                for name, item in value.items()
+                if not shape.means_absent(name, item)
+            }
         return value
-    if type(value) is str and not shape.allows(value):
-        decoded = repair(inner, shape, levels) if type(inner := _decoded(value)) is not str else value
-        return decoded if shape.allows(decoded) else value
-    if type(value) is float and not shape.allows(value):
-        # To JSON Schema 5.0 is the integer 5, but `range(5.0)` fails. And `int(1e23)` is not 10**23.
-        return int(Decimal(repr(value))) if value.is_integer() else value
-    if type(value) is list:
-        return [repair(item, shape.item(index), levels - 1) for index, item in enumerate(value)]
-    if type(value) is dict:
-        return {
-            name: repair(item, shape.field(name), levels - 1)
-            for name, item in value.items()
-            if not shape.means_absent(name, item)
-        }
-    return value

@@ -118,6 +118,12 @@ def _compiled(shape: _Shape) -> Any:
     return re2.compile(_expand(shape.before + shape.pattern, 1000).encode(), _options())
 
 
+def forget_patterns() -> None:
+    """Compile them anew when they are next needed, as a forked child must."""
+    _first_pass.cache_clear()
+    _compiled.cache_clear()
+
+
 def _is_random(run: bytes) -> bool:
     """Whether a run of base64's characters looks like data, and not a name, path, number or hash."""
     return not (run.islower() or run.isdigit() or _WORDS.fullmatch(run))

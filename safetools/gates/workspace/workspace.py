@@ -80,8 +80,18 @@ class Workspace:
         with self._protecting:
             protected = tuple(dict.fromkeys([*self.settings.protect, *added]))
             narrowed = dataclasses.replace(self.settings, protect=protected)
-            self.rules = Rules(narrowed, (self._root.real, narrowed.root))
+            self._rules = os.getpid(), Rules(narrowed, (self._root.real, narrowed.root))
             self.settings = narrowed
+
+    @property
+    def rules(self) -> Rules:
+        """Built anew in a forked child, where a pattern that another thread was using would stay locked."""
+        pid, rules = self._rules
+        if pid != os.getpid():
+            self._protecting = threading.Lock()
+            self.protect()
+            return self._rules[1]
+        return rules
 
     def check(self, path: str, *, write: bool = False) -> None:
         """Raise what the rules say of this spelling. It opens nothing, so it explains and does not permit."""

@@ -29,9 +29,7 @@ class Document:
         self.encoding = text.encoding
         self._errors = "surrogatepass" if text.encoding.is_wide else "surrogateescape"
         self.stored = self.decode(self.data)
-        pieces = self.stored.split("\r\n")
-        self._crlfs = array.array("q", itertools.accumulate(len(piece) + 1 for piece in pieces[:-1]))
-        self.plain = "\n".join(pieces)
+        self.plain = self.stored.replace("\r\n", "\n")
         if text.cr_ends_lines:
             self.plain = self.plain.replace("\r", "\n")
 
@@ -70,6 +68,11 @@ class Document:
         own = self._breaks[first:last]
         following = self._breaks[min(last, len(self._breaks) - 1)]
         return itertools.chain(map(self._ending_at, own), itertools.repeat(self._ending_at(following)))
+
+    @functools.cached_property
+    def _crlfs(self) -> Sequence[int]:
+        """The position in `plain` after each line ending that is stored as two characters."""
+        return array.array("q", (at + 1 - n for n, at in enumerate(occurrences(self.stored, "\r\n", 2))))
 
     @functools.cached_property
     def _breaks(self) -> Sequence[int]:

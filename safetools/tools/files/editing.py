@@ -19,6 +19,8 @@ from safetools.tools.files.document import Document, as_stored, check_guess, che
 from safetools.tools.files.masking import Secrets
 
 _MAX_NAMED_LINES = 10
+_MAX_COMPARED_LINES = 200_000
+_LINE = re.compile(r"^[^\S\n]*+\S.*", re.MULTILINE)  # one that is not blank
 _SHOWN_CHARS = 120
 _WORDS = re.compile(r"[0-9A-Za-z_]+|[^\x00-\x7f]")  # Chinese has no spaces, so each character counts.
 
@@ -54,17 +56,20 @@ def _no_match(document: Document, shown: str, old: str) -> ToolError:
         message += " Leave out the line numbers that read_file adds."
     if shown != document.plain:
         message += f" What is shown as {MASK} cannot be matched or changed."
-    lines = shown.split("\n")
-    wanted = [line for line in old.split("\n") if line.strip()] or [old]
-    present = set(lines)
+    wanted = [found[0] for found in itertools.islice(_LINE.finditer(old), 200)] or [old]
+    lines = f"\n{shown}\n"
     # The first line that the file lacks is where the quotation went wrong.
-    line = next((line for line in wanted if line not in present), wanted[0]).strip()[:200]
+    line = next((line for line in wanted if f"\n{line}\n" not in lines), wanted[0]).strip()[:200]
     # Comparing is slow, so only the lines that share the most words with it are compared.
     words = set(_WORDS.findall(line))
-    numbers = {text.strip()[:200]: n for n, text in reversed(list(enumerate(lines, 1))) if text.strip()}
-    candidates = heapq.nlargest(200, numbers, key=lambda text: len(words.intersection(_WORDS.findall(text))))
-    for nearest in [line] if line in numbers else difflib.get_close_matches(line, candidates, 1, 0.3):
-        message += f" The nearest is line {numbers[nearest]}: {quote(lines[numbers[nearest] - 1])}."
+    starts: dict[str, int] = {}
+    for found in itertools.islice(_LINE.finditer(lines), _MAX_COMPARED_LINES):
+        starts.setdefault(found[0].strip()[:200], found.start())
+    candidates = heapq.nlargest(200, starts, key=lambda text: len(words.intersection(_WORDS.findall(text))))
+    for nearest in [line] if line in starts else difflib.get_close_matches(line, candidates, 1, 0.3):
+        start = starts[nearest]
+        whole = lines[start : lines.index("\n", start)]
+        message += f" The nearest is line {lines.count(chr(10), 0, start)}: {quote(whole)}."
         if nearest != line and as_typed(nearest) == as_typed(line):
             message += f" It only looks the same: in JSON it is {json.dumps(nearest)}."
     return ToolError(f"{message} Copy the text exactly, with its indentation.", code="file.no_match")

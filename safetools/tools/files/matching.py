@@ -18,11 +18,13 @@ MAX_LINE_BYTES = 10_000_000
 
 EDGES = r"Send (?:^|\W) for the start of a word, and (?:\W|$) for its end."
 
+_TOO_LARGE = "it is too large. Use smaller repeat counts."
 _CLASSES = (r"\w", r"\W", r"\d", r"\D", r"\s", r"\S")
 _ESCAPES = re.compile(r"\\Q.*?(?:\\E|$)|\\u([0-9A-Fa-f]{4})|\\U([0-9A-Fa-f]{8})|\\.", re.DOTALL)
 _TOKENS = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*+\]?", re.DOTALL)
 _BEYOND_ASCII = re.compile(_TOKENS.pattern + r"|([^\x00-\x7f])", re.DOTALL)
 _AT_MOST = re.compile(_TOKENS.pattern + r"|\{(,\d+\})", re.DOTALL)
+_STRUCTURE = re.compile(r"\{([0-9]*),?([0-9]*)\}|.", re.DOTALL)
 # The whole text that a pattern sees is one line.
 _ENDS = {r"\A": "^", r"\z": "$", r"\Z": "$"}
 
@@ -60,6 +62,25 @@ def _outline(regex: str) -> str:
     return _TOKENS.sub(lambda token: token[0] if token[0] in (r"\b", r"\B", r"\n") else "#", regex)
 
 
+def _written_out(outline: str) -> int:
+    """How many items the pattern has once its counted repeats are written out, as RE2 does to compile it."""
+    sizes, last = [0], 0  # of each group that is open, and of the item that a repeat would apply to
+    for token in _STRUCTURE.finditer(outline):
+        if token[0] == "(":
+            sizes.append(0)
+        elif token[0] == ")" and len(sizes) > 1:
+            last = sizes.pop()
+            sizes[-1] += last
+        elif token[1] is not None:
+            times = max(int(token[1] or 1), int(token[2] or 1), 1)
+            sizes[-1] += last * (times - 1)
+            last *= times
+        else:
+            last = 1
+            sizes[-1] += 1
+    return sum(sizes)
+
+
 def _in_either_form(token: re.Match[str]) -> str:
     """Text from a Mac may store "é" as "e" and an accent."""
     apart = unicodedata.normalize("NFD", token[0])
@@ -90,6 +111,9 @@ class LineMatcher:
         outline = "" if literal else _outline(pattern)
         if "\n" in pattern or re.search(r"\\n(?![?*])", outline):
             raise bad_pattern(pattern, "lines are searched one at a time. Send one line, with $ for its end.")
+        # Compiling holds the GIL, for a time that is quadratic in the repeats, so this comes first.
+        if _written_out(outline) > MAX_INSTRUCTIONS:
+            raise bad_pattern(pattern, _TOO_LARGE)
         # RE2's \b knows only ASCII words. Next to an ASCII letter or digit, it misses nothing.
         has_unsure_edge = bool(re.search(r"\\B|(?<!\w)\\b(?!\w)", outline, re.ASCII))
         if has_unsure_edge and self.beyond_ascii:
@@ -114,7 +138,7 @@ class LineMatcher:
         classes_as_one = re.sub(r"\\[pP](\{\^?\w+\}|\w)|(\\.)", lambda found: found[2] or r"\d", source)
         instructions = 1 if literal else self._compile(classes_as_one).programsize
         if instructions > MAX_INSTRUCTIONS:
-            raise bad_pattern(pattern, "it is too large. Use smaller repeat counts.")
+            raise bad_pattern(pattern, _TOO_LARGE)
         self.longest_line = min(MAX_LINE_BYTES, MAX_STEPS // instructions)
         """A longer one is to be searched in pieces, with a look at the clock between them."""
         self._source, self._has_classes = source, not literal and any(x in source for x in _CLASSES)
@@ -131,6 +155,8 @@ class LineMatcher:
             )
             advice = "RE2 has no look-around and no back-references. For plain text, set literal to true."
             raise bad_pattern(self._pattern, f"{quote(cause.replace('(?m)', '', 1))}. {advice}") from None
+        finally:
+            re2.purge()  # its cache would keep 128 patterns of up to 8 MB each, and share them with a fork
 
     def _regex_for(self, lines: bytes) -> Any:
         """The classes of all Unicode are slow to compile, so they wait for text that needs them."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from safetools.errors import ToolError
+from safetools.gates.forks import in_each_child
 from safetools.gates.workspace import File, Folder, Tree, Workspace
 from safetools.guards.path.patterns import Patterns
 from safetools.tools.files.globs import Glob, readings
@@ -27,6 +28,9 @@ def _parse(data: bytes) -> Patterns:
     """Git compares bytes, so here each character of a pattern or a path stands for one byte."""
     lines = data.removeprefix("\ufeff".encode()).decode("latin-1").split("\n")
     return Patterns((("", _as_git_reads(line)) for line in lines), lenient=True)
+
+
+in_each_child(_parse.cache_clear)
 
 
 def meant(workspace: Workspace, tree: Tree, glob: str) -> str:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 
 pytestmark = pytest.mark.claim(id="FILE-3")
@@ -93,3 +95,16 @@ def test_naming_the_encoding_allows_new_characters(tree):
 def test_growth_is_refused_before_it_is_paid_for(tree):
     tools = tree.fill({"f": "a" * 1_000_000}).tools()
     assert tools.edit_file(path="f", old="a", new="b" * 500_000, replace_all=True).code == "file.too_large"
+
+
+@pytest.mark.parametrize("line", ["\n", "\r\n", "a\n", "中\r\n"])
+def test_an_edit_that_matches_nothing_needs_under_ten_times_the_file(tree, line):
+    data = line.encode() * (4_000_000 // len(line.encode()))
+    tools = tree.fill({"f": data, "warm": "x"}).tools()
+    tools.edit_file(path="warm", old="y", new="z")
+    tracemalloc.start()
+    try:
+        assert tools.edit_file(path="f", old="absent", new="x").code == "file.no_match"
+        assert tracemalloc.get_traced_memory()[1] < 10 * len(data)
+    finally:
+        tracemalloc.stop()

@@ -1,14 +1,22 @@
+import base64
 import itertools
+import multiprocessing
 import os
+import random
 import re
 import shutil
 import subprocess
+import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import re2
 
 from safetools.gates.workspace import files
 from safetools.tools.files.decoding import CHUNK_BYTES
+from safetools.tools.files.matching import LineMatcher
 from safetools.tools.files.sieve import sieve_for
 from testbed.tree import Link
 
@@ -425,3 +433,54 @@ def test_a_long_gitignore_is_quick(tree, form):
     started = time.process_time()
     assert tools.list_files(pattern="*i*").text == ".gitignore"
     assert time.process_time() - started < 3
+
+
+@pytest.mark.claim(id="FILE-5")
+@pytest.mark.parametrize(
+    "pattern",
+    ["a{0,1000}" * 111, "(?:a{0,30}b){0,33}" * 50, "(" + "[ab]?" * 150 + "){,1000}", r"\pL{1000,}" * 90],
+)
+def test_a_pattern_of_huge_repeats_is_refused_before_it_is_compiled(tree, monkeypatch, pattern):
+    monkeypatch.delattr(LineMatcher, "_compile")
+    result = tree.tools().search_files(pattern=pattern)
+    assert (result.code, "too large" in result.text) == ("file.bad_pattern", True)
+
+
+def test_ordinary_repeats_work_and_no_pattern_is_kept(tree):
+    tools = tree.fill({"f": "a" * 64 + " {1,2}"}).tools()
+    for pattern in ("^[0-9a-f]{64}", "(a{2}){1,400} .{0,200}", r"\{1,2\}", "[{9999}]"):
+        assert tools.search_files(pattern=pattern).text.startswith("f:1:")
+    assert re2._Regexp._make.cache_info().currsize == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_while_other_threads_search(tree):
+    """Random text keeps RE2 building states, which is when it holds its mutex."""
+    noise = random.Random(1)
+    files = {
+        f"d{n}/{noise.randbytes(20).hex()}": base64.b64encode(noise.randbytes(30_000)) for n in range(20)
+    }
+    tools, stop = tree.fill({**files, ".gitignore": "*.log\n"}).tools(), threading.Event()
+
+    def search():
+        return tools.search_files(pattern="[a-q][^u-z]{13}xyzzy").text
+
+    def keep_searching():
+        while not stop.is_set():
+            search()
+
+    with ThreadPoolExecutor(2) as pool:
+        busy = [pool.submit(keep_searching) for _ in range(2)]
+        try:
+            for _ in range(8):
+                time.sleep(0.02)
+                child = multiprocessing.get_context("fork").Process(
+                    target=lambda: sys.exit(search() != "[No matches.]")
+                )
+                child.start()
+                child.join(30)
+                child.kill()
+                assert child.exitcode == 0
+        finally:
+            stop.set()
+    assert [each.result() for each in busy] == [None, None]
