@@ -125,6 +125,33 @@ def _paging(folder):
     yield Case(work, "Registry.call", large, itself, small, 1 / 12, are_whole)
 
 
+def _refusals(folder):
+    """Calls that could swell or stall the host, each beside the same call on a tenth of the input."""
+    registry = Registry(file_tools(folder, write=True))
+    for size in (1_000_000, 10_000_000):
+        (folder / f"{size}.txt").write_text("\n" * size)
+
+    def flood(size):
+        text = '{"path": [' + "[]," * (size // 3) + "0]}"
+        return lambda: registry.call("read_file", text)
+
+    pairs = {
+        "Refuse a pattern of 111,000 repeats": [
+            _caller(registry, "search_files", pattern="a{0,1000}" * count) for count in (111, 11)
+        ],
+        "An edit that matches nothing, in 10 MB of blank lines": [
+            _caller(registry, "edit_file", path=f"{size}.txt", old="a", new="b") for size in (10**7, 10**6)
+        ],
+        "Refuse 15 MB of empty arrays": [flood(15_000_000), flood(1_500_000)],
+    }
+
+    def are_refused(*texts):
+        return all(text.startswith("Error [") for text in texts)
+
+    for work, (large, small) in pairs.items():
+        yield Case(work, "Registry.call", large, "itself, on a tenth", small, 1 / 12, are_refused)
+
+
 def _searches(source, name, patterns, folder):
     # Without what was installed or compiled since, so that every machine searches the same files.
     shutil.copytree(source, folder, ignore=shutil.ignore_patterns("site-packages", "__pycache__"))
@@ -151,6 +178,7 @@ def cases():
         yield from _write(Path(scratch))
         yield from _edit(Path(scratch))
         yield from _paging(Path(scratch))
+        yield from _refusals(Path(scratch))
         yield from _searches(LIBRARY, "CPython's Lib", PATTERNS, Path(scratch, "Lib"))
         package = Path(pydantic_ai.__file__).parent
         yield from _searches(package, "Pydantic AI's source", PACKAGE_PATTERNS, Path(scratch, "package"))

@@ -12,6 +12,7 @@ from safetools.tools.files.changing import undone
 from safetools.tools.files.decoding import guess
 from safetools.tools.files.presenting import show_path
 
+_HEADINGS = f"{'ID':12}  {'Time':20}  {'Conversation':16}  {'Action':7}  Path"
 _NOTES = {"undone": "  (undone)", "open": "  (cut short)"}
 
 
@@ -37,7 +38,8 @@ def command(policy: str, show_list: bool, diff: bool, id: str | None) -> None:
     workspace = Workspace(**read.sections["files"], protect=read.own_files)
     try:
         if show_list:
-            text = "\n".join(map(_row, workspace.changes())) or "No changes are kept."
+            rows = [_row(change) for change in workspace.changes()]
+            text = "\n".join([_HEADINGS, *rows]) if rows else "No changes are kept."
         elif diff:
             data = workspace.diff(id)
             text = data.decode(guess(data).codec, "surrogateescape").removesuffix("\n")

@@ -22,7 +22,7 @@ _EDGE = r"(?:\\[bfnrt]|(?:\\u\w\w|\\x|%25|%)[0-9A-Fa-f]{2}|\[[0-9;]*m|[^0-9A-Za-
 _ASSIGNED = r"""(?:[^\w+/\\%]|\\+["'nrt\s]|(?:\\u\w\w|%)\w\w|(?i:value|is)\b)+?"""
 
 _USER = r"""[^\x00-\x20"'`<>\\/:?#\[\]]*"""
-_PASSWORD = r"""[^\x00-\x20"'`<>\\/@]"""
+_PASSWORD = r"""(?:[^\x00-\x20"'`<>\\/@]|\\u[0-9A-Fa-f]{4})"""
 # A password with a bare @ runs to the last one, but not into a query's values or the prose after the URL.
 _AFTER_AT = r"""[^\x00-\x20"'`<>\\/@?\x80-\xff]*(?:\?[\w!#$%^&*+-]*)?"""
 # In a whole URL that is percent-encoded inside another: any character but a space, /, ? and @.
@@ -31,6 +31,9 @@ _URLS = (
     rf":(?://|\\/\\/){_USER}:({_PASSWORD}+(?:@{_AFTER_AT})*)@[\w\[${{%<\\/\x80-\xff]",
     r"://[\w.-]*:(\d*[A-Za-z+][0-9A-Za-z+]*/[0-9A-Za-z+/]*[0-9A-Za-z+]=*)@[A-Za-z]",  # base64, with a bare /
     rf"(?i)%3A(?:%2F%2F|//)(?:[\w.~-]|%25|%40)*%3A((?:{_ENCODED}|%3F)+(?:%40{_ENCODED}*)*)%40[\w%]",
+    r"""(?i)(?:[?&;]|\\u0026)(?:password|passwd)=([^\x00-\x20"'`<>\\&;#\x80-\xff]+)""",  # JDBC, ODBC
+    rf"jdbc:oracle:\w+:\w+/({_PASSWORD}+)@",
+    rf"\w:({_PASSWORD}+)@(?:tcp|unix)\(",  # Go's MySQL driver
 )
 
 _KEY_BEGINS = (
@@ -57,6 +60,7 @@ _SAMPLE_PASSWORD = re.compile(
     | \$\(.*\) | \$[A-Z_][A-Z0-9_]* | \$[a-z_]+ | %\w{3,}% | %(?:\(\w+\))?[sv]  # a variable
     | [A-Z_]*(?:PASSWORD|PASS|TOKEN|SECRET|KEY) | \xe5\xaf\x86\xe7\xa0\x81      # a name, or the Chinese word
     | (?i:my|your|the|some|db|api|auth|access|proxy|user|pass|word|wd|pwd|secret|token|key|foo|bar|baz
+        |postgres|mysql|redis|root|admin|guest|test|example|changeme
         |redacted|oauth|basic|[*x._/-]|%2F|%40)+                                # only stock words and filler
     | .{1,3}                                                                    # too short to be kept secret
     | \d{2,5}[?,\x80-\xff].*                                                    # a port, and later an email

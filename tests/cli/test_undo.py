@@ -22,7 +22,7 @@ def test_list_diff_and_undo(tree, setting):
     chat = load_policy(policy).conversation()
     chat.call("edit_file", {"path": "a.bat", "old": "备份", "new": "修改"})
     chat.call("move_file", {"source": "\x1b[2J", "destination": "b"})
-    moved, edited = (row.split() for row in undo("--list")[1].splitlines())
+    _, moved, edited = (row.split() for row in undo("--list")[1].splitlines())
     assert (moved[2:], edited[3:]) == ([chat.id, "move", "⟦U+001B⟧[2J", "->", "b"], ["replace", "a.bat"])
     assert f"-{CHINESE}+{CHINESE.replace('备份', '修改')}" in undo("--diff", edited[0])[1]
     assert undo(edited[0]) == (0, 'Restored "a.bat" as it was.\n')

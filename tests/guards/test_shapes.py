@@ -168,3 +168,24 @@ def test_a_failure_of_re2_is_not_taken_for_clean_text(monkeypatch):
 def test_re2_is_imported_at_the_first_call():
     code = "import sys, safetools.guards.shapes; print('re2' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
+@pytest.mark.claim(id="MASK-3")
+@pytest.mark.parametrize(
+    ("before", "extra", "after"),
+    [
+        ("postgres://app:", "\\u00e4\\u0026x", "@db/x"),
+        ("jdbc:mysql://h/db?user=a&password=", "!", "&ssl=true"),
+        ("jdbc:sqlserver://h;Password=", "", ";encrypt=true"),
+        ("jdbc:oracle:thin:scott/", "", "@h:1521"),
+        ("root:", "", "@tcp(h:3306)/db"),
+    ],
+)
+def test_escaped_passwords_and_those_of_database_drivers(before, extra, after):
+    text = before + ALNUM[:14] + extra + after
+    assert find_credentials(text.encode()) == [(len(before), len(text) - len(after))]
+
+
+def test_the_stock_passwords_of_a_compose_file_stay_editable():
+    text = "postgres://postgres:postgres@db amqp://guest:guest@mq mysql://root:changeme@db ?password=${PW}"
+    assert find_credentials(text.encode()) == []

@@ -5,6 +5,8 @@ import errno
 import os
 import stat
 
+from safetools.errors import ToolError
+
 _ACLS = ("system.posix_acl_access", "system.posix_acl_default", "system.nfs4_acl")
 
 
@@ -18,7 +20,7 @@ def _attributes(fd: int) -> list[str]:
 
 
 def copy_permissions(old: int, new: int, *, exactly: bool) -> None:
-    """Make `new` open to the same people as `old`. Raises PermissionError if it cannot be.
+    """Make `new` open to the same people as `old`. Raises ToolError if it cannot be.
 
     exactly: also insist on the same owner and group, and keep the set-ID bits. Otherwise those bits are
     dropped, as after any write, and an owner or group may differ if the mode gives them nothing extra.
@@ -33,7 +35,8 @@ def copy_permissions(old: int, new: int, *, exactly: bool) -> None:
     if (got.st_gid != status.st_gid and (is_strict or group != others)) or (
         got.st_uid != status.st_uid and (is_strict or not owner == group == others)
     ):
-        raise PermissionError(errno.EPERM, "its owner or group cannot be kept")
+        message = "Nothing was changed, because the file's owner or group could not be kept. Tell the user."
+        raise ToolError(message, code="file.permission", details={"uid": status.st_uid, "gid": status.st_gid})
     for name in set(_attributes(new)).intersection(_ACLS).difference(names):
         os.removexattr(new, name)  # inherited from the folder
     for name in names:

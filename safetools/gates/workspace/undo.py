@@ -84,7 +84,7 @@ def commit(journal: Journal, change: Change, place: Place, quota: int, deadline:
                 place.parent, place.name, day, change.id
             ):
                 size = _on_disk(place.existing().st_size)
-                journal.check_quota(size, quota)
+                journal.check_quota(0 if place.is_folder else size, quota)
                 change = change._replace(added=change.added + size)
                 journal.record(change, size)
                 # Under another name until it is whole, so that half a copy is never put back.
@@ -103,7 +103,8 @@ def commit(journal: Journal, change: Change, place: Place, quota: int, deadline:
 
 def _forget(journal: Journal, change: Change, state: str) -> None:
     with contextlib.suppress(OSError):
-        journal.record(change._replace(state=state), -change.added)
+        # Its folders stay counted: another file may be keeping them.
+        journal.record(change._replace(state=state), change.folders * _BLOCK - change.added)
         for name in (change.id, f"{change.id}.part"):
             with contextlib.suppress(FileNotFoundError):
                 remove(journal.day(change.day), name)
@@ -116,13 +117,14 @@ def pick(journal: Journal | None, id: str | None, conversation: str | None) -> C
         if is_live and id in (None, change.id) and conversation in (None, change.conversation):
             return change
     which = "There is no change" if id is None else f"There is no change {quote(id)}"
-    raise Refused(f"{which} left to undo.", code="file.nothing_to_undo")
+    others = "" if conversation is None else " in this conversation. A person can use `safetools undo`"
+    raise Refused(f"{which} left to undo{others}.", code="file.nothing_to_undo")
 
 
 def changed_since(change: Change) -> Refused:
     return Refused(
-        f"{quote(change.path)} has been changed since, so nothing was undone. A later change must be undone "
-        "first, and someone else's is never replaced.",
+        f"{quote(change.path)} has been changed since, so nothing was undone. A person can pick a change "
+        "with `safetools undo`, the later ones of a file first.",
         code="file.changed_since",
     )
 
@@ -169,7 +171,8 @@ class Undo:
     def _restore(self, place: Place) -> None:
         change, current = self._change, place.status
         if change.action == "create":
-            if self._begin(self._is_as_written(place), current is None):
+            is_writable = current is not None and bool(current.st_mode & 0o222)
+            if self._begin(is_writable and self._is_as_written(place), current is None):
                 os.unlink(place.name, dir_fd=place.parent)
                 changes.sync_folder(place.parent, change.path)
             return
@@ -177,7 +180,7 @@ class Undo:
         if change.action == "delete":
             can_undo = current is None
         else:
-            can_undo = self._is_as_written(place) and _access(current) == _access(kept)
+            can_undo = self._is_as_written(place) and _has_same_access(current, kept)
         if current is None or kept is None:
             is_as_before = current is not None
         else:  # by its size and time if it was kept as a copy
@@ -208,5 +211,8 @@ class Undo:
                 raise
 
 
-def _access(status: os.stat_result | None) -> int | None:
-    return status and status.st_mode & 0o777
+def _has_same_access(current: os.stat_result | None, kept: os.stat_result | None) -> bool:
+    """Whether the file has the mode that its change gave it, and its old owner and group, or else ours."""
+    if current is None or kept is None or (current.st_mode ^ kept.st_mode) & 0o777:
+        return False
+    return current.st_uid in (kept.st_uid, os.geteuid()) and current.st_gid in (kept.st_gid, os.getegid())

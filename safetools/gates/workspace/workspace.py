@@ -362,7 +362,7 @@ class Workspace:
             for place in (old, new):
                 for parts in (place.parts, *place.aliases):
                     self.rules.check_write(place.asked, parts + below, python, kind == "folder")
-                    if kind == "link" and place is new:
+                    if kind == "link":  # at its old place too, or the move could not be undone
                         self.rules.check_new_link(place.asked, parts + below, python)
 
         check((), "folder" if old.is_folder else "link" if is_link else "file")

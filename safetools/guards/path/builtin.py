@@ -41,6 +41,7 @@ SECRETS = {
     "secret-files": """
         secret.y*ml secrets.y*ml secrets.*.y*ml *.secrets.y*ml secret.json secrets.json secrets.*.json
         *.secrets.json secrets.toml secrets.*.toml *.secrets.toml secrets.ini secrets.properties secrets.txt
+        secrets[-_]*.y*ml secrets[-_]*.json *[-_]secrets.y*ml *[-_]secrets.json !external-* !sealed-*
         .secrets !*example* !*sample* !*template* !*.dist.* !*.schema.* !**/templates/secret*.y*ml
         !**/.streamlit/secrets.toml
     """,

@@ -2,6 +2,7 @@
 
 import array
 import bisect
+import codecs
 import heapq
 import io
 import itertools
@@ -107,14 +108,13 @@ def _shared(first: Iterable[str], second: Iterable[str]) -> int:
     return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, first, second)))
 
 
-def _check_still_masked(path: str, before: Iterable[Span], after: list[Span]) -> None:
+def _check_still_masked(path: str, before: Iterable[Span], after: set[Span]) -> None:
     """A secret is known by the text around it, such as a key's BEGIN line, so that text is part of it."""
-    for start, end in before:
-        index = bisect.bisect_right(after, start, key=lambda span: span[0])
-        if not index or after[index - 1][1] < end:
+    for span in before:
+        if span not in after:
             raise Refused(
-                f"This edit of {quote(path)} would uncover a secret, so nothing was changed. Leave the text "
-                f"that marks what is shown as {MASK} as it is.",
+                f"This edit of {quote(path)} would uncover or alter a secret, so nothing was changed. "
+                f"Leave the text that marks what is shown as {MASK} as it is.",
                 code="file.secret",
             )
 
@@ -151,7 +151,7 @@ def replace(
     """The file's new bytes. Raises ToolError unless `old` matches, and all else can stay as it is."""
     text = Text(file, encoding)
     document = Document(file, text)
-    if encoding or text.encoding.codec != "utf-8":
+    if encoding or text.encoding.codec != "utf-8" or 0 in document.data:
         secrets.check_encoding(file, text, encoding)
     hidden = secrets.in_text(document.plain)
     old, new = as_stored(covered(document.plain, hidden), old, new)
@@ -195,6 +195,8 @@ def replace(
         data = bytearray(document.encode(expected.getvalue()))
     if document.decode(bytes(data)) != expected.getvalue():
         raise document.unfaithful()
+    if (document.mark + data[:2]).startswith(codecs.BOM_UTF32_LE) and len(document.mark) == 2:
+        raise document.unfaithful()  # a NUL there turns the mark of UTF-16 into that of UTF-32
     if data == document.data:
         message = (
             "new is the same as old, so nothing was changed. Line endings always stay as the file has them."
@@ -206,7 +208,7 @@ def replace(
     hidden_now = secrets.in_text(plain)
     shifts = (growth * bisect.bisect_left(positions, start) for start, _ in hidden)
     _check_still_masked(
-        file.path, ((a + by, b + by) for (a, b), by in zip(hidden, shifts, strict=True)), hidden_now
+        file.path, ((a + by, b + by) for (a, b), by in zip(hidden, shifts, strict=True)), set(hidden_now)
     )
     starts = (position + before + growth * index for index, position in enumerate(positions))
     length = max(len(new) - before - after - 1, 0)

@@ -1,13 +1,18 @@
 """Masking a file's secrets before it is paged, searched or edited, so that nothing can spell one out."""
 
+import contextlib
+import re
 from collections.abc import Iterator
 
-from safetools.errors import Refused
+from safetools.errors import Refused, ToolError
 from safetools.gates.caller import CALLER
 from safetools.gates.workspace import File, Workspace
 from safetools.guards.masks import CONTEXT_BYTES, Masks, Span, covered
 from safetools.guards.text import quote
 from safetools.tools.files.decoding import CHUNK_BYTES, Text
+
+_ASCII_RUN = re.compile(rb"[!-~]{4,}")
+_WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 
 
 class Secrets:
@@ -26,7 +31,7 @@ class Secrets:
         """`text.chunks()`, still unmasked. Raises Refused if its encoding would disguise a secret."""
         is_checked = False
         for chunk in text.chunks():
-            if not is_checked and (named or text.encoding.codec != "utf-8"):
+            if not is_checked and (named or text.encoding.codec != "utf-8" or 0 in chunk):
                 self.check_encoding(file, text, named)
                 is_checked = True
             yield chunk
@@ -50,21 +55,25 @@ class Secrets:
             data, start = data[max(end - CONTEXT_BYTES, 0) :], min(end, CONTEXT_BYTES)
 
     def _values(self, chunks: Iterator[bytes]) -> set[bytes]:
-        """The ASCII words of every secret, which no honest choice of encoding or line ending changes."""
+        """What of each secret no honest choice of encoding changes: its ASCII, if it has any."""
         words = (word for data, spans in self._scan(chunks) for a, b in spans for word in data[a:b].split())
-        return set(filter(bytes.isascii, words))
+        return {part for word in words for part in _ASCII_RUN.findall(word) or [word]}
 
     def check_encoding(self, file: File, text: Text, named: str | None) -> None:
-        """Raise Refused if `text` does not show a secret that the file's bytes, or its own encoding, do.
+        """Raise Refused if `text` does not show a secret that the file's bytes, or another reading, do.
 
         ASCII read as UTF-16 is Chinese characters, which no pattern knows and a model can turn back. A model
         gets such a reading by naming it, or by an edit that misleads the guess.
         """
         if not named and file.size > self._max_edited_bytes:
             return
-        present = self._values(file.read(start, CHUNK_BYTES) for start in range(0, file.size, CHUNK_BYTES))
-        if named and (own := Text(file)).encoding.is_wide:
-            present |= self._values(own.chunks())
+        starts = range(0, file.size, CHUNK_BYTES)
+        present = self._values(file.read(start, CHUNK_BYTES) for start in starts)
+        may_be_wide = any(0 in file.read(start, CHUNK_BYTES) for start in starts)
+        for codec in [None] * bool(named) + [*_WIDE] * may_be_wide:
+            with contextlib.suppress(ToolError):  # it is not in that encoding. A timeout comes up again below
+                present |= self._values(Text(file, codec).chunks())
+        file.deadline.check()
         if present and not present <= self._values(Text(file, text.encoding.codec).chunks()):
             raise Refused(
                 f"{quote(file.path)} holds a secret that could not be masked if it were read as "

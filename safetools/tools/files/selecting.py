@@ -9,6 +9,7 @@ from safetools.gates.forks import in_each_child
 from safetools.gates.workspace import File, Folder, Tree, Workspace
 from safetools.guards.path.patterns import Patterns
 from safetools.tools.files.globs import Glob, readings
+from safetools.tools.files.masking import Secrets
 
 MAX_GITIGNORE_BYTES = 100_000
 
@@ -97,11 +98,15 @@ class Selection:
                 return not matches[-1].negated
         return False
 
+    def _masked(self, data: bytes) -> bytes:
+        """A secret used as a pattern would tell which names, made up by the model, it matches."""
+        return b"".join(Secrets(self._workspace).masked(iter([data])))
+
     def _load(self, prefix: str, open_file: Callable[[], File]) -> None:
         try:
             with open_file() as file:
                 if file.size <= MAX_GITIGNORE_BYTES:
-                    self._in_force.append((prefix, _parse(file.read(0, file.size))))
+                    self._in_force.append((prefix, _parse(self._masked(file.read(0, file.size)))))
                     return
         except ToolError as error:
             self.tree.deadline.check()

@@ -160,6 +160,7 @@ def test_a_conversation_undoes_only_its_own_and_also_after_it_is_restored(tree):
     [
         ("create", lambda root: (root / "n/m/f").write_text("NEW")),
         ("create", lambda root: (root / "n/m/f").rename(root / "kept")),
+        ("create", lambda root: (root / "n/m/f").chmod(0o444)),
         ("edit", lambda root: (root / "d/f").write_text("NEW")),
         ("edit", lambda root: (root / "d/f").chmod(0o600)),
         ("edit", lambda root: (root / "d/f").unlink()),
@@ -282,6 +283,24 @@ def test_empty_files_count_and_tidying_up_still_works(tree, monkeypatch):
     assert tools.delete_file(path="3").ok
     moves = [tools.move_file(source="0a"[n % 2], destination="a0"[n % 2]).code for n in range(60)]
     assert moves[:2] == [None, None] and "file.quota" in moves and stored(tree) < 30_000
+
+
+@bounded
+def test_an_undo_gives_nothing_back_for_folders_that_stay(tree):
+    registry = tree.tools(quota=300_000).registry
+    first, second = Tools(registry.conversation()), Tools(registry.conversation())
+    for number in range(10):
+        folder = f"{number}/" + "a/" * 20
+        if first.write_file(path=folder + "f", content="").ok:
+            second.write_file(path=folder + "g", content="")
+            first.undo_change()
+    assert 0 < len(tree.snapshot()) * 4096 <= 300_000
+
+
+@restores
+def test_a_link_that_could_not_be_moved_back_is_not_moved(tree):
+    tools = tree.fill({"real": None, ".config": Link("real")}).tools()
+    assert tools.move_file(source=".config", destination="other").code == "path.read_only"
 
 
 @bounded

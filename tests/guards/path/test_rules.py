@@ -22,6 +22,7 @@ SECRETS = {
     ".psql_history .mysql_history .sqlite_history .rediscli_history .python_history .node_repl_history "
     ".Rhistory .history .local/share/fish/fish_history .ipython/profile_default/history.sqlite",
     "secret-files": "secrets.yaml config/secrets.yml secret.yaml secrets.json secrets.prod.yaml "
+    "secrets-prod.yaml prod-secrets.yml app_secrets.json "
     ".secrets.toml app.secrets.json secrets.properties .secrets/db example.com/secrets.yaml",
 }
 READ_ONLY = {

@@ -95,8 +95,13 @@ def test_one_beside_it_leaves_it_whole(tree, secret):
 
 @pytest.mark.parametrize(
     ("text", "old", "new"),
-    [(KEY, "BEGIN RSA", "BEGUN RSA"), (f"k = {TOKEN}", "= ", "= x"), (f"a://u:{TOKEN[6:20]}@h", "://", " ")],
-    ids=["a key's first line", "a token's edge", "a URL's scheme"],
+    [
+        (KEY, "BEGIN RSA", "BEGUN RSA"),
+        (f"k = {TOKEN}", "= ", "= x"),
+        (f'"{TOKEN}";', '";', 'zz";'),
+        (f"a://u:{TOKEN[6:20]}@h", "://", " "),
+    ],
+    ids=["a key's first line", "a token's start", "a token's end", "a URL's scheme"],
 )
 def test_nor_can_the_text_that_marks_it_be_edited_away(tree, text, old, new):
     assert tools_for(tree, text).edit_file(path="f", old=old, new=new).code == "file.secret"
@@ -172,3 +177,27 @@ def test_a_guess_at_a_registered_secret_is_not_confirmed_by_being_masked(tree):
     tools = tools_for(tree, f"{OWN[:13]}\n{OWN[:12]}~")
     assert tools.read_file(path="f").text == f"1\t{OWN[:13]}\n2\t{OWN[:12]}~"
     assert OWN[:13] in tools.registry.call(OWN[:13])
+
+
+def test_an_edit_cannot_change_which_encoding_a_mark_names(tree):
+    tools = tools_for(tree, f"\ufeff# a\n{TOKEN}".encode("utf-16-le"))
+    assert tools.edit_file(path="f", old="# a", new="\0# a").code == "file.encoding"
+
+
+def test_wide_text_that_is_not_recognised_is_not_shown_either(tree):
+    tools = tools_for(tree, b"plain text\n" * 1000 + f" {TOKEN} ".encode("utf-16-le"))
+    assert tools.read_file(path="f", offset=1000).code == "file.encoding"
+
+
+@pytest.mark.parametrize("secret", ["密码" + OWN[:14], "这是一个全中文的口令"])
+@pytest.mark.parametrize("stored", ["utf-8", "gbk"])
+def test_a_secret_beyond_ascii_is_not_disguised_either(tree, secret, stored):
+    tree.fill({"f": f"这是生产环境的配置文件，请勿外传。\n口令 {secret}\n".encode(stored)})
+    tools = Tools(Registry(file_tools(tree.root), secrets=[secret]))
+    assert tools.read_file(path="f", encoding=stored).text.endswith("口令 ⟦secret⟧")
+    assert tools.read_file(path="f", encoding="latin-1").code == "file.encoding"
+
+
+def test_a_gitignore_does_not_match_names_by_a_secret(tree):
+    tools = tree.fill({".gitignore": f"{TOKEN}\n[{TOKEN}]\n", f"a/{TOKEN}": "", f"a/{TOKEN[9]}": ""}).tools()
+    assert len(tools.list_files(path="a").text.split("\n")) == 2
