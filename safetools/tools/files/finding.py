@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import functools
 import itertools
 import re
 from collections.abc import Callable, Generator, Iterator
@@ -148,8 +149,7 @@ class _Search:
         # Counting lines costs more than searching them, so it waits for a match, or for a few blocks.
         number, last_shown = 1, 0
         uncounted: list[bytes] = []
-        chunks = self._secrets.masked(self._secrets.chunks(file, text, self._encoding))
-        for lines, passed in self._whole_lines(chunks, file.path):
+        for lines, passed in self._whole_lines(self._masked(file, text), file.path):
             counted = 0
             for start, at, end in self._matcher.find(lines):
                 file.deadline.check()
@@ -166,6 +166,14 @@ class _Search:
                 number += _take_line_count(uncounted)
         if self._matcher.beyond_ascii:  # A wrong guess would have hidden its matches.
             self._note_guess(text, file.path)
+
+    def _masked(self, file: File, text: Text) -> Iterator[bytes]:
+        """The text to search. Masking costs more than searching, so a file that cannot match gives none."""
+        chunks = functools.partial(self._secrets.chunks, file, text, self._encoding)
+        may_match = self._matcher.may_match
+        if may_match and not any(may_match(lines) for lines, _ in self._whole_lines(chunks(), file.path)):
+            return iter(())
+        return self._secrets.masked(chunks())
 
     def _note_guess(self, text: Text, path: str) -> None:
         if text.encoding.guess and path not in self._guessed[-1:]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from safetools.errors import ToolError
+from safetools.guards.masks import MASK
 from safetools.guards.text import quote, restore_hidden
 from safetools.tools.files.sieve import sieve_for
 
@@ -134,6 +135,9 @@ class LineMatcher:
         self._options = options
         self._regex = self._compile(source)
         self._sieve = sieve_for(as_regex, ignore_case)
+        needs_no_mask = self._sieve and not self._sieve(MASK.encode()) and not {*source} & {MASK[0], MASK[-1]}
+        self.may_match = self._sieve if needs_no_mask else None
+        """A quick test that is false only of lines with no match, whatever of them is masked. Or None."""
         # A Unicode class is many instructions, of which few are live at once.
         classes_as_one = re.sub(r"\\[pP](\{\^?\w+\}|\w)|(\\.)", lambda found: found[2] or r"\d", source)
         instructions = 1 if literal else self._compile(classes_as_one).programsize

@@ -67,7 +67,7 @@ def test_no_column_excerpt_or_search_reaches_into_one(tree, secret):
     texts += [tools.search_files(pattern=pattern).text for pattern in ("key=", r" \.+$", "[a-z]")]
     assert not shows("".join(texts), secret) and "key=⟦secret⟧" in texts[-1]
     right, wrong = secret[:9], secret[:8] + "~"
-    for form in ("{}", "key=({}|⟦)", r"{}|=\B", "{}|secret"):
+    for form in ("{}", "key=({}|⟦)", r"{}|=\B", "{}|secret", "{}|=⟦s"):
         assert len({tools.search_files(pattern=form.format(guess)).text for guess in (right, wrong)}) == 1
 
 
