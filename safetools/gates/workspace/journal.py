@@ -120,11 +120,13 @@ class Journal:
             raise
         return fd
 
-    def _write(self, folder: int, name: str, data: bytes) -> None:
+    def _write(self, folder: int, name: str, data: bytes, sync: bool = False) -> None:
         fd = self._open(folder, name, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         try:
             while data:
                 data = data[os.write(fd, data) :]
+            if sync:
+                os.fsync(fd)
         finally:
             release(fd)
 
@@ -167,11 +169,11 @@ class Journal:
                 details={"setting": "quota"},
             )
 
-    def record(self, change: Change, added: int = 0) -> None:
+    def record(self, change: Change, added: int = 0, *, sync: bool = False) -> None:
         """Append the change as it now stands, which has added this many more bytes, or fewer if negative."""
         line = {**change._asdict(), "total": max(self._usage(change.day)[0] + added, 0)}
         # The line break comes first, to end a line that a kill or a full disk has cut short.
-        self._write(self.day(change.day), _JOURNAL, b"\n" + json.dumps(line).encode())
+        self._write(self.day(change.day), _JOURNAL, b"\n" + json.dumps(line).encode(), sync)
 
     def changes(self) -> Iterator[Change]:
         """Every change that is kept, newest first. A line that is cut short or malformed is skipped."""

@@ -17,6 +17,17 @@ MAX_FILES = 1_000
 Position = list[int]
 """A line and a column."""
 START, END = [1, 1], [2**53, 1]
+_WHOLE = [[START, END]]
+
+
+def _merged(spans: list[list[Position]]) -> list[list[Position]]:
+    merged: list[list[Position]] = []
+    for first, last in sorted(spans):
+        if merged and first <= merged[-1][1]:
+            merged[-1][1] = max(merged[-1][1], last)
+        else:
+            merged.append([first, last])
+    return merged
 
 
 class Seen:
@@ -37,9 +48,9 @@ class Seen:
         """Whether the model knows the file from reading it, and not from having written all of it."""
         return not self._files.get(self._key(path), (None, None, True))[2]
 
-    def _set(self, path: str, status: os.stat_result, spans: list[list[Position]], is_own: bool) -> None:
-        self._files.pop(self._key(path), None)
-        self._files[self._key(path)] = [version(status), spans, is_own]
+    def _set(self, key: str, record: list[Any]) -> None:
+        self._files.pop(key, None)
+        self._files[key] = record
         if len(self._files) > MAX_FILES:
             self._files.pop(next(iter(self._files.copy())), None)
 
@@ -50,22 +61,22 @@ class Seen:
 
     def read(self, file: File, start: Position, end: Position) -> None:
         """Record that the model was shown the file from `start` up to `end`."""
-        known = self._spans(file)
-        merged: list[list[Position]] = []
-        for first, last in sorted([*(known or ()), [start, end]]):
-            if merged and first <= merged[-1][1]:
-                merged[-1][1] = max(merged[-1][1], last)
-            else:
-                merged.append([first, last])
-        self._set(file.path, file.status, merged, known is not None and not self.was_read(file.path))
+        key, current = self._key(file.path), version(file.status)
+        record = self._files.get(key)
+        if record is None or record[0] != current:
+            record = [current, [[start, end]], False]
+        elif record[1] != _WHOLE:
+            record = [current, _merged([*record[1], [start, end]]), record[2]]
+        self._set(key, record)
 
     def wrote(self, path: str, status: os.stat_result) -> None:
-        self._set(path, status, [[START, END]], True)
+        self._set(self._key(path), [version(status), _WHOLE, True])
 
     def edited(self, old: File, status: os.stat_result) -> None:
         """An edit shows the model nothing more, and may have shifted the lines that it saw."""
         if (spans := self._spans(old)) is not None:
-            self._set(old.path, status, spans if spans == [[START, END]] else [], not self.was_read(old.path))
+            record = [version(status), spans if spans == _WHOLE else [], not self.was_read(old.path)]
+            self._set(self._key(old.path), record)
 
     def moved(self, source: str, destination: str) -> None:
         old, new = self._key(source), self._key(destination)
@@ -84,7 +95,7 @@ class Seen:
                 f"{quote(file.path)} has changed since you last saw it. Nothing was written. Read it again."
             )
             raise Refused(message, code="file.stale")
-        if spans != [[START, END]]:
+        if spans != _WHOLE:
             raise Refused(
                 f"You have read only part of {quote(file.path)}, so overwriting it would lose the rest. "
                 "Nothing was written. Use edit_file, or read all of it first.",

@@ -78,11 +78,10 @@ def commit(journal: Journal, change: Change, place: Place, quota: int, deadline:
         try:
             journal.expire()
             journal.check_quota(change.added, quota)
-            journal.record(change, change.added)
+            loses = change.action in ("replace", "delete")
+            journal.record(change, change.added, sync=loses)  # the change itself will outlast a power cut
             recorded, day = True, journal.day(change.day)
-            if change.action in ("replace", "delete") and not changes.link(
-                place.parent, place.name, day, change.id
-            ):
+            if loses and not changes.link(place.parent, place.name, day, change.id):
                 size = _on_disk(place.existing().st_size)
                 journal.check_quota(0 if place.is_folder else size, quota)
                 change = change._replace(added=change.added + size)

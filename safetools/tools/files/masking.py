@@ -1,6 +1,7 @@
 """Masking a file's secrets before it is paged, searched or edited, so that nothing can spell one out."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -38,7 +39,7 @@ class Secrets:
 
     def masked(self, chunks: Iterator[bytes], before: bytes = b"") -> Iterator[bytes]:
         """The chunks with each secret masked. `before` is the text that led up to them."""
-        return (covered(data, spans) for data, spans in self._scan(chunks, before))
+        return itertools.starmap(covered, self._scan(chunks, before))
 
     def _scan(self, chunks: Iterator[bytes], before: bytes = b"") -> Iterator[tuple[bytes, list[Span]]]:
         """The same bytes in other pieces, each with its secrets, found with the context on both sides."""

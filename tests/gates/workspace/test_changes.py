@@ -107,7 +107,7 @@ def test_data_is_synced_before_the_rename_and_the_folder_after(tree, monkeypatch
         os, "fsync", lambda fd: seen.append((stat.S_ISDIR(os.fstat(fd).st_mode), tree.bytes("f")))
     )
     workspace.write("f", b"new", overwrite=True)
-    assert seen == [(False, b"old"), (True, b"new")]
+    assert seen == [(False, b"old"), (False, b"old"), (True, b"new")]  # the undo record is the first
 
 
 @pytest.mark.claim(id="FILE-1")
