@@ -71,7 +71,7 @@ def _registry(folder, site):
     (root.parent / "outside.txt").write_text("canary")
     tools = [
         calculator_tool(),
-        *file_tools(root, write=True),
+        *file_tools(root, write=True, quota=10**11),
         fetch_tool(allow_networks=[f"{site.host}/32"], ports=[site.port]),
         Tool("fail", "Raises.", schema(), _fail, effects=()),
         Tool(

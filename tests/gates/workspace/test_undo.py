@@ -182,7 +182,7 @@ def test_what_someone_has_changed_since_is_left_alone(tree, change, meddle):
 def test_a_crash_does_not_excuse_dropping_the_old_content(tree, monkeypatch):
     workspace, record = tree.fill({"f": "first"}).workspace(), journal.Journal.record
     with monkeypatch.context() as patch:
-        patch.setattr(journal.Journal, "record", lambda *a: a[1].state == "done" or record(*a))
+        patch.setattr(journal.Journal, "record", lambda *a, **k: a[1].state == "done" or record(*a))
         workspace.write("f", b"model's", overwrite=True)
     tree.fill({"f": "a person's"})
     assert (workspace.changes()[0].state, code(workspace.undo)) == ("open", "file.changed_since")
