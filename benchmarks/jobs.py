@@ -119,8 +119,8 @@ def _jobs(root, site, name, scale):
     yield Job(f"list_files, {files} files", "list_files", {"path": name}, _holds(f"{files - 1:03}.txt"))
     search = {"pattern": "ne+dle", "path": name}
     yield Job(f"search_files, {files} files", "search_files", search, _holds("007.txt"))
-    write = {**scratch, "content": text, "overwrite": True}
-    yield Job(f"write_file, {size}", "write_file", write, _holds("scratch.txt"), restore)
+    write = {"path": "moved.txt", "content": text, "overwrite": True}  # a name that `restore` frees
+    yield Job(f"write_file, a new file of {size}", "write_file", write, _holds("moved.txt"), restore)
     edit = {**scratch, "old": "the end", "new": "完"}
     yield Job(f"edit_file, {size}", "edit_file", edit, _holds("scratch.txt"), restore)
     move = {"source": "scratch.txt", "destination": "moved.txt"}
