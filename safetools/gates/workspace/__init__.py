@@ -1,8 +1,8 @@
 """The workspace gate: the only code that touches files for a model.
 
 `walk` finds a name below the root, `files` reads one, `changes` replaces or renames one, `tree` lists many,
-`undo` and `journal` keep what a change replaces, `seen` remembers what a model has read, `host` asks where
-Python finds code, and `workspace` puts them together.
+`moving` checks a move, `store`, `undo` and `journal` keep what a change replaces, `seen` remembers what a
+model has read, `host` asks where Python finds code, and `workspace` puts them together.
 """
 
 from safetools.gates.workspace.files import Deadline, File

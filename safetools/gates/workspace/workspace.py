@@ -5,26 +5,22 @@ import dataclasses
 import errno
 import functools
 import os
-import stat
 import threading
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from safetools.errors import ConfigError, Refused, ToolError
-from safetools.gates.workspace import changes, host, undo
+from safetools.errors import ConfigError, ToolError
+from safetools.gates.workspace import changes, host, moving, undo
 from safetools.gates.workspace.failures import failure
-from safetools.gates.workspace.files import Deadline, File, check_regular, release
-from safetools.gates.workspace.journal import STORE, Change, Journal
+from safetools.gates.workspace.files import Deadline, File, check_regular
+from safetools.gates.workspace.journal import Change
 from safetools.gates.workspace.root import Root
 from safetools.gates.workspace.seen import Seen
-from safetools.gates.workspace.tree import Tree, everything_below
+from safetools.gates.workspace.store import Store
+from safetools.gates.workspace.tree import Tree
 from safetools.gates.workspace.walk import Place, reveal
-from safetools.guards.flow.state import fingerprint
-from safetools.guards.path import names
 from safetools.guards.path.imports import Python
 from safetools.guards.path.rules import FileSettings, Rules
-from safetools.guards.text import quote
 
 HostPath = str | os.PathLike[str]
 
@@ -38,7 +34,6 @@ _TELL_NOTHING = (
     "file.too_large",
     "file.not_kept",
 )
-_SMALL_FOLDER_BYTES = 16_384  # about 500 names
 
 
 class Workspace:
@@ -62,14 +57,14 @@ class Workspace:
             self._root = Root(given.root)
         except (OSError, ValueError) as error:
             raise ConfigError(f"root must be a folder that can be opened: {error}") from None
-        self._swept: dict[int, int] = {}
         self._protecting = threading.Lock()
         # Absolute, so that a copy in another process means the same files.
-        store = [os.path.abspath(given.undo)] if isinstance(given.undo, str) else []
+        folder = os.path.abspath(given.undo) if isinstance(given.undo, str) else None
         self.settings = dataclasses.replace(
-            given, root=self._root.path, protect=(), undo=[*store, given.undo][0]
+            given, root=self._root.path, protect=(), undo=folder or given.undo
         )
-        self.protect(*given.protect, *store)
+        self.protect(*given.protect, *filter(None, [folder]))
+        self._store = Store(self._root, self.settings)
 
     def __reduce__(self) -> tuple[Callable[[], "Workspace"], tuple[()]]:
         return functools.partial(Workspace, **vars(self.settings)), ()
@@ -153,9 +148,9 @@ class Workspace:
     def delete(self, path: str) -> str:
         """Delete a file, a link or an empty folder."""
         with self._changing(path, follow=False) as (place, _):
-            self._check_entry(place)
+            moving.check_entry(place)
             changes.check_writable(place)
-            with self._commit(place):
+            with self._store.commit(place):
                 if place.is_folder:
                     changes.sweep(place.parent, place.name)
                     os.rmdir(place.name, dir_fd=place.parent)
@@ -176,14 +171,14 @@ class Workspace:
 
     def changes(self) -> list[Change]:
         """The changes that the undo store keeps, newest first, undone ones included."""
-        with self._history() as journal:
+        with self._store.history() as journal:
             return [each for each in journal.changes() if each.state != "failed"] if journal else []
 
     def diff(self, id: str | None = None) -> bytes:
         """What a change did, as a unified diff. Without an `id`, the latest that is not undone."""
         from safetools.gates.workspace.diff import diff
 
-        with self._history() as journal:
+        with self._store.history() as journal:
             change = undo.pick(journal, id, None)
             assert journal is not None
             return diff(self, journal, change, self._deadline())
@@ -204,7 +199,7 @@ class Workspace:
                 changes.sweep(place.parent)
                 yield place
 
-        with self._history() as journal:
+        with self._store.history() as journal:
             change = undo.pick(journal, id, conversation)
             assert journal is not None
             try:
@@ -219,19 +214,20 @@ class Workspace:
         self.rules.check_size(place.asked, len(data))
         if old is not None:
             changes.check_writable(place)
-        with self._commit(place, data), changes.new_parents(place):
+        with self._store.commit(place, data), changes.new_parents(place):
             status = changes.put(place, data, old)
         changes.sync_folder(place.parent, place.asked)
         return status
 
     def _move(self, old: Place, new: Place, python: Python, is_undo: bool) -> None:
-        self._check_move(old, new, python, stat.S_ISLNK(self._check_entry(old)))
-        if new_name := self._respelling(old, new):
+        moving.check_move(self.rules, old, new, python, self._deadline())
+        self._check_not_in_venv(new)
+        if new_name := moving.respelling(self.rules, old, new):
             new.parts = (*new.parts[:-1], new_name)
         elif new.status is not None:
             raise failure(errno.EEXIST, new.asked)
         try:
-            with contextlib.nullcontext() if is_undo else self._commit(new, source=old):
+            with contextlib.nullcontext() if is_undo else self._store.commit(new, source=old):
                 if new_name:
                     changes.respell(old.parent, old.name, new_name)
                 else:
@@ -243,54 +239,6 @@ class Workspace:
         changes.sync_folder(new.parent, old.asked)
         if old.parts[:-1] != new.parts[:-1]:
             changes.sync_folder(old.parent, old.asked)
-
-    def _journal(self, create: bool) -> Journal:
-        """In a folder that `undo` names, each root has a store of its own, which that root's lock guards."""
-        if not isinstance(self.settings.undo, str):
-            return Journal(self._root.current(), STORE, create)
-        if create:
-            os.makedirs(self.settings.undo, 0o700, exist_ok=True)
-        parent = os.open(self.settings.undo, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            return Journal(parent, f"safetools-{fingerprint(self._root.real)}", create)
-        finally:
-            release(parent)
-
-    @contextlib.contextmanager
-    def _commit(self, place: Place, data: bytes | None = None, source: Place | None = None) -> Iterator[None]:
-        """The block in which every change is made. See `undo.commit`."""
-        self._sweep(place.parent)
-        if self.settings.undo is False:
-            yield
-            return
-        try:
-            journal = self._journal(create=True)
-        except OSError as error:
-            raise undo.not_kept(error) from None
-        change = undo.describe(place, data, source)
-        with journal, undo.commit(journal, change, place, self.settings.quota, self._deadline()):
-            yield
-
-    def _sweep(self, folder: int) -> None:
-        """Clear leftovers away. A large folder is slow to list, so it gets that once a minute at most."""
-        status, minute = os.fstat(folder), int(time.monotonic() // 60)
-        if status.st_size > _SMALL_FOLDER_BYTES:
-            if self._swept.get(status.st_ino) == minute:
-                return
-            self._swept[status.st_ino] = minute
-        changes.sweep(folder)
-
-    @contextlib.contextmanager
-    def _history(self) -> Iterator[Journal | None]:
-        """Lock the workspace and open its store, if it has one."""
-        with changes.locked(self._root.current(), self._deadline(), "."), contextlib.ExitStack() as stack:
-            try:
-                journal = None
-                with contextlib.suppress(FileNotFoundError):
-                    journal = stack.enter_context(self._journal(create=False))
-                yield journal
-            except OSError as error:
-                raise undo.not_kept(error) from None
 
     def _deadline(self) -> Deadline:
         return Deadline(self.settings.timeout)
@@ -340,53 +288,3 @@ class Workspace:
         except ToolError as error:
             return error.text
         return None
-
-    def _check_entry(self, place: Place) -> int:
-        """The mode of something that can be moved or deleted."""
-        mode = place.existing().st_mode
-        if not stat.S_ISDIR(mode) and not stat.S_ISLNK(mode):
-            check_regular(mode, place.asked)
-            if place.wants_folder:
-                raise failure(errno.ENOTDIR, place.asked)
-        return mode
-
-    def _check_move(self, old: Place, new: Place, python: Python, is_link: bool) -> None:
-        if new.wants_folder and not old.is_folder:
-            raise names.invalid(new.asked, "a destination must end with the file's own new name")
-        if old.is_folder and new.parts[:-1][: len(old.parts)] == old.parts:
-            raise names.invalid(new.asked, "a folder cannot move into itself")
-
-        self._check_not_in_venv(new)
-
-        def check(below: names.Parts, kind: str) -> None:
-            for place in (old, new):
-                for parts in (place.parts, *place.aliases):
-                    self.rules.check_write(place.asked, parts + below, python, kind == "folder")
-                    if kind == "link":  # at its old place too, or the move could not be undone
-                        self.rules.check_new_link(place.asked, parts + below, python)
-
-        check((), "folder" if old.is_folder else "link" if is_link else "file")
-        if not old.is_folder:
-            return
-        with contextlib.closing(everything_below(old.parent, old.name, self._deadline())) as entries:
-            for below, kind in entries:
-                if changes.SPARE_NAME.fullmatch(below[-1]):  # a leftover of ours, which no rule can uncover
-                    continue
-                try:
-                    check(below, kind)
-                except Refused as refusal:
-                    # The entry is not named: it may be one that listings hide.
-                    message = (
-                        f"{quote(old.asked)} holds something that may not be moved, or not to "
-                        f"{quote(new.asked)}. Move the files that you need one by one."
-                    )
-                    raise Refused(message, refusal.code, refusal.details) from None
-
-    def _respelling(self, old: Place, new: Place) -> str | None:
-        """The new name, if the destination led back to the source by another case or Unicode form of it."""
-        if new.status is None or old.parts[:-1] != new.parts[:-1]:
-            return None
-        typed = names.parse_path(new.asked, self.rules.roots)
-        name = typed[-2] if typed[-1] == "." else typed[-1]
-        is_same = names.fold(names.as_typed(name)) == names.fold(names.as_typed(old.name))
-        return name if is_same and name != old.name and os.path.samestat(new.status, old.existing()) else None

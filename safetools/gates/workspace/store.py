@@ -1,0 +1,78 @@
+"""Where a workspace keeps its changes, and the housekeeping around each one."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+
+from safetools.gates.workspace import changes, undo
+from safetools.gates.workspace.files import Deadline, release
+from safetools.gates.workspace.journal import STORE, Journal
+from safetools.gates.workspace.root import Root
+from safetools.gates.workspace.walk import Place
+from safetools.guards.flow.state import fingerprint
+from safetools.guards.path.rules import FileSettings
+
+_SMALL_FOLDER_BYTES = 16_384  # about 500 names
+
+
+class Store:
+    """Each method raises Refused if the store is needed and cannot be used."""
+
+    def __init__(self, root: Root, settings: FileSettings) -> None:
+        self._root, self._settings = root, settings
+        self._swept: dict[int, int] = {}
+
+    def _journal(self, create: bool) -> Journal:
+        """In a folder that `undo` names, each root has a store of its own, which that root's lock guards."""
+        if not isinstance(self._settings.undo, str):
+            return Journal(self._root.current(), STORE, create)
+        if create:
+            os.makedirs(self._settings.undo, 0o700, exist_ok=True)
+        parent = os.open(self._settings.undo, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            return Journal(parent, f"safetools-{fingerprint(self._root.real)}", create)
+        finally:
+            release(parent)
+
+    @contextlib.contextmanager
+    def commit(self, place: Place, data: bytes | None = None, source: Place | None = None) -> Iterator[None]:
+        """The block in which every change is made. See `undo.commit`."""
+        self._sweep(place.parent)
+        if self._settings.undo is False:
+            yield
+            return
+        try:
+            journal = self._journal(create=True)
+        except OSError as error:
+            raise undo.not_kept(error) from None
+        change = undo.describe(place, data, source)
+        with (
+            journal,
+            undo.commit(journal, change, place, self._settings.quota, Deadline(self._settings.timeout)),
+        ):
+            yield
+
+    def _sweep(self, folder: int) -> None:
+        """Clear leftovers away. A large folder is slow to list, so it gets that once a minute at most."""
+        status, minute = os.fstat(folder), int(time.monotonic() // 60)
+        if status.st_size > _SMALL_FOLDER_BYTES:
+            if self._swept.get(status.st_ino) == minute:
+                return
+            self._swept[status.st_ino] = minute
+        changes.sweep(folder)
+
+    @contextlib.contextmanager
+    def history(self) -> Iterator[Journal | None]:
+        """Lock the workspace and open its store, if it has one."""
+        with (
+            changes.locked(self._root.current(), Deadline(self._settings.timeout), "."),
+            contextlib.ExitStack() as stack,
+        ):
+            try:
+                journal = None
+                with contextlib.suppress(FileNotFoundError):
+                    journal = stack.enter_context(self._journal(create=False))
+                yield journal
+            except OSError as error:
+                raise undo.not_kept(error) from None
