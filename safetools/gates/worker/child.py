@@ -95,8 +95,8 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
 
 
 def _redirect_to_null(descriptor: int) -> None:
-    with open(os.devnull, "r+b") as null:
-        os.dup2(null.fileno(), descriptor)
+    """stdout is /dev/null already, which a confined worker may be unable to open for writing."""
+    os.dup2(1, descriptor)
 
 
 def main() -> None:

@@ -64,9 +64,10 @@ def kill_on_close(pipe: Iterable[io.FileIO], group: int) -> None:
         import fcntl
 
         for end in pipe:
-            fcntl.fcntl(end, fcntl.F_SETOWN, -group)
             fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
             fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+            # Last, because gVisor signals the owner of a writable pipe as soon as O_ASYNC is set.
+            fcntl.fcntl(end, fcntl.F_SETOWN, -group)
 
 
 def _follow_parent(parent: int) -> None:
@@ -88,7 +89,9 @@ def restrict(isolation: Isolation, level: Level, code: Iterable[str]) -> None:
     if seccomp:
         from safetools.gates.worker import syscalls
 
-        rules = syscalls.confining(landlock) if isolation.confine else syscalls.staying_in_group()
+        # Without Landlock nothing can tell one path from another, so it is all of them or none.
+        read_only = not landlock and not isolation.write
+        rules = syscalls.confining(landlock, read_only) if isolation.confine else syscalls.staying_in_group()
     if landlock and isolation.confine:
         _restrict_files([*code, *_SYSTEM_FILES, *_shared_libraries()], isolation)
     _set_limits(isolation.memory_bytes)
@@ -127,7 +130,9 @@ def _restrict_files(needed: Iterable[str], isolation: Isolation) -> None:
     # No links, devices or pipes: the host would stumble on them later.
     write = read | for_files | AccessFS.REFER | AccessFS.MAKE_REG | AccessFS.MAKE_DIR
     write |= AccessFS.REMOVE_FILE | AccessFS.REMOVE_DIR
-    readable = [os.curdir, *filter(os.path.exists, needed), *isolation.read]
+    readable = [*filter(os.path.exists, needed), *isolation.read]
+    if os.getcwd() != "/":  # where the host could make no empty folder
+        readable.append(os.curdir)
     # Whatever this kernel has a rule for is denied, the network included, unless it is allowed here.
     with Ruleset(scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as rules:
         for paths, access in ((readable, read), ([os.devnull, *isolation.write], write)):

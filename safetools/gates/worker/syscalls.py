@@ -21,8 +21,6 @@ _HARMLESS = {
         read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close close_range dup
         dup2 dup3 pipe pipe2 sendfile copy_file_range fsync fdatasync ftruncate fadvise64 flock getdents
         getdents64 sendto recvfrom shutdown getsockname getpeername getsockopt""",
-    "paths, where Landlock decides": """
-        creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat""",
     "metadata": """
         stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat
         getcwd chdir fchdir umask""",
@@ -39,6 +37,9 @@ _HARMLESS = {
         clock_gettime clock_getres gettimeofday time times getrusage getrlimit sysinfo uname getrandom getpid
         getppid gettid getpgrp getuid geteuid getgid getegid getgroups""",
 }
+
+# Landlock decides where these may act.
+_CHANGES = "creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat"
 
 # These fail with EPERM, which says what happened. The rest fail with ENOSYS, on which the C library falls
 # back to an older call: clone3 and openat2 keep their flags in memory, where seccomp cannot read them.
@@ -61,14 +62,23 @@ def _known(names: str) -> list[str]:
     return known
 
 
-def confining(landlock_version: int) -> Filter:
-    """For each call, the first rule that matches decides."""
+def confining(landlock_version: int, read_only: bool = False) -> Filter:
+    """The filter of a confined worker. With `read_only`, it can create, change, move or delete no file.
+
+    For each call, the first rule that matches decides.
+    """
     rules = Filter(default=Action.ERRNO | errno.ENOSYS)
     for name in _known(" ".join(_HARMLESS.values())):
         rules.allow(name)
+    for name in _known("" if read_only else _CHANGES):
+        rules.allow(name)
     for name in _known("open openat"):
-        # Older Landlock has no rule for truncating, and O_TRUNC works even on a file opened for reading.
         flags = 1 if name == "open" else 2
+        if read_only:
+            writing = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC
+            rules.allow(name, args=[(flags, CmpOp.MASKED_EQ, os.O_RDONLY, writing)])
+            continue
+        # Older Landlock has no rule for truncating, and O_TRUNC works even on a file opened for reading.
         rules.allow(name, args=[(flags, CmpOp.MASKED_EQ, 0, os.O_TRUNC)])
         for mode in (os.O_WRONLY, os.O_RDWR):
             rules.allow(name, args=[(flags, CmpOp.MASKED_EQ, mode, os.O_ACCMODE)])
@@ -87,7 +97,7 @@ def confining(landlock_version: int) -> Filter:
     # asyncio wakes itself through a pair of stream sockets. Unlike datagrams, they reach only each other.
     stream = (1, CmpOp.MASKED_EQ, socket.SOCK_STREAM, _SOCKET_TYPE_MASK)
     rules.allow("socketpair", args=[(0, CmpOp.EQ, socket.AF_UNIX), stream])
-    for name in _known(_FORBIDDEN):
+    for name in _known(f"{_FORBIDDEN} {_CHANGES}" if read_only else _FORBIDDEN):
         rules.errno(name, errno.EPERM)
     return rules
 
