@@ -2,10 +2,12 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from safetools import settings
+from safetools.errors import ConfigError
 
 MIN_MEMORY = 64 * 2**20
 MAX_MEMORY = 2**40
@@ -23,6 +25,7 @@ class Isolation:
     read: files and folders that it may read, besides Python's installation and its own source files.
     write: files and folders that it may read and change.
     confine: False keeps the limits and gives up the kernel's rules, so that nothing needs a grant.
+    fresh: True starts a new process for each call, so that no call can leave anything to the next.
     """
 
     timeout: float = 10
@@ -30,11 +33,13 @@ class Isolation:
     read: Collection[str | os.PathLike[str]] = ()
     write: Collection[str | os.PathLike[str]] = ()
     confine: bool = True
+    fresh: bool = False
 
     def __post_init__(self) -> None:
         settings.seconds("timeout", self.timeout)
         _size(self.memory)
         settings.flag("confine", self.confine)
+        settings.flag("fresh", self.fresh)
         object.__setattr__(self, "read", _paths("read", self.read))
         object.__setattr__(self, "write", _paths("write", self.write))
         if not self.confine and (self.read or self.write):
@@ -44,6 +49,18 @@ class Isolation:
     @property
     def memory_bytes(self) -> int:
         return _size(self.memory)
+
+
+def check_installation() -> None:
+    """Raise ConfigError if this program cannot start a worker, which is Python running a file of safetools.
+
+    In a frozen application `sys.executable` is the application, which would start itself without end.
+    """
+    if getattr(sys, "frozen", False) or not os.path.isfile(__file__):
+        raise ConfigError(
+            "fetch_url and isolated tools run in a worker process, which cannot start from a zip or from a "
+            "frozen application such as PyInstaller's. Install safetools as files, for a Python interpreter."
+        )
 
 
 def _size(value: object) -> int:

@@ -151,7 +151,8 @@ LIMITS = {
     ),
     "Worker": (
         "{isolation:Isolation.timeout} s, {isolation:Isolation.memory}, replies of "
-        "{gates.worker.wire:MAX_REPLY_BYTES} bytes, {gates.worker.pool:MAX_WORKERS} workers for each tool"
+        "{gates.worker.wire:MAX_REPLY_BYTES} bytes, {gates.worker.pool:MAX_WORKERS} calls at once and "
+        "{gates.worker.pool:MAX_PROCESSES} processes for each tool"
     ),
     "Arguments": "{guards.arguments:MAX_BYTES} bytes, {guards.arguments:MAX_LEVELS} levels",
     "Result": "{tool:MAX_CHARS} characters, unless the tool declares more",

@@ -12,7 +12,9 @@ import pytest
 
 import safetools
 from safetools import Isolation, ToolError
+from safetools.gates.caller import CALLER, Caller
 from safetools.gates.worker import Isolated, confinement
+from safetools.guards.flow.state import Flow
 from testbed import jobs
 
 ROOTS = [str(Path(safetools.__file__).parents[1]), str(Path(__file__).parents[1])]
@@ -24,6 +26,19 @@ needs_confinement = pytest.mark.skipif(confinement() != "full", reason="no Landl
 def worker(**options):
     """Runs any function of `testbed.jobs`, confined as far as this machine can."""
     return Isolated(jobs.run, Isolation(**{"memory": jobs.MEMORY_CAP, **options}), best_effort=True)
+
+
+@contextlib.contextmanager
+def calling_as(conversation, private=False):
+    """What the registry sets up around a tool's function."""
+    caller = Caller(conversation, Flow(), None, {}, False)
+    if private:
+        caller.reveal()
+    token = CALLER.set(caller)
+    try:
+        yield
+    finally:
+        CALLER.reset(token)
 
 
 def failure(isolated, **arguments):

@@ -8,7 +8,7 @@ from safetools import ConfigError, Isolation
 
 
 def test_the_defaults_confine_and_grant_nothing():
-    assert dataclasses.astuple(Isolation()) == (10, "256MB", (), (), True)
+    assert dataclasses.astuple(Isolation()) == (10, "256MB", (), (), True, False)
     assert Isolation().memory_bytes == 268_435_456
 
 
@@ -44,6 +44,7 @@ def test_a_size_that_cannot_be_meant_is_refused(memory):
         ({"write": [""]}, "each entry of write must be"),
         ({"read": [b"/data"]}, "each entry of read must be"),
         ({"confine": "no"}, "confine must be true or false"),
+        ({"fresh": "yes"}, "fresh must be true or false"),
         ({"confine": False, "read": ["data"]}, "confine must be true when read or write is given"),
         ({"confine": False, "write": ["data"]}, "confine must be true when read or write is given"),
     ],

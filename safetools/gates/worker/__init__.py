@@ -1,7 +1,8 @@
 """The worker gate: runs a function in a child process that can be stopped, and that the kernel confines.
 
-In the host, `target` describes the function, `pool` lends out workers and `process` owns one. In the worker,
-`child` is the program, `modules` finds the function's files and `kernel` confines. `wire` lies between them.
+In the host, `target` describes the function, `pool` lends out workers by the rules of `sharing`, and
+`process` owns one. In the worker, `child` is the program, `modules` finds the function's files and `kernel`
+confines. `wire` lies between them.
 """
 
 import os
@@ -17,7 +18,7 @@ from safetools.gates.worker.kernel import Level, confinement
 from safetools.gates.worker.pool import Pool
 from safetools.gates.worker.target import describe
 from safetools.gates.worker.wire import Plan
-from safetools.isolation import Isolation
+from safetools.isolation import Isolation, check_installation
 
 __all__ = ["Isolated", "Level", "confinement"]
 
@@ -34,6 +35,7 @@ class Isolated:
     ) -> None:
         if not isinstance(isolation, Isolation):
             raise settings.wrong("isolation", "an Isolation", isolation)
+        check_installation()
         for path in (*isolation.read, *isolation.write):
             # A worker that imports a registry's module builds this again, from its own empty folder.
             if not os.path.exists(path) and not modules.importing:
@@ -55,7 +57,7 @@ class Isolated:
         return self._pool.call(pickle.dumps(arguments, pickle.HIGHEST_PROTOCOL), self._allowed(), deadline)
 
     def warm(self, deadline: Deadline = NEVER) -> None:
-        """If there is no worker, have one start while the caller does something else."""
+        """If the calling conversation may need a new worker, have one start while it does something else."""
         self._pool.warm(self._allowed(), deadline)
 
     def _allowed(self) -> Level:

@@ -1,18 +1,23 @@
-"""A few workers for one function, each lent to one call at a time."""
+"""A few workers for one function, each lent to one call at a time, by the rules of `sharing`."""
 
 import contextlib
 import os
-import queue
+import threading
 import weakref
 from typing import Any
 
 from safetools.errors import ToolError
+from safetools.gates.caller import CALLER
 from safetools.gates.deadline import Deadline
 from safetools.gates.worker import wire
 from safetools.gates.worker.kernel import Level
-from safetools.gates.worker.process import Worker, out_of_time
+from safetools.gates.worker.process import SPAWNING, Worker, out_of_time
+from safetools.gates.worker.sharing import next_turn
 
 MAX_WORKERS = 4
+"""Those that run a call at one time."""
+MAX_PROCESSES = 8
+"""With the idle ones, which spare a private conversation a new process for its next call."""
 QUEUE_SECONDS = 60
 
 
@@ -20,6 +25,7 @@ class Pool:
     def __init__(self, plan: wire.Plan) -> None:
         self._plan = plan
         self._idle: list[Worker] = []
+        """The one that has been idle longest comes first."""
         self._workers: weakref.WeakSet[Worker] = weakref.WeakSet()
         self.reset()
         _pools.add(self)
@@ -29,65 +35,141 @@ class Pool:
         return Pool, (self._plan,)
 
     def reset(self) -> None:
-        """After a fork, the workers are the parent's and the threads that held slots are gone."""
+        """After a fork, the workers are the parent's and the threads that were calling are gone."""
         for worker in self._workers:
             worker.abandon()  # or this copy of its pipes would keep it alive after the parent
         self._idle.clear()
-        # A SimpleQueue is a semaphore written in C.
-        self._slots: queue.SimpleQueue[None] = queue.SimpleQueue()
-        for _ in range(MAX_WORKERS):
-            self._slots.put(None)
+        self._lock = threading.Lock()
+        self._running: list[str] = []
+        """The conversation of each call that has its turn."""
+        self._waiting: dict[threading.Lock, str] = {}
+        """The same for the others, oldest first, each under a lock that is released when its turn comes."""
 
     def warm(self, level: Level, deadline: Deadline) -> None:
-        if not self._workers:
-            with contextlib.suppress(ToolError):  # the call that follows will meet it again
-                self.call(None, level, deadline)
+        """Start a worker, unless one could take a private call of this conversation. Never waits for a turn.
 
-    def call(self, request: bytes | None, level: Level, deadline: Deadline) -> Any:
-        """With no request, only see to it that there is a worker."""
+        Private, because the page that is about to be downloaded may turn out to be.
+        """
+        conversation, _ = _caller()
+        with self._lock:
+            histories = [worker.history for worker in self._workers if not worker.is_stopped]
+            if any(each.may_serve(conversation, True) for each in histories) or not self._enter(conversation):
+                return
         try:
-            self._slots.get(timeout=min(deadline.left(), QUEUE_SECONDS))
+            with contextlib.suppress(ToolError):  # the call that follows will meet it again
+                self._keep(self._start(level, deadline))
+        finally:
+            self._end_turn(conversation)
+
+    def call(self, request: bytes, level: Level, deadline: Deadline) -> Any:
+        """Run `request` for the calling conversation. Raises ToolError if its turn does not come in time."""
+        conversation, private = _caller()
+        self._wait_for_turn(conversation, deadline)
+        try:
+            worker = self._take_idle(conversation, private) or self._start(level, deadline)
+            try:
+                worker.history = worker.history.after(conversation, private)
+                return worker.call(request, deadline)
+            finally:
+                if self._plan.isolation.fresh:
+                    worker.stop()
+                self._keep(worker)
+        finally:
+            self._end_turn(conversation)
+
+    def _enter(self, conversation: str) -> bool:
+        """With the lock held, take a turn if one is free. No call that is waiting could have had it."""
+        if is_free := next_turn([conversation], self._running, MAX_WORKERS) is not None:
+            self._running.append(conversation)
+        return is_free
+
+    def _wait_for_turn(self, conversation: str, deadline: Deadline) -> None:
+        try:
+            seconds = min(deadline.left(), QUEUE_SECONDS)
         except TimeoutError:
             raise out_of_time() from None
-        except queue.Empty:
-            raise ToolError("The tool is busy with other calls. Try again later.", code="tool.busy") from None
-        worker = None
+        with self._lock:
+            if self._enter(conversation):
+                return
+            turn = threading.Lock()
+            turn.acquire()
+            self._waiting[turn] = conversation
         try:
-            if (worker := self._take_idle()) is None:
-                worker = Worker(self._plan)
-                self._workers.add(worker)
-                worker.launch(level, deadline)
-            return None if request is None else worker.call(request, deadline)
-        finally:
-            if worker and not worker.is_stopped:
-                self._idle.append(worker)
-            self._slots.put(None)
+            if not turn.acquire(timeout=seconds):
+                raise ToolError("The tool is busy with other calls. Try again later.", code="tool.busy")
+        except BaseException:
+            with self._lock:
+                came_just_now = self._waiting.pop(turn, None) is None
+            if came_just_now:
+                self._end_turn(conversation)
+            raise
 
-    def _take_idle(self) -> Worker | None:
-        while (worker := _pop(self._idle)) and not worker.is_ready():
+    def _end_turn(self, conversation: str) -> None:
+        """Give up a place, and wake the waiting calls that may now start."""
+        with self._lock:
+            self._running.remove(conversation)
+            while self._waiting:
+                index = next_turn([*self._waiting.values()], self._running, MAX_WORKERS)
+                if index is None:
+                    return
+                turn = [*self._waiting][index]
+                self._running.append(self._waiting.pop(turn))
+                turn.release()
+
+    def _take_idle(self, conversation: str, private: bool) -> Worker | None:
+        """The latest that may serve this call. An unused one comes last, since it can serve anyone."""
+        while True:
+            with self._lock:
+                worker = None
+                for each in reversed(self._idle):
+                    if each.history.may_serve(conversation, private):
+                        worker = each
+                        if each.history.conversations:
+                            break
+                if worker is None:
+                    return None
+                self._idle.remove(worker)
+            if worker.is_ready():
+                return worker
             worker.stop()
+
+    def _start(self, level: Level, deadline: Deadline) -> Worker:
+        """Start a worker. At MAX_PROCESSES, first stop the one that has been idle longest."""
+        worker = Worker(self._plan)
+        with self._lock:
+            self._workers.add(worker)
+            is_full = len(self._idle) + len(self._running) > MAX_PROCESSES
+            oldest = self._idle.pop(0) if is_full else None
+        if oldest:
+            oldest.stop()
+        worker.launch(level, deadline)
         return worker
 
+    def _keep(self, worker: Worker) -> None:
+        if not worker.is_stopped:
+            with self._lock:
+                self._idle.append(worker)
+
     def close(self) -> None:
-        _stop_all(self._idle)
+        with self._lock:
+            _stop_all(self._idle)
 
 
-def _pop(idle: list[Worker]) -> Worker | None:
-    """One atomic step, so that threads need no lock."""
-    try:
-        return idle.pop()
-    except IndexError:
-        return None
+def _caller() -> tuple[str, bool]:
+    """The conversation's id, and whether it is private. Calls from outside a registry count as one more."""
+    caller = CALLER.get()
+    return (caller.id, caller.flow.private) if caller else ("", False)
 
 
 def _stop_all(idle: list[Worker]) -> None:
-    while worker := _pop(idle):
-        worker.stop()
+    while idle:
+        idle.pop().stop()
 
 
 def _reset_pools() -> None:
-    for pool in _pools:
-        pool.reset()
+    if not SPAWNING.get():
+        for pool in _pools:
+            pool.reset()
 
 
 _pools: weakref.WeakSet[Pool] = weakref.WeakSet()

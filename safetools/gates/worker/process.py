@@ -12,14 +12,22 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
 from safetools.errors import ToolError
 from safetools.gates.deadline import Deadline
 from safetools.gates.worker import kernel, modules, wire
+from safetools.gates.worker.sharing import History
 from safetools.guards.text import make_visible
 
 START_SECONDS = 30
+
+SPAWNING = ContextVar("spawning", default=False)
+"""True while this thread starts a worker.
+
+gevent's Popen runs the at-fork hooks in the new process, and ours must not close that worker's pipes.
+"""
 
 _CHILD = os.path.join(os.path.dirname(os.path.abspath(__file__)), "child.py")
 _CHUNK = 2**16
@@ -39,6 +47,7 @@ _ENVIRONMENT = {
 
 class Worker:
     def __init__(self, plan: wire.Plan) -> None:
+        self.history = History()
         self._plan = plan
         self._grants = [*plan.isolation.read, *plan.isolation.write]
         self._granted = _identify(self._grants)
@@ -93,19 +102,25 @@ class Worker:
         self._complaints, far_complaints = self._pipe()
         for end in (self._requests, self._complaints):
             os.set_blocking(end.fileno(), False)
-        self._folder = tempfile.mkdtemp(prefix="safetools-worker-")
+        with contextlib.suppress(OSError):  # a read-only container has no temp folder
+            self._folder = tempfile.mkdtemp(prefix="safetools-worker-")
+        folder = self._folder or "/"
         path = [entry for entry in self._plan.target.path if os.path.exists(entry)]
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        self._process = subprocess.Popen(
-            [sys.executable, "-I", "-B", "-X", "utf8", _CHILD, str(far_replies.fileno()), *path],
-            stdin=far_requests,
-            stdout=subprocess.DEVNULL,
-            stderr=far_complaints,
-            pass_fds=[far_replies.fileno()],
-            cwd=self._folder,
-            env={**_ENVIRONMENT, **inherited, "HOME": self._folder},
-            start_new_session=True,
-        )
+        SPAWNING.set(True)
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-B", "-X", "utf8", _CHILD, str(far_replies.fileno()), *path],
+                stdin=far_requests,
+                stdout=subprocess.DEVNULL,
+                stderr=far_complaints,
+                pass_fds=[far_replies.fileno()],
+                cwd=folder,
+                env={**_ENVIRONMENT, **inherited, "HOME": folder},
+                start_new_session=True,
+            )
+        finally:
+            SPAWNING.set(False)
         far_replies.close()
         far_complaints.close()
         kernel.kill_on_close(self._pipe(), group=self._process.pid)

@@ -5,6 +5,7 @@ from typing import Any
 
 from safetools import settings
 from safetools.guards.flow.state import LINK_BITS
+from safetools.isolation import check_installation
 from safetools.tool import Tool
 
 
@@ -21,12 +22,15 @@ def fetch_tool(
     after_private: "links" lets the model follow a page's links unasked, and "allow" fetch anything.
     link_bits: how much its choice of links may tell their servers, in one conversation.
     mask_credentials: False shows the credentials that a private page holds.
+
+    Raises ConfigError for a wrong setting, and in a zip or a frozen application, where no worker can start.
     """
     # Imported here because each worker loads this module on the way to its own.
     from safetools.gates.http import HttpClient
     from safetools.tools.fetch import views, wording
     from safetools.tools.fetch.fetcher import Fetcher
 
+    check_installation()
     settings.choice("language", language, settings.LANGUAGES)
     settings.choice("after_private", after_private, ("ask", "links", "allow"))
     settings.integer("link_bits", link_bits)

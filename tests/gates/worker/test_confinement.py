@@ -326,6 +326,58 @@ def test_a_kernel_that_cannot_confine(tmp_path, missing, level, file, call):
     assert not (tmp_path / "ran").exists()
 
 
+CHANGES = """
+    import errno, json, os, seccompy
+
+    rules = seccompy.Filter()
+    rules.errno("landlock_create_ruleset", errno.ENOSYS)
+    rules.load()
+
+    from safetools import Isolation
+    from safetools.gates.worker import Isolated
+    from testbed import jobs
+
+    run = Isolated(jobs.run, Isolation(), best_effort=True)
+    file, new, folder = (os.path.abspath(f"canary/{name}") for name in ("file", "new", "folder"))
+    flags = os.O_WRONLY, os.O_RDWR, os.O_WRONLY | os.O_APPEND, os.O_RDONLY | os.O_TRUNC
+    changes = [
+        *((os.open, file, each) for each in flags),
+        (os.open, new, os.O_RDONLY | os.O_CREAT),
+        (os.open, folder, os.O_TMPFILE | os.O_WRONLY),
+        (os.truncate, file, 0),
+        (os.chmod, file, 0o600),
+        (os.link, file, new),
+        (os.symlink, file, new),
+        (os.mkdir, new),
+        (os.rmdir, folder),
+        (os.rename, file, new),
+        (os.remove, file),
+    ]
+    outcomes = {run(job="attempt", action="call", func=func, args=args) for func, *args in changes}
+    granted = Isolated(jobs.run, Isolation(write=["out"]), best_effort=True)
+    granted(job="write", path=os.path.abspath("out/note"))
+    print(json.dumps([run.level, sorted(outcomes), run(job="read", path=file)]))
+"""
+
+
+@pytest.mark.claim(id="WORK-14")
+def test_without_landlock_a_worker_with_no_write_grant_changes_no_file(tmp_path):
+    write_files(tmp_path, {"host.py": CHANGES, "canary/file": "kept", "out/note": ""})
+    (tmp_path / "canary/folder").mkdir()
+    assert json.loads(output_of(tmp_path, "host.py")) == ["partial", ["EPERM"], "kept"]
+    assert sorted(os.listdir(tmp_path / "canary")) == ["file", "folder"]
+    assert (tmp_path / "out/note").read_text() == "changed"
+
+
+@pytest.mark.claim(id="WORK-6")
+def test_with_no_temp_folder_the_root_is_not_granted(monkeypatch, tree):
+    monkeypatch.setattr(tempfile, "tempdir", str(tree / "absent"))
+    run = worker()
+    assert run(job="call", func=os.getcwd) == "/"
+    assert run(job="attempt", action="read", path=tree / ".env") == "EACCES"
+    assert attempt(run, os.listdir, "/") == "EACCES"
+
+
 @pytest.mark.claim(id="WORK-9")
 @pytest.mark.parametrize("level", ["partial", "limits"])
 def test_a_tool_that_asked_for_confinement_is_refused_below_full(monkeypatch, level):
