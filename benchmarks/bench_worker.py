@@ -1,13 +1,20 @@
-"""A warm isolated call, beside the least that any other process could cost: an echo over bare pipes."""
+"""A warm isolated call, beside the least that any other process could cost: an echo over bare pipes.
+
+Then what sharing the workers costs a conversation, beside a registry that it has to itself.
+"""
 
 import contextlib
 import json
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.harness import Case
-from safetools import Isolation, Registry, Tool
+from safetools import Isolation, Registry, Tool, fetch_tool
 from safetools.gates.worker import Isolated
+from testbed.site import Site, reply
 
 # Reads a length and that many bytes, and writes the bytes back. It checks and parses nothing else.
 ECHO = """
@@ -18,6 +25,11 @@ while length := source.read(4):
     sink.flush()
 """
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
+HTML = {"Content-Type": "text/html"}
+PAGES = {
+    "/tiny": reply("<p>Hello", headers=HTML),
+    "/slow": reply("<table>" + "<tr><td><a href=x>a</a><td><b>b</b>" * 50_000, headers=HTML),
+}
 
 
 def echo(text):
@@ -50,6 +62,54 @@ def cold_pipe():
         return round_trip("hello")
 
 
+def fetching(site, private):
+    tool = fetch_tool(allow_networks=[site.host], ports=[site.port], private=private, after_private="allow")
+    return Registry([tool])
+
+
+def tiny_page(site, chat):
+    return "Hello" in chat.call("fetch_url", {"url": site.url("/tiny")}) or sys.exit("The tiny page failed.")
+
+
+@contextlib.contextmanager
+def eight_slow_pages(site, chat):
+    """Keep eight fetches of one conversation under way."""
+    over = threading.Event()
+
+    def keep_fetching(number):
+        while not over.is_set():
+            chat.call("fetch_url", {"url": site.url(f"/slow?{number}")})
+
+    with ThreadPoolExecutor(8) as threads:
+        try:
+            threads.map(keep_fetching, range(8))
+            time.sleep(1)
+            yield
+        finally:
+            over.set()
+
+
+def sharing_cases(site):
+    shared, alone = fetching(site, private=True), fetching(site, private=False)
+    chats = [shared.conversation() for _ in range(8)]
+    yield Case(
+        "A tiny page for each of eight private conversations",
+        "Conversation.call",
+        lambda: [tiny_page(site, chat) for chat in chats],
+        "eight public pages",
+        lambda: [tiny_page(site, alone) for _ in chats],
+    )
+    shared = fetching(site, private=False)
+    with eight_slow_pages(site, shared.conversation()):
+        yield Case(
+            "A tiny page, during another conversation's eight slow pages",
+            "Conversation.call",
+            lambda: tiny_page(site, shared),
+            "a registry of its own",
+            lambda: tiny_page(site, alone),
+        )
+
+
 def cases():
     isolated = Isolated(echo, Isolation())
     registry = Registry([Tool("echo", "Echoes its text.", SCHEMA, echo, isolation=Isolation())])
@@ -74,3 +134,5 @@ def cases():
             target=1 / 3,
         )
     yield Case("First isolated call, with its start", "Isolated", cold_call, "bare Python", cold_pipe)
+    with Site(PAGES) as site:
+        yield from sharing_cases(site)
