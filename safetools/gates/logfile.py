@@ -15,7 +15,6 @@ class LogFile:
         self.path = os.path.abspath(path)
         self._torn = False
         try:
-            os.makedirs(os.path.dirname(self.path), exist_ok=True)
             self._fd = self._open()
         except OSError as error:
             raise ConfigError(f"The log {self.path} cannot be opened: {error.strerror}") from None
@@ -26,6 +25,7 @@ class LogFile:
         return LogFile, (self.path,)
 
     def _open(self) -> int:
+        os.makedirs(os.path.dirname(self.path), exist_ok=True)
         fd = os.open(self.path, _FLAGS, 0o600)
         try:
             mode = os.fstat(fd).st_mode

@@ -86,6 +86,7 @@ def test_a_tool_does_not_run_when_the_log_cannot_be_written(log, caplog):
     tool = toy()
     registry = Registry([tool], log=log)
     shutil.rmtree(log.parent)
+    log.parent.touch()  # a file, where the folder would be made again
     assert registry.dispatch("toy").code == "call.log_failed"
     assert registry.dispatch("nope").code == "call.unknown_tool"
     assert tool.func.calls == []
@@ -114,6 +115,14 @@ def test_a_rotated_log_is_reopened(log):
     old = log.rename(log.with_suffix(".1"))
     registry.call("toy")
     assert (len(read_log(old)), len(read_log(log))) == (2, 2)
+
+
+@pytest.mark.claim(id="LOG-1")
+def test_a_deleted_folder_is_made_again(log):
+    registry = Registry([toy()], log=log)
+    shutil.rmtree(log.parent)
+    assert registry.call("toy") == "done"
+    assert (len(read_log(log)), stat.S_IMODE(log.stat().st_mode)) == (2, 0o600)
 
 
 def test_a_log_that_cannot_be_opened_is_a_config_error(tmp_path):
