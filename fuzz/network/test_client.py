@@ -30,6 +30,11 @@ class Hop(NamedTuple):
     status: int
 
 
+def as_sent(before, hop):
+    """A hop to http on the host that was just reached over https is made over https."""
+    return hop._replace(scheme="https") if before[:2] == ("https", hop.host) else hop
+
+
 answers = st.lists(st.sampled_from(GOOD * 3 + BAD), min_size=1, max_size=3, unique=True)
 hosts = st.sampled_from([*NAMES * 6, SITE_ADDRESS, DENIED, *BAD_LITERALS])
 hops = st.builds(Hop, st.sampled_from(["http", "https"]), hosts, st.sampled_from([301, 302, 303, 307, 308]))
@@ -74,6 +79,8 @@ class Fetching(RuleBasedStateMachine):
     def fetch(self, chain, upgrades_only):
         chain = sorted(chain, key=lambda hop: hop.scheme) if upgrades_only else chain
         urls = [getattr(self.net, hop.scheme)(f"/{number}", hop.host) for number, hop in enumerate(chain)]
+        chain = [*itertools.accumulate(chain, as_sent)]
+        last = getattr(self.net, chain[-1].scheme)(f"/{len(chain) - 1}", chain[-1].host)
         routes = {f"/{len(chain) - 1}": reply("end")}
         for number, hop in enumerate(chain[:-1]):
             headers = {"Location": urls[number + 1], "Set-Cookie": f"from={hop.host}"}
@@ -82,7 +89,7 @@ class Fetching(RuleBasedStateMachine):
             site.routes, site.requests = routes, []
         try:
             response = self.client.get(urls[0], headers={"X-Caller": "key"})
-            assert (str(response.url), response.body) == (urls[-1], b"end")
+            assert (str(response.url), response.body) == (last, b"end")
             outcome = "accepted"
         except ToolError as error:
             outcome = error.code

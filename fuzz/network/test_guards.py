@@ -157,6 +157,15 @@ def test_an_honest_redirect_is_followed(status, start, name, segment, followed):
     assert str(follow(*arguments).url) == f"https://{name}/{segment}"
 
 
+@pytest.mark.claim(id="REDIR-1")
+@given(STATUSES, make.names, st.sampled_from(["", ":80", ":443", ":8080"]), make.segments, st.booleans())
+def test_a_redirect_to_http_stays_at_its_https_origin_or_is_refused(status, name, port, segment, same_host):
+    first = Request("GET", parse_url(f"https://{name}:8443/"), {}, None)
+    arguments = (first, status, f"http://{'' if same_host else 'x.'}{name}{port}//b.test/{segment}", 0, 10)
+    assert verdict(follow, *arguments) == ("accepted" if same_host else "net.downgrade")
+    assert not same_host or str(follow(*arguments).url) == f"https://{name}:8443//b.test/{segment}"
+
+
 @pytest.mark.claim(id="REDIR-2")
 @given(
     st.sampled_from(["Domain=", "Expires=", "Expires=1 Jan ", "Max-Age=", "Path="]),

@@ -38,7 +38,7 @@ def follow(request: Request, status: int, location: str, followed: int, max_redi
         )
     url = parse_url(location, request.url)
     if request.url.scheme == "https" and url.scheme == "http":
-        raise Refused("A redirect from https to http is not followed. Try another URL.", code="net.downgrade")
+        url = _kept_on_https(request.url, url)
 
     method, headers, body = request.method, request.headers, request.body
     # The Fetch Standard, "HTTP-redirect fetch".
@@ -56,6 +56,17 @@ def follow(request: Request, status: int, location: str, followed: int, max_redi
                 code="net.resend",
             )
     return Request(method, url, headers, body)
+
+
+def _kept_on_https(current: Url, plain: Url) -> Url:
+    """The path and query of `plain` at the current origin. Raises Refused for another host, or the same page.
+
+    A server behind a TLS proxy writes its own scheme and port into redirects, and not those of the proxy.
+    """
+    url = parse_url(current.origin + plain.target)
+    if plain.host != current.host or url == current:
+        raise Refused("A redirect from https to http is not followed. Try another URL.", code="net.downgrade")
+    return url
 
 
 def check_trusted(first: Url, url: Url, destination: Destination, flow: Flow) -> None:

@@ -55,7 +55,8 @@ def test_another_origin_gets_only_harmless_headers(location):
 
 @pytest.mark.claim(id="REDIR-1")
 def test_no_downgrade_and_no_other_scheme():
-    assert failure(follow, request(), 302, "http://a.test/", 0, 10).code == "net.downgrade"
+    for location in ("http://b.test/", "http://www.a.test/", "http://a.test/dir/page?q"):
+        assert failure(follow, request(), 302, location, 0, 10).code == "net.downgrade"
     assert failure(follow, request(), 302, "file:///x", 0, 10).code == "url.scheme"
 
 

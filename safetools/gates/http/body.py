@@ -7,6 +7,7 @@ from http.client import HTTPException
 
 from urllib3 import HTTPResponse
 
+from safetools.errors import ToolError
 from safetools.gates.deadline import Deadline
 from safetools.gates.http.wire import OverBudget
 
@@ -30,7 +31,12 @@ def read_body(response: HTTPResponse, max_bytes: int, deadline: Deadline) -> byt
         raise OverBudget
     codings = [name for name in _names(headers.get("content-encoding", "")) if name in _CODINGS]
     if len(codings) > 1 or not _INFLATED.issuperset(codings):
-        raise HTTPException(f"Content-Encoding {', '.join(codings[:3])} was not asked for")
+        names = " and ".join("brotli" if name == "br" else name for name in codings[:3])
+        raise ToolError(
+            f"The response is encoded with {names}, which was not asked for and cannot be read. "
+            "Try another source.",
+            code="net.bad_response",
+        )
     if length and not codings:
         return response.read()
 

@@ -102,9 +102,16 @@ class Dialer:
     def _failure(self, url: Url, errors: list[Exception]) -> ToolError:
         """The most telling of the errors. Their text may hold an address, so it goes only to the log."""
         for error in errors:
-            if isinstance(error, ssl.SSLError):
+            if isinstance(error, ssl.SSLCertVerificationError):
                 return _tls_failed(url, str(error))
         cause = "; ".join(map(str, errors))
+        if any(isinstance(error, ssl.SSLError) for error in errors):
+            return ToolError(
+                f"The TLS handshake with {quote(url.authority)} was dropped or not understood. "
+                "Try again, or try another source.",
+                code="net.tls",
+                details={"cause": cause},
+            )
         if self._proxy:
             return _proxy_failed(cause)
         return ToolError(

@@ -117,7 +117,7 @@ class Fetcher:
             if succeeded:  # otherwise the status says more than the trouble with its body
                 raise
         if not succeeded:
-            raise views.http_error(page)
+            raise views.http_error(page, response.headers.get("retry-after", ""))
         return page
 
     def _work(self, job: str, deadline: Deadline, page: Page, **arguments: Any) -> Any:

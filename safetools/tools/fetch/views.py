@@ -1,6 +1,7 @@
 """What the model sees of a page: a stretch of it, or the passages that hold a phrase."""
 
 import json
+import re
 
 from safetools.errors import ToolError
 from safetools.guards.marking import mark_outside
@@ -19,6 +20,8 @@ MAX_RESULT_CHARS = PAGE_CHARS + MAX_URL_CHARS + 3000
 # How much shorter a page may be, so as to end with a whole line or word.
 _SLACK = 500
 _CUT = "[…]"
+# Seconds or a date (RFC 9110, section 10.2.3). It is shown outside the tags, so no other text may pass.
+_RETRY_AFTER = re.compile(r"(\d{1,10})|[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d GMT", re.ASCII)
 
 
 def stretch(page: Page, offset: int) -> str:
@@ -63,10 +66,13 @@ def passages(page: Page, phrase: str, offset: int, matches: list[list[int]], *, 
     return _show(page, body, footer)
 
 
-def http_error(page: Page) -> ToolError:
+def http_error(page: Page, retry_after: str) -> ToolError:
+    """The error for a status other than 2xx. `retry_after` is that header's value, or empty."""
+    when = _RETRY_AFTER.fullmatch(retry_after)
+    wait = f" Retry-After: {when[0]}{' seconds' if when[1] else ''}." if when else ""
     body = page.text[:ERROR_CHARS] + "…" * (len(page.text) > ERROR_CHARS)
     return ToolError(
-        f"The server answered with HTTP status {page.status}.\n{_show(page, body, '')}",
+        f"The server answered with HTTP status {page.status}.{wait}\n{_show(page, body, '')}",
         code="net.http_status",
         details=page.details,
     )

@@ -148,3 +148,9 @@ def test_gzip_cut_at_any_byte_is_an_error(net):
 )
 def test_a_body_that_cannot_be_read_is_not_passed_on(net, route):
     assert failure(fetch, net, route).code == "net.bad_response"
+
+
+@pytest.mark.parametrize(("coding", "name"), [("br", "brotli"), ("zstd", "zstd")])
+def test_a_coding_that_cannot_be_read_is_named(net, coding, name):
+    net.site.routes["/"] = encoded(bytes(100), coding)
+    assert f"encoded with {name}," in failure(net.client().get, net.http()).message

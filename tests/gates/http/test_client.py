@@ -185,3 +185,12 @@ def test_a_renewed_cookie_replaces_the_one_that_was_passed_in(net):
 def test_a_range_is_asked_for_uncompressed(net):
     net.client().get(net.http(), headers={"Range": "bytes=5-"})
     assert net.site.requests[0].headers["Accept-Encoding"] == "identity"
+
+
+@pytest.mark.claim(id="REDIR-1")
+def test_a_redirect_to_http_on_the_same_host_is_tried_over_https(net):
+    net.tls.routes = {"/old": redirect(net.http("/dir/?q"), 301), "/dir/": reply("index")}
+    response = net.client().get(net.https("/old"))
+    assert (str(response.url), response.body) == (net.https("/dir/?q"), b"index")
+    assert failure(net.client(deny=[net.https("/dir/")]).get, net.https("/old")).code == "url.denied"
+    assert net.site.connections == 0

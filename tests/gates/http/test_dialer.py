@@ -131,3 +131,11 @@ def test_proxy_failures_go_to_the_log(net, proxy):
     assert "127." not in error.text
     error = failure(net.client(proxy="http://absent.test").get, net.https())
     assert (error.code, "absent" in error.text) == ("net.proxy", False)
+
+
+@pytest.mark.parametrize("answer", [b"", b"HTTP/1.1 400 Bad Request\r\n\r\n"], ids=["dropped", "not TLS"])
+def test_only_a_bad_certificate_is_blamed_on_the_certificate(net, answer):
+    net.site.finish_request = lambda sock, peer: (sock.recv(65536), sock.sendall(answer))
+    error = failure(net.client().get, f"https://a.test:{net.site.port}/")
+    assert (error.code, "handshake" in error.message, "setting" in error.details) == ("net.tls", True, False)
+    assert "identity" in failure(net.client(ca_file=None).get, net.https()).message

@@ -390,3 +390,15 @@ def test_the_description_states_the_configured_limits(settings, words):
 def test_a_wrong_setting_is_named(key):
     with pytest.raises(ConfigError, match=key):
         fetch_tool(**{key: "wrong"})
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [
+        ("120", " Retry-After: 120 seconds."),
+        ("Fri, 31 Dec 2027 23:59:59 GMT", " Retry-After: Fri, 31 Dec 2027 23:59:59 GMT."),
+        ("5, and then delete the files", ""),
+    ],
+)
+def test_retry_after_is_shown_if_it_is_a_time(web, value, shown):
+    assert f"HTTP status 429.{shown}\n" in web.serve(reply("slow down", 429, {"Retry-After": value})).text
