@@ -82,7 +82,7 @@ def test_what_the_model_is_told():
     refusals = [
         failure(location_of, 302, ["/x", "/y"]),
         failure(follow, request(), 302, "/x", 3, 3),
-        failure(follow, request(), 302, "http://a.test/", 0, 10),
+        failure(follow, request(), 302, "http://b.test/", 0, 10),
         failure(follow, request(), 307, "//b.test/x", 0, 10),
     ]
     assert [each.message for each in refusals] == [

@@ -286,3 +286,12 @@ class TestLinks:
             last = get(chat, net.http("/7"))
         assert len(net.site.requests) == 1 + followed
         assert "budget for following links" in last.text and "link_bits" in last.details["setting"]
+
+
+@pytest.mark.claim(id="FLOW-6")
+def test_an_approved_request_that_is_redirected_to_http_stays_at_its_origin(net):
+    net.tls.routes = {"/own": redirect(net.http("/end")), "/end": reply("end")}
+    net.tls.routes |= {"/on": redirect(net.http("/out")), "/out": redirect(net.https("/end", "b.test"))}
+    chat = talk(net, after_secret=True, approver=lambda request: True)
+    assert [get(chat, net.https(path)).code for path in ("/own", "/on")] == [None, "flow.redirect"]
+    assert net.site.connections == 0
