@@ -155,6 +155,7 @@ LIMITS = {
     ),
     "Arguments": "{guards.arguments:MAX_BYTES} bytes, {guards.arguments:MAX_LEVELS} levels",
     "Result": "{tool:MAX_CHARS} characters, unless the tool declares more",
+    "Threads under `acall`": "{registry.threads:MAX_THREADS} for each tool, at each level of nested calls",
     "Logged value": "{registry.log:MAX_TEXT} characters, {registry.log:MAX_ITEMS} items",
     "Agent run": (
         "{agent:Budget.steps} steps, {agent:Budget.calls} calls, {agent:Budget.bytes_written} bytes written, "

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from safetools.errors import Refused
+from safetools.gates.deadline import Waiter
 from safetools.guards.flow.state import ANYWHERE, Flow, Verdict
 from safetools.guards.masks import Masks
 
@@ -26,6 +27,8 @@ class Caller:
     """The conversation is a copy whose state cannot get back to its original."""
     verdict: Verdict | None = None
     """Why the call may send to its destination. None if it names none."""
+    waiter: Waiter | None = None
+    """The task that awaits the call, if it may send and runs in a thread."""
 
     def reveal(self, sources: Collection[str] = (ANYWHERE,)) -> None:
         """Record that the model is about to see private data. Raises Refused if that record would be lost."""

@@ -1,30 +1,70 @@
 """One point in time that every wait of a call is measured against."""
 
+import contextlib
+import threading
 import time
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 
-class Deadline(NamedTuple):
+class Waiter:
+    """The async task that waits for a blocking call: since when, and whether it has been cancelled."""
+
+    def __init__(self) -> None:
+        self.since = time.monotonic()
+        self.cancelled = False
+        self._interrupts: list[Callable[[], None]] = []
+        self._lock = threading.Lock()
+
+    def cancel(self) -> None:
+        with self._lock:
+            self.cancelled = True
+            for interrupt in self._interrupts:
+                interrupt()
+
+    @contextlib.contextmanager
+    def on_cancel(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        """Have `cancel` call `interrupt`, from its own thread, only while the block runs."""
+        with self._lock:
+            self._interrupts.append(interrupt)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._interrupts.remove(interrupt)
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Deadline:
     at: float
+    waiter: Waiter | None = field(default=None, compare=False)
+    """Once it is cancelled, the deadline has passed."""
 
     @classmethod
     def after(cls, seconds: float) -> "Deadline":
         return cls(time.monotonic() + seconds)
 
+    def awaited_by(self, waiter: Waiter | None) -> "Deadline":
+        """This deadline less the time that `waiter` has already waited, and ended by its cancellation."""
+        return Deadline(self.at - (time.monotonic() - waiter.since), waiter) if waiter else self
+
+    def _seconds(self) -> float:
+        return 0 if self.waiter and self.waiter.cancelled else self.at - time.monotonic()
+
     @property
     def passed(self) -> bool:
-        return time.monotonic() >= self.at
+        return self._seconds() <= 0
 
     def left(self) -> float:
         """The seconds that the next wait may take. Raises TimeoutError when there are none."""
-        seconds = self.at - time.monotonic()
+        seconds = self._seconds()
         if seconds <= 0:
             raise TimeoutError("the deadline has passed")
         return seconds
 
     def within(self, seconds: float) -> "Deadline":
         """A budget for one step, which never outlasts the whole."""
-        return min(self, Deadline.after(seconds))
+        return Deadline(min(self.at, time.monotonic() + seconds), self.waiter)
 
 
 NEVER = Deadline(float("inf"))

@@ -105,7 +105,9 @@ class Call:
         outer = CALLER.get()
         try:
             if self.request is not None and answer is None and self.conversation.approver is not None:
-                reply: Any = await threads.in_thread(self.conversation.approver, self.request)
+                reply: Any = await threads.in_thread(
+                    self.conversation.approver, self.request, lane="approver"
+                )
                 answer = (await reply if hasattr(reply, "__await__") else reply) or False
             if self._refusal is None and self._entry.is_async:
                 self._check(answer)
@@ -117,7 +119,10 @@ class Call:
             CALLER.set(outer)
         if self._refusal is not None:
             return self.run()
-        return await threads.in_thread(self.run, answer, if_dropped=lambda: self._finish(_CANCELLED))
+        with nullcontext() if self._permit is None else self._permit.awaited():
+            return await threads.in_thread(
+                self.run, answer, lane=self._entry, if_dropped=lambda: self._finish(_CANCELLED)
+            )
 
     def refuse(self, error: ToolError) -> ToolResult:
         """Give up the call without running it, as a loop does at the end of its budget."""
@@ -152,6 +157,7 @@ class Call:
             caller.reveal([entry.source])
         if permit is not None:
             permit.remember(answer)
+            caller.waiter = permit.waiter
         CALLER.set(caller)
         arguments: Any = self.arguments
         if not entry.tool.context:

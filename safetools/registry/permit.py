@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from safetools.errors import Refused
+from safetools.gates.deadline import Waiter
 from safetools.guards.flow.approval import TRUST_ORIGIN, ApprovalRequest, check_answer
 from safetools.guards.flow.state import Destination, Verdict
 from safetools.tool import Context
@@ -26,6 +27,7 @@ class Permit:
     destination: where the call may send, once `request` is approved. None: nowhere, or the tool does not say.
     verdict: the flow guard's, if the call has a destination.
     request: what must be approved first, if anything.
+    waiter: the task that awaits the call, while it runs in a thread.
     """
 
     def __init__(self, chat: Conversation, entry: Entry, arguments: dict[str, Any], stranded: bool) -> None:
@@ -33,6 +35,7 @@ class Permit:
         self.destination: Destination | None = None
         self.verdict: Verdict | None = None
         self.request: ApprovalRequest | None = None
+        self.waiter: Waiter | None = None
         tool = entry.tool
         recipients: tuple[str, ...] = ()
         link = None
@@ -89,6 +92,15 @@ class Permit:
             self._chat.flow.trusted_recipients.update(map(fold, self.request.recipients))
             if self.destination is not None:
                 self._chat.flow.trusted_origins.add(self.destination.origin)
+
+    @contextlib.contextmanager
+    def awaited(self) -> Iterator[None]:
+        """Give the call a `waiter`, which is cancelled when the block stops waiting for it."""
+        self.waiter = waiter = Waiter()
+        try:
+            yield
+        finally:
+            waiter.cancel()
 
     @contextlib.contextmanager
     def used(self, wait: bool) -> Iterator[None]:

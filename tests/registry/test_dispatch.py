@@ -288,3 +288,38 @@ def test_a_failure_is_text_even_when_no_file_can_be_opened():
     """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.startswith("Error [tool.exception]: leak failed with OSError"), done.stderr
+
+
+def test_a_tool_that_has_all_its_threads_holds_up_no_other():
+    release, running = threading.Event(), []
+    slow = Tool("slow", "Waits.", schema(), lambda: (running.append(1), release.wait(30))[1], effects=[])
+    registry = Registry([slow, toy()])
+
+    async def crowd():
+        calls = asyncio.gather(*(registry.acall("slow") for _ in range(200)))
+        while len(running) < threads.MAX_THREADS:
+            await asyncio.sleep(0.01)
+        other, at_once = await registry.acall("toy"), len(running)
+        release.set()
+        return other, at_once, await calls
+
+    assert asyncio.run(asyncio.wait_for(crowd(), 20)) == ("done", threads.MAX_THREADS, ["true"] * 200)
+
+
+def test_blocking_tools_that_fill_their_threads_can_each_run_async_calls():
+    everyone = threading.Barrier(threads.MAX_THREADS, timeout=30)
+
+    async def sub_agent():
+        threads.wait_for(asyncio.sleep(0))
+        return await asyncio.wait_for(registry.acall("nest", {"outer": False}), 20)
+
+    def nest(outer):
+        return (everyone.wait(), asyncio.run(sub_agent()))[1] if outer else "inner"
+
+    async def crowd():
+        return await asyncio.gather(
+            *(registry.acall("nest", {"outer": True}) for _ in range(everyone.parties))
+        )
+
+    registry = Registry([Tool("nest", "Nests.", schema(["outer"], outer="boolean"), nest, effects=[])])
+    assert set(asyncio.run(crowd())) == {"inner"}

@@ -87,15 +87,16 @@ class Dialer:
         wire = Wire(sock, url.origin, address)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(lambda: wire.sock.close())
-            sock.settimeout(deadline.within(seconds).left())
-            sock.connect((peer, self._proxy.url.port if self._proxy else url.port))
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            handshake = deadline.within(HANDSHAKE_FACTOR * seconds)
-            if self._proxy:
-                _tunnel(wire, self._proxy, url, handshake)
-            if url.scheme == "https":
-                sock.settimeout(handshake.left())  # Python holds the whole handshake to this
-                wire.sock = self.tls_context(url).wrap_socket(sock, server_hostname=url.host.strip("[]"))
+            with wire.cancellable(deadline):
+                sock.settimeout(deadline.within(seconds).left())
+                sock.connect((peer, self._proxy.url.port if self._proxy else url.port))
+                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                handshake = deadline.within(HANDSHAKE_FACTOR * seconds)
+                if self._proxy:
+                    _tunnel(wire, self._proxy, url, handshake)
+                if url.scheme == "https":
+                    sock.settimeout(handshake.left())  # Python holds the whole handshake to this
+                    wire.sock = self.tls_context(url).wrap_socket(sock, server_hostname=url.host.strip("[]"))
             on_failure.pop_all()
         return wire
 

@@ -127,14 +127,14 @@ class Transport:
             wire.send(method, url.target, headers, body, deadline)
             if spares:
                 wire = self._race(wires, spares, request, deadline) or wire
-            with wire.receive(method, deadline, max_bytes) as response:
+            with wire.cancellable(deadline), wire.receive(method, deadline, max_bytes) as response:
                 location = location_of(response.status, response.headers.getlist("location"))
                 # A redirect's body could be endless, and nobody wants it.
                 content = b"" if location else read_body(response, max_bytes, deadline)
-                if wire.keep_alive and (not location or response.length_remaining == 0):
-                    wires.remove(wire)
-                    self._pool.put(wire)
-                return Reply(response.status, response.headers, content, wire.address, location)
+            if wire.keep_alive and (not location or response.length_remaining == 0):
+                wires.remove(wire)
+                self._pool.put(wire)
+            return Reply(response.status, response.headers, content, wire.address, location)
         finally:
             for each in wires:
                 each.sock.close()

@@ -12,6 +12,7 @@ import selectors
 import socket
 import ssl
 import time
+from collections.abc import Iterator
 from http.client import HTTPException
 from types import SimpleNamespace
 from typing import Any, cast
@@ -40,6 +41,27 @@ class Wire:
         self.address = address
         self.received = 0
         self.keep_alive = False
+
+    @contextlib.contextmanager
+    def cancellable(self, deadline: Deadline) -> Iterator[None]:
+        """Hang up if the deadline's waiter is cancelled, which ends any wait on this connection.
+
+        The block then raises TimeoutError, since the hang-up could pass for the end of a body.
+        """
+        if deadline.waiter is None:
+            yield
+            return
+
+        def hang_up() -> None:
+            with contextlib.suppress(OSError):
+                twin.shutdown(socket.SHUT_RDWR)
+
+        # A duplicate, because TLS takes the socket over, and its own `shutdown` would switch encryption off.
+        twin = socket.fromfd(self.sock.fileno(), self.sock.family, socket.SOCK_STREAM)
+        with twin, deadline.waiter.on_cancel(hang_up):
+            yield
+        if deadline.waiter.cancelled:
+            raise TimeoutError("the call was cancelled")
 
     def send(
         self, method: str, target: str, headers: dict[str, str], body: bytes | None, deadline: Deadline
@@ -90,8 +112,9 @@ class Wire:
 
 def first_to_answer(wires: list[Wire], deadline: Deadline) -> Wire | None:
     """Wait for a byte on any of these plain connections. None if all hang up, or the time runs out."""
-    with selectors.DefaultSelector() as selector:
+    with selectors.DefaultSelector() as selector, contextlib.ExitStack() as stack:
         for wire in wires:
+            stack.enter_context(wire.cancellable(deadline))
             selector.register(wire.sock, selectors.EVENT_READ, wire)
         while selector.get_map() and not deadline.passed:
             for key, _ in selector.select(deadline.at - time.monotonic()):

@@ -62,7 +62,8 @@ class Fetcher:
         )
 
     def fetch(self, context: Context, url: str, offset: int = 0, find: str = "") -> ToolResult:
-        deadline = Deadline.after(self._client.settings.timeout)
+        caller = CALLER.get()
+        deadline = Deadline.after(self._client.settings.timeout).awaited_by(caller.waiter if caller else None)
         if context.destination is None:
             page = _recall(_cache(context), url)
         else:
