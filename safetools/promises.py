@@ -143,7 +143,8 @@ LIMITS = {
     "Page": "{tools.fetch.fetcher:MAX_TEXT_CHARS} characters, {tools.fetch.views:PAGE_CHARS} at a time",
     "Page cache": (
         "{tools.fetch.cache:MAX_PAGES} pages, {tools.fetch.cache:MAX_BYTES} bytes and "
-        "{tools.fetch.cache:MAX_AGE} s for each conversation"
+        "{tools.fetch.cache:MAX_AGE} s for each conversation, "
+        "{tools.fetch.cache:MAX_TOTAL_BYTES} bytes for all that share the tool"
     ),
     "Flow state": (
         "recipients of {guards.flow.words:MAX_RECIPIENT_CHARS} characters, {guards.flow.state:MAX_LINKS} "

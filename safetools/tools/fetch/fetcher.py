@@ -13,7 +13,7 @@ from safetools.guards.url import parse_url
 from safetools.isolation import MAX_MEMORY, Isolation
 from safetools.tool import Context, ToolResult
 from safetools.tools.fetch import views
-from safetools.tools.fetch.cache import Page, PageCache
+from safetools.tools.fetch.cache import Page, PageCache, PageStore
 
 if TYPE_CHECKING:
     from safetools.gates.worker import Isolated
@@ -38,6 +38,7 @@ class Fetcher:
         self._link_bits = link_bits
         self._mask_credentials = mask_credentials
         self._workers: list[Isolated] = []
+        self._store = PageStore()
 
     @property
     def _worker(self) -> "Isolated":
@@ -54,7 +55,7 @@ class Fetcher:
     def destination(self, context: Context, url: str, offset: int = 0, find: str = "") -> Destination | None:
         """Where the call would send a request, or None if the cache can answer it."""
         destination = self._client.destination(url)
-        cached = _cache(context).is_fresh(destination.url)
+        cached = self._cache(context).is_fresh(destination.url)
         if cached and (offset or find.strip()):
             return None
         return destination._replace(
@@ -65,9 +66,9 @@ class Fetcher:
         caller = CALLER.get()
         deadline = Deadline.after(self._client.settings.timeout).awaited_by(caller.waiter if caller else None)
         if context.destination is None:
-            page = _recall(_cache(context), url)
+            page = _recall(self._cache(context), url)
         else:
-            page = self._download(_cache(context), context.destination.url, deadline)
+            page = self._download(self._cache(context), context.destination.url, deadline)
         if phrase := find.strip():
             views.check_offset(page, offset)
             job = {"text": page.text, "phrase": phrase, "offset": offset, "limit": MAX_MATCHES}
@@ -76,6 +77,10 @@ class Fetcher:
         else:
             text = views.stretch(page, offset)
         return ToolResult(text, details=page.details)
+
+    def _cache(self, context: Context) -> PageCache:
+        cache: PageCache = context.memory.setdefault("pages", PageCache(self._store))
+        return cache
 
     def _download(self, cache: PageCache, url: str, deadline: Deadline) -> Page:
         try:
@@ -140,11 +145,6 @@ class Fetcher:
                 code="net.page_unreadable",
                 details={**details, "cause": error.code},
             ) from None
-
-
-def _cache(context: Context) -> PageCache:
-    cache: PageCache = context.memory.setdefault("pages", PageCache())
-    return cache
 
 
 def _recall(cache: PageCache, url: str) -> Page:
