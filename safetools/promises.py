@@ -163,8 +163,9 @@ LIMITS = {
         "{agent.budget:MAX_REPEATS} identical calls in a row"
     ),
     "MCP server": (
-        "{adapters.mcp.http:MAX_CLIENTS} clients, {adapters.mcp.approvals:MAX_PENDING} approvals waiting "
-        "for at most {adapters.mcp.approvals:MAX_WAIT} s"
+        "{adapters.mcp.http:MAX_CLIENTS} clients, {adapters.mcp.handles:MAX_HANDLES} handles, "
+        "{adapters.mcp.approvals:MAX_PENDING} approvals waiting for at most "
+        "{adapters.mcp.approvals:MAX_WAIT} s"
     ),
     "Policy file": "{policy:MAX_BYTES} bytes",
 }

@@ -23,7 +23,7 @@ _DEPTH = contextvars.ContextVar("depth", default=0)
 
 @functools.cache
 def _pool(pid: int) -> "ThreadPoolExecutor":
-    """One for each process: a forked child inherits the pool but none of its threads. Lanes limit its size."""
+    """One for each process: a forked child inherits the pool but none of its threads. Lanes bound it."""
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(sys.maxsize, "safetools")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import threading
 
 import httpx2
@@ -10,8 +11,8 @@ import pytest
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 
-from safetools import ConfigError, Registry, Tool, fetch_tool
-from safetools.adapters.mcp import approvals, http, http_app, mcp_server
+from safetools import TRUST_ORIGIN, ConfigError, Registry, Tool, fetch_tool, file_tools
+from safetools.adapters.mcp import approvals, handles, http, http_app, mcp_server
 from testbed.services import asgi_server
 from testbed.site import SITE_ADDRESS, Site, reply
 from testbed.toys import read_log, schema, sender, toy
@@ -321,6 +322,88 @@ class TestClientsOfOneServer:
             async with Client(url, mode=mode) as client:
                 with pytest.raises(MCPError, match="http_app"):
                     await client.call_tool("read")
+
+
+class _OneCookie(httpx2.AsyncHTTPTransport):
+    """Sends this cookie, or none, whatever the server sets."""
+
+    def __init__(self, cookie):
+        super().__init__()
+        self.headers = {"cookie": cookie} if cookie else {}
+
+    async def handle_async_request(self, request):
+        request.headers.pop("cookie", None)
+        request.headers.update(self.headers)
+        return await super().handle_async_request(request)
+
+
+@contextlib.asynccontextmanager
+async def without_cookies(registry, cookie=None, **options):
+    """Yields a function that makes a call, and returns its code and the handle that it gave out."""
+
+    async def call(name, handle=None, **arguments):
+        result = await client.call_tool(name, {**arguments, handles.ARGUMENT: handle})
+        notes = [re.search('="(.+)"', note.text)[1] for note in result.content[1:]]
+        return code(result), next(iter(notes), None)
+
+    with asgi_server(http_app(registry, no_token=True, **options)) as url:
+        async with (
+            httpx2.AsyncClient(transport=_OneCookie(cookie)) as web,
+            Client(streamable_http_client(url, http_client=web)) as client,
+        ):
+            yield call
+
+
+@pytest.mark.claim(id="MCP-7")
+class TestHandles:
+    @pytest.mark.claim(id="MCP-3")
+    async def test_only_its_own_handle_reaches_a_cached_page(self, web, site):
+        (fetch, page), answers = web, iter([True])
+        registry = Registry([fetch, toy("read")], approver=lambda request: next(answers, False))
+        async with without_cookies(registry) as call:
+            _, handle = await call("fetch_url", url=page)
+            assert await call("fetch_url", handle, url=page, offset=20_000) == ("ok", None)
+            for other in (None, "", "0" * 32, [handle]):
+                assert await call("fetch_url", other, url=page, offset=20_000) == ("flow.denied", None)
+        assert len(site.requests) == 1
+
+    @pytest.mark.claim(id="MCP-1")
+    async def test_it_stays_private_and_keeps_no_trust(self, web):
+        (fetch, page), answers = web, iter([TRUST_ORIGIN])
+        registry = Registry([fetch, toy("read")], approver=lambda request: next(answers, False))
+        async with without_cookies(registry) as call:
+            _, handle = await call("fetch_url", url=page)
+            assert handle and await call("fetch_url", handle, url=f"{page}?secret") == ("flow.denied", None)
+
+    async def test_it_keeps_the_files_read_and_the_changes_to_undo(self, tmp_path):
+        (root := tmp_path / "a/b/work").mkdir(parents=True)
+        (root / "a.txt").write_text("one")
+        async with without_cookies(Registry(file_tools(root, write=True))) as call:
+            _, handle = await call("read_file", path="a.txt")
+            (root / "a.txt").write_text("changed by the user")
+            assert (await call("write_file", handle, path="a.txt", content="two", overwrite=True))[
+                0
+            ] == "file.stale"
+            assert await call("write_file", handle, path="b.txt", content="new") == ("ok", None)
+            assert (await call("undo_change"))[0] != "ok" and (root / "b.txt").exists()
+            assert await call("undo_change", handle) == ("ok", None)
+        assert not (root / "b.txt").exists()
+
+    async def test_only_so_many_are_remembered(self, monkeypatch):
+        monkeypatch.setattr(handles, "MAX_HANDLES", 1)
+        async with without_cookies(Registry([toy(effects=["writes"])])) as call:
+            (_, old), (_, new) = await call("toy"), await call("toy")
+            assert [(await call("toy", each))[1] is None for each in (new, old)] == [True, False]
+
+    async def test_a_stateless_server_gives_none(self):
+        async with without_cookies(Registry([toy(effects=["writes"])]), stateless=True) as call:
+            assert await call("toy") == ("ok", None)
+
+    async def test_a_fixed_cookie_needs_none_and_keeps_trust(self, registry):
+        answers = iter([TRUST_ORIGIN])
+        registry.approver = lambda request: next(answers, False)
+        async with without_cookies(registry, f"{http.COOKIE}={TOKEN * 2}") as call:
+            assert [await call("send", url=URL) for _ in "ab"] == [("ok", None)] * 2
 
 
 class _InTurn(httpx2.AsyncHTTPTransport):

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import httpx2
@@ -14,11 +15,14 @@ from click.testing import CliRunner
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from safetools import ConfigError, load_policy
+from safetools import ConfigError, Registry, fetch_tool, load_policy
+from safetools.adapters.mcp import approvals, http_app
 from safetools.cli import main
 from safetools.cli.mcp import TOKEN_VARIABLE, host_names
 from testbed import services
 from testbed.services import SAFETOOLS
+from testbed.site import reply
+from testbed.toys import toy
 
 TOKEN = "0123456789abcdef"
 
@@ -48,6 +52,29 @@ def test_the_official_typescript_client(policy, mode, revision):
     assert got["results"][3][1] == registry.call("read_file", {"path": "../safetools.toml"})
     assert (policy.parent / "work/a.txt").read_text() == "你好\n"
     assert ["你好" in message for message in got["asked"]] == [True]
+
+
+@pytest.mark.parametrize("by_form", [True, False], ids=["form", "approver"])
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_the_typescript_client_reads_a_page_over_http_with_one_approval(site, monkeypatch, mode, by_form):
+    def approver(request):
+        approved.append(time.sleep(0.5))
+        return True
+
+    services.node_package("@modelcontextprotocol/client")
+    monkeypatch.setattr(approvals, "PROGRESS_SECONDS", 0.05)
+    site.routes["/"], approved = reply("".join(f"line {n}\n" for n in range(3000))), []
+    tools = [fetch_tool(allow_networks=[site.host], ports=[site.port]), toy("read", effects=["private"])]
+    app = http_app(Registry(tools, approver=None if by_form else approver), no_token=True)
+    with services.asgi_server(app) as url:
+        script = Path(__file__).with_name("typescript_http_client.mjs")
+        command = [services.program("node"), script, mode, url, site.url()]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    got = json.loads(done.stdout)
+    assert (got["offered"], got["failed"]) == (mode == "auto", [False] * 4)
+    assert (len(site.requests), got["asked"] + len(approved)) == (1, 1)
+    assert got["progress"] >= 2 or (by_form and mode == "auto")  # no request is open during that form
 
 
 def test_it_says_that_calls_count_as_private_and_ends_with_its_input(policy):

@@ -1,11 +1,16 @@
 """Asking the client's user to approve a call, by elicitation."""
 
+import asyncio
+import contextlib
+import itertools
 import secrets
 import time
 from collections import OrderedDict
+from collections.abc import Iterator
 from typing import TypeGuard
 
 import mcp_types as types
+from mcp.server.session import ServerSession
 
 from safetools.errors import Refused
 from safetools.guards.flow.approval import declined, digest
@@ -13,6 +18,7 @@ from safetools.registry import TRUST_ORIGIN, Answer, ApprovalRequest, Call
 
 MAX_PENDING = 10_000
 MAX_WAIT = 3_600  # seconds
+PROGRESS_SECONDS = 1
 APPROVE = "approve"
 
 
@@ -37,6 +43,23 @@ def read_answer(reply: object, asked: types.ElicitRequestFormParams) -> Answer:
         return False
     offered = TRUST_ORIGIN in asked.requested_schema["properties"]
     return TRUST_ORIGIN if offered and (reply.content or {}).get(TRUST_ORIGIN) is True else True
+
+
+@contextlib.contextmanager
+def progress(session: ServerSession) -> Iterator[None]:
+    """Report progress while the block runs, if the client asked for it, so that it does not give up."""
+
+    async def report() -> None:
+        with contextlib.suppress(Exception):  # the client has gone, which the call finds out for itself
+            for count in itertools.count(1):
+                await asyncio.sleep(PROGRESS_SECONDS)
+                await session.report_progress(count, message="Waiting for the call to be approved and run")
+
+    task = asyncio.create_task(report())
+    try:
+        yield
+    finally:
+        task.cancel()
 
 
 class Pending:

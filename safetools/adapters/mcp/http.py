@@ -57,7 +57,8 @@ def http_app(
         registry.add_secret(token)
 
     names = [name + port for name in admission.hosts for port in ("", ":*")]
-    app = build_server(registry, _Clients(registry, stateless).find).streamable_http_app(
+    clients = _Clients(registry, stateless)
+    app = build_server(registry, clients.find, clients.needs_handle).streamable_http_app(
         stateless_http=settings.flag("stateless", stateless),
         max_request_body_size=MAX_BODY,
         transport_security=TransportSecuritySettings(
@@ -93,6 +94,9 @@ class _Clients:
             if len(self._recent) > MAX_CLIENTS:
                 self._recent.popitem(last=False)
         return chat, key is not None
+
+    def needs_handle(self, context: Context) -> bool:
+        return not self._stateless and _client_id(context) is None
 
 
 def _client_id(context: Context) -> str | None:

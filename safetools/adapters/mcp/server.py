@@ -1,5 +1,6 @@
 """The two requests that the server answers: list the tools, and call one."""
 
+import contextlib
 import importlib.metadata
 import sys
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from mcp.server.stdio import stdio_server
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from safetools.adapters.mcp import approvals, stdio
+from safetools.adapters.mcp import approvals, handles, stdio
 from safetools.adapters.order import ByArrival
 from safetools.errors import Refused
 from safetools.guards.flow.state import ANYWHERE, SOME_PAGE
@@ -87,45 +88,68 @@ def _describe(entry: Entry) -> types.Tool:
     )
 
 
-def _reply(result: ToolResult) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=result.text)], is_error=not result.ok)
-
-
-def build_server(served: Conversation, find: Finder) -> Server[Any]:
+def build_server(
+    served: Conversation, find: Finder, needs_handle: Callable[[Context], bool] = lambda context: False
+) -> Server[Any]:
+    """needs_handle: whether a request's client is remembered only if it passes one of `handles`."""
     listed = {name: _describe(entry) for name, entry in served._entries.items()}
-    pending, order = approvals.Pending(), ByArrival()
+    with_handle = {
+        name: handles.with_argument(listed[name])
+        for name, entry in served._entries.items()
+        if handles.takes_handle(entry, listed[name])
+    }
+    pending, order, issued = approvals.Pending(), ByArrival(), handles.Handles()
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(listed.values()))
+        tools = listed | with_handle if needs_handle(context) else listed
+        return types.ListToolsResult(tools=list(tools.values()))
 
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         chat, lasts = find(context)
-        call = chat.prepare(params.name, params.arguments)
+        arguments, is_new = dict(params.arguments or {}), False
+        if params.name.removeprefix("functions.") in with_handle:
+            handle = arguments.pop(handles.ARGUMENT, None)
+            is_new = needs_handle(context) and not issued.restore(handle, chat)
+        call = chat.prepare(params.name, arguments)
         if call.name not in listed:  # the specification makes this one a protocol error
             unknown = Refused("This tool is not served.", "call.unknown_tool")
             result = call.run() if call.arguments is None else call.refuse(unknown)
             raise MCPError(types.INVALID_PARAMS, result.text)
+        with approvals.progress(context.session) if call.request else contextlib.nullcontext():
+            outcome = await approve_and_run(context, params, call, lasts)
+        if isinstance(outcome, types.InputRequiredResult):
+            return outcome
+        notes = issued.issue(call) if is_new and outcome.ok else []
+        return types.CallToolResult(
+            content=[types.TextContent(text=outcome.text), *notes], is_error=not outcome.ok
+        )
+
+    async def approve_and_run(
+        context: Context, params: types.CallToolRequestParams, call: Call, lasts: bool
+    ) -> ToolResult | types.InputRequiredResult:
+        chat = call.conversation
+        client = chat._files  # the one object that all of a client's calls share, with a handle too
         answered = (params.input_responses or {}).get(_QUESTION)
         if params.request_state is not None:
             try:
                 pending.spend(params.request_state, call, answered)
             except Refused as error:
-                return _reply(call.refuse(error))
+                return call.refuse(error)
         if call.request is None or chat.approver or not context.session.check_client_capability(_FORMS):
-            return _reply(await order.run(chat, call))
+            return await order.run(client, call)
 
         asked = approvals.question(call.request, can_remember=lasts)
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
-            return _reply(await order.run(chat, call, await _ask_now(context, call, asked)))
+            return await order.run(client, call, await _ask_now(context, call, asked))
         if params.request_state is None:
             call.hold()
             return types.InputRequiredResult(
                 input_requests={_QUESTION: types.ElicitRequest(params=asked)},
                 request_state=pending.add(call.request),
             )
-        return _reply(await order.run(chat, call, approvals.read_answer(answered, asked)))
+        return await order.run(client, call, approvals.read_answer(answered, asked))
 
     return Server(
         "safetools",
