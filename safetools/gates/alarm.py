@@ -7,29 +7,26 @@ from collections.abc import Callable
 
 
 class Alarm:
-    """Calls a method in a daemon thread, which ends when the method's object is collected.
+    """Calls a method again and again in a daemon thread, until the method's object is collected.
 
-    The method returns the seconds until it should be called again, or None.
+    The method returns the seconds until its next call.
     """
 
-    def __init__(self, method: Callable[[], float | None]) -> None:
-        self._collected = collected = threading.Event()
-        self._method = weakref.WeakMethod(method, lambda _: collected.set())
-        self._thread: threading.Thread | None = None
+    def __init__(self, method: Callable[[], float]) -> None:
+        # Held while the object lives. Setting an Event from the garbage collector could deadlock.
+        self._alive = alive = threading.Lock()
+        alive.acquire()
+        self._method = weakref.WeakMethod(method, lambda _: alive.release())
+        self._thread = threading.Thread()
 
-    def set(self, seconds: float | None) -> None:
-        """Call the method after `seconds`. Does nothing if that is None, or if a call is due already."""
-        if seconds is not None and not (self._thread and self._thread.is_alive()):  # none survives a fork
-            self._thread = threading.Thread(
-                target=self._run, args=(seconds,), name="safetools-alarm", daemon=True
-            )
-            with contextlib.suppress(
-                RuntimeError
-            ):  # no thread can be started now, and the next `set` retries
+    def start(self, seconds: float) -> None:
+        """Make the first call after `seconds`. Does nothing if the thread is running in this process."""
+        if not self._thread.is_alive():
+            self._thread = threading.Thread(None, self._run, "safetools-alarm", [seconds], daemon=True)
+            with contextlib.suppress(RuntimeError):  # no thread can be started now: the next `start` retries
                 self._thread.start()
 
-    def _run(self, seconds: float | None) -> None:
-        while seconds is not None and not self._collected.wait(seconds):
-            method = self._method()
-            seconds = method() if method else None
+    def _run(self, seconds: float) -> None:
+        while not self._alive.acquire(timeout=seconds) and (method := self._method()):
+            seconds = method()
             del method  # or the wait would keep its object alive

@@ -61,22 +61,22 @@ class PageStore:
         number = next(self._numbers)
         self.pages[number] = page
         self._sizes[number] = sum(map(sys.getsizeof, page)) + _OVERHEAD
-        self._alarm.set(self._trim())
+        self._alarm.start(self._trim())
         return number
 
     def drop(self, number: int) -> None:
         self._sizes.pop(number, None)
         self.pages.pop(number, None)
 
-    def _trim(self) -> float | None:
-        """Drop pages that have expired or pass the cap. Returns the seconds until the next one expires."""
+    def _trim(self) -> float:
+        """Drop pages that have expired or pass the cap. Returns the seconds until one can next expire."""
         while (oldest := min(self._sizes, default=None)) is not None:
             page = self.pages.get(oldest)
             fits = len(self._sizes) == 1 or sum(self._sizes.values()) <= MAX_TOTAL_BYTES
             if page and fits and (seconds := page.seconds_left) > 0:
                 return seconds
             self.drop(oldest)
-        return None
+        return MAX_AGE
 
 
 class PageCache:
