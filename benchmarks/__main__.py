@@ -12,6 +12,7 @@ from benchmarks.harness import measure
 from testbed import namespace, quiet
 
 AREAS = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+AREAS.remove("load")  # it has no peers, and prints a table of its own
 COLUMNS = ("Work", "Through", "Time", "Peak memory", "Peer", "Peer's time", "Speed-up", "Target")
 
 
