@@ -151,17 +151,17 @@ class Call:
         chat, entry, permit = self.conversation, self._entry, self._permit
         if chat._log is not None:
             self._ticket = chat._log.starting(self)
-        verdict, destination = (permit.verdict, permit.destination) if permit else (None, None)
-        caller = Caller(chat.id, chat.flow, chat._masks, chat._files, self._stranded, verdict)
+        caller = Caller(chat.id, chat.flow, chat._masks, chat._files, self._stranded)
         if entry.source is not None:  # before it runs, since an error can hold private data too
             caller.reveal([entry.source])
         if permit is not None:
             permit.remember(answer)
-            caller.waiter = permit.waiter
+            caller.verdict, caller.waiter = permit.verdict, permit.waiter
         CALLER.set(caller)
         arguments: Any = self.arguments
         if not entry.tool.context:
             return entry.func(**arguments)
+        destination = permit.destination if permit else None
         return entry.func(Context(chat._memory.setdefault(self.name, {}), destination), **arguments)
 
     def _fail(self, error: BaseException) -> ToolResult:
