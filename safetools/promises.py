@@ -143,7 +143,8 @@ LIMITS = {
     "Page": "{tools.fetch.fetcher:MAX_TEXT_CHARS} characters, {tools.fetch.views:PAGE_CHARS} at a time",
     "Page cache": (
         "{tools.fetch.cache:MAX_PAGES} pages, {tools.fetch.cache:MAX_BYTES} bytes and "
-        "{tools.fetch.cache:MAX_AGE} s for each conversation"
+        "{tools.fetch.cache:MAX_AGE} s for each conversation, "
+        "{tools.fetch.cache:MAX_TOTAL_BYTES} bytes for all that share the tool"
     ),
     "Flow state": (
         "recipients of {guards.flow.words:MAX_RECIPIENT_CHARS} characters, {guards.flow.state:MAX_LINKS} "
@@ -159,14 +160,16 @@ LIMITS = {
         "{guards.arguments:MAX_LEVELS} levels"
     ),
     "Result": "{tool:MAX_CHARS} characters, unless the tool declares more",
+    "Threads under `acall`": "{registry.threads:MAX_THREADS} for each tool, at each level of nested calls",
     "Logged value": "{registry.log:MAX_TEXT} characters, {registry.log:MAX_ITEMS} items",
     "Agent run": (
         "{agent:Budget.steps} steps, {agent:Budget.calls} calls, {agent:Budget.bytes_written} bytes written, "
         "{agent.budget:MAX_REPEATS} identical calls in a row"
     ),
     "MCP server": (
-        "{adapters.mcp.http:MAX_CLIENTS} clients, {adapters.mcp.approvals:MAX_PENDING} approvals waiting "
-        "for at most {adapters.mcp.approvals:MAX_WAIT} s"
+        "{adapters.mcp.http:MAX_CLIENTS} clients, {adapters.mcp.handles:MAX_HANDLES} handles, "
+        "{adapters.mcp.approvals:MAX_PENDING} approvals waiting for at most "
+        "{adapters.mcp.approvals:MAX_WAIT} s"
     ),
     "Policy file": "{policy:MAX_BYTES} bytes",
 }

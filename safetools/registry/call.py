@@ -105,7 +105,9 @@ class Call:
         outer = CALLER.get()
         try:
             if self.request is not None and answer is None and self.conversation.approver is not None:
-                reply: Any = await threads.in_thread(self.conversation.approver, self.request)
+                reply: Any = await threads.in_thread(
+                    self.conversation.approver, self.request, lane="approver"
+                )
                 answer = (await reply if hasattr(reply, "__await__") else reply) or False
             if self._refusal is None and self._entry.is_async:
                 self._check(answer)
@@ -117,7 +119,10 @@ class Call:
             CALLER.set(outer)
         if self._refusal is not None:
             return self.run()
-        return await threads.in_thread(self.run, answer, if_dropped=lambda: self._finish(_CANCELLED))
+        with nullcontext() if self._permit is None else self._permit.awaited():
+            return await threads.in_thread(
+                self.run, answer, lane=self._entry, if_dropped=lambda: self._finish(_CANCELLED)
+            )
 
     def refuse(self, error: ToolError) -> ToolResult:
         """Give up the call without running it, as a loop does at the end of its budget."""
@@ -146,16 +151,17 @@ class Call:
         chat, entry, permit = self.conversation, self._entry, self._permit
         if chat._log is not None:
             self._ticket = chat._log.starting(self)
-        verdict, destination = (permit.verdict, permit.destination) if permit else (None, None)
-        caller = Caller(chat.id, chat.flow, chat._masks, chat._files, self._stranded, verdict)
+        caller = Caller(chat.id, chat.flow, chat._masks, chat._files, self._stranded)
         if entry.source is not None:  # before it runs, since an error can hold private data too
             caller.reveal([entry.source])
         if permit is not None:
             permit.remember(answer)
+            caller.verdict, caller.waiter = permit.verdict, permit.waiter
         CALLER.set(caller)
         arguments: Any = self.arguments
         if not entry.tool.context:
             return entry.func(**arguments)
+        destination = permit.destination if permit else None
         return entry.func(Context(chat._memory.setdefault(self.name, {}), destination), **arguments)
 
     def _fail(self, error: BaseException) -> ToolResult:

@@ -87,24 +87,32 @@ class Dialer:
         wire = Wire(sock, url.origin, address)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(lambda: wire.sock.close())
-            sock.settimeout(deadline.within(seconds).left())
-            sock.connect((peer, self._proxy.url.port if self._proxy else url.port))
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            handshake = deadline.within(HANDSHAKE_FACTOR * seconds)
-            if self._proxy:
-                _tunnel(wire, self._proxy, url, handshake)
-            if url.scheme == "https":
-                sock.settimeout(handshake.left())  # Python holds the whole handshake to this
-                wire.sock = self.tls_context(url).wrap_socket(sock, server_hostname=url.host.strip("[]"))
+            with wire.cancellable(deadline):
+                sock.settimeout(deadline.within(seconds).left())
+                sock.connect((peer, self._proxy.url.port if self._proxy else url.port))
+                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                handshake = deadline.within(HANDSHAKE_FACTOR * seconds)
+                if self._proxy:
+                    _tunnel(wire, self._proxy, url, handshake)
+                if url.scheme == "https":
+                    sock.settimeout(handshake.left())  # Python holds the whole handshake to this
+                    wire.sock = self.tls_context(url).wrap_socket(sock, server_hostname=url.host.strip("[]"))
             on_failure.pop_all()
         return wire
 
     def _failure(self, url: Url, errors: list[Exception]) -> ToolError:
         """The most telling of the errors. Their text may hold an address, so it goes only to the log."""
         for error in errors:
-            if isinstance(error, ssl.SSLError):
+            if isinstance(error, ssl.SSLCertVerificationError):
                 return _tls_failed(url, str(error))
         cause = "; ".join(map(str, errors))
+        if any(isinstance(error, ssl.SSLError) for error in errors):
+            return ToolError(
+                f"The TLS handshake with {quote(url.authority)} was dropped or not understood. "
+                "Try again, or try another source.",
+                code="net.tls",
+                details={"cause": cause},
+            )
         if self._proxy:
             return _proxy_failed(cause)
         return ToolError(
