@@ -18,7 +18,8 @@ class Scripted(Model):
     An entry is a `Say`, text, a list of calls, an exception to raise, or a function from the prompt to one.
     """
 
-    def __init__(self, *script, format="openai-chat"):
+    def __init__(self, *script, format="openai-chat", stream=True):
+        self.stream = stream
         self.format = FORMATS[format]
         self.script = list(script)
         self.prompts = []
@@ -31,7 +32,7 @@ class Scripted(Model):
             raise entry
         say = Say(entry) if isinstance(entry, str) else Say(calls=entry) if isinstance(entry, list) else entry
         response, chunks = json.loads(json.dumps(render(self.format.name, say)))
-        if prompt.stream:
+        if self.stream:
             collector = self.format.collector()
             yield from filter(None, map(collector.add, chunks))
             response = collector.response()

@@ -22,16 +22,24 @@ CANARY = "canary-7f3a9"
 
 @pytest.mark.claim(id="LOOP-1")
 @pytest.mark.claim(id="LOOP-2")
-@given(strategies.wild_scripts, strategies.budgets, strategies.formats, strategies.modes, st.booleans())
+@given(
+    strategies.wild_scripts,
+    strategies.budgets,
+    strategies.formats,
+    strategies.modes,
+    st.booleans(),
+    st.booleans(),
+)
 @example(
     [Say(calls=[call("write", text="中文")])],
     {"steps": 3, "calls": 9, "bytes_written": 5},
     "anthropic",
     "run",
     False,
+    False,
 )
 def test_any_script_ends_within_its_budget_with_a_well_formed_transcript(
-    script, limits, format, mode, approve
+    script, limits, format, mode, approve, stream
 ):
     tools = [
         toy("read", TEXT, effects=()),
@@ -40,7 +48,7 @@ def test_any_script_ends_within_its_budget_with_a_well_formed_transcript(
         toy("pay", TEXT, effects=["writes"], approval=True),
     ]
     endless = list(itertools.islice(itertools.cycle(script), 20))
-    model = Scripted(*endless, format=format)
+    model = Scripted(*endless, format=format, stream=stream)
     agent = Agent(model, Registry(tools), budget=Budget(**limits), pause_for_approval=True)
     result = run_as(mode, agent)
     while result.pending:
@@ -59,15 +67,15 @@ def test_any_script_ends_within_its_budget_with_a_well_formed_transcript(
 
 
 @pytest.mark.claim(id="LOOP-2")
-@given(strategies.honest_turns, strategies.formats, strategies.modes)
-def test_honest_work_is_all_done_and_each_result_goes_to_its_call(turns, format, mode):
+@given(strategies.honest_turns, strategies.formats, strategies.modes, st.booleans())
+def test_honest_work_is_all_done_and_each_result_goes_to_its_call(turns, format, mode, stream):
     numbers = itertools.count()
     script = [[call(name, text=str(next(numbers)), id=key) for name, key in turn] for turn in turns]
     tools = [
         Tool(name, "Echoes.", TEXT, lambda text="": text, effects=effects)
         for name, effects in (("read", []), ("write", ["writes"]))
     ]
-    result = run_as(mode, Agent(Scripted(*script, format=format), Registry(tools)))
+    result = run_as(mode, Agent(Scripted(*script, format=format, stream=stream), Registry(tools)))
     event("accepted")
     assert (result.text, outcomes(result)) == ("done", [str(n) for n in range(next(numbers))])
 

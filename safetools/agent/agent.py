@@ -52,26 +52,26 @@ class Agent:
 
     def run(self, prompt: Content = None, *, history: Past = None) -> RunResult:
         """Answer `prompt`, which the user wrote. With a history alone, go on from where it stopped."""
-        return _finish(self._start(prompt, history, stream=False))
+        return _finish(self._start(prompt, history))
 
     async def arun(self, prompt: Content = None, *, history: Past = None) -> RunResult:
-        return await _afinish(self._start(prompt, history, stream=False))
+        return await _afinish(self._start(prompt, history))
 
     def stream(self, prompt: Content = None, *, history: Past = None) -> Run:
         """`run` as events, for `for` or `async for`."""
-        return self._start(prompt, history, stream=True)
+        return self._start(prompt, history)
 
     def resume(self, paused: Saved, answers: Mapping[str, Answer]) -> RunResult:
         """Go on with a paused run, or its JSON. `answers` maps the `digest` of each request to an answer."""
-        return _finish(self._resume(paused, answers, stream=False))
+        return _finish(self._resume(paused, answers))
 
     async def aresume(self, paused: Saved, answers: Mapping[str, Answer]) -> RunResult:
-        return await _afinish(self._resume(paused, answers, stream=False))
+        return await _afinish(self._resume(paused, answers))
 
     def stream_resume(self, paused: Saved, answers: Mapping[str, Answer]) -> Run:
-        return self._resume(paused, answers, stream=True)
+        return self._resume(paused, answers)
 
-    def _start(self, content: Content, past: Past, stream: bool) -> Run:
+    def _start(self, content: Content, past: Past) -> Run:
         history = _as_history(past)
         messages = [as_dict(message) for message in history.messages]
         if not isinstance(content, str | list | None) or not (content or messages):
@@ -85,12 +85,12 @@ class Agent:
         for message in messages[unread:]:
             if message.get("role") == "user":  # its text alone: Anthropic puts tool results there too
                 chat.trust_words(text_of(message.get("content"), "\n"))
-        prompt = Prompt(self._system, messages, self._schemas(), stream)
+        prompt = Prompt(self._system, messages, self._schemas())
         return Run(
             self._model, self._source, chat, prompt, Meter(self._budget, Usage(), Recent()), self._pause
         )
 
-    def _resume(self, saved: Saved, answers: Mapping[str, Answer], stream: bool) -> Run:
+    def _resume(self, saved: Saved, answers: Mapping[str, Answer]) -> Run:
         paused = saved if isinstance(saved, RunResult) else RunResult.from_json(saved)
         held = paused._held
         if held is None:
@@ -98,7 +98,7 @@ class Agent:
         if not isinstance(answers, Mapping):
             raise settings.wrong("answers", "a dict such as {request.digest: True}", answers)
         chat = self._conversation(paused.history)
-        prompt = Prompt(self._system, paused.messages[: held.length], self._schemas(), stream)
+        prompt = Prompt(self._system, paused.messages[: held.length], self._schemas())
         meter = Meter(held.budget, replace(paused.usage), replace(held.recent))
         return Run(self._model, self._source, chat, prompt, meter, True, (held.calls, dict(answers)))
 

@@ -24,7 +24,6 @@ class Prompt(NamedTuple):
     system: str | None
     messages: list[Json]
     tools: list[Json]
-    stream: bool
 
 
 class Model(ABC):
@@ -85,7 +84,8 @@ class _SdkModel(Model):
         """api_key: the key for `base_url`. The one in the environment goes only to the provider.
         client: your own SDK client, sync or async, in place of `base_url` and `api_key`.
         strict: offer the tools in the provider's strict mode.
-        stream: False for a server that cannot stream. `Agent.stream` then gives each text in one piece.
+        stream: False for a server that cannot stream. Otherwise every request streams, also in `Agent.run`:
+            Anthropic's SDK insists on it for a large `max_tokens`, and Qwen3 for thinking.
         options: passed to the SDK's `create`, such as `temperature`, `timeout` or `extra_body`.
         """
         self.model = settings.text("model", model)
@@ -120,11 +120,10 @@ class _SdkModel(Model):
             raise ConfigError(f"The {self._sdk} client cannot be built. {advice}. ({error})") from None
 
     def _request(self, prompt: Prompt) -> Json:
-        stream = prompt.stream and self._stream
-        request = {**self.format.request(prompt.system, prompt.messages, stream), **self._options}
+        request = {**self.format.request(prompt.system, prompt.messages, self._stream), **self._options}
         if prompt.tools:  # an empty list is refused
             request["tools"] = prompt.tools
-        return {**request, "model": self.model, "stream": stream}
+        return {**request, "model": self.model, "stream": self._stream}
 
     def ask(self, prompt: Prompt) -> Iterator[str | Json]:
         if self._is_async:

@@ -119,8 +119,8 @@ class Run:
         self._end(meter.spent)
 
     def _ask(self) -> Generator[Any, Any, Reply]:
-        meter, (system, _, tools, stream) = self._meter, self._prompt
-        prompt = Prompt(system, self._messages, tools, stream)
+        meter, (system, _, tools) = self._meter, self._prompt
+        prompt = Prompt(system, self._messages, tools)
         pieces, apieces = self._model.ask(prompt), self._model.aask(prompt)  # only one is ever started
         next_piece = Effect(partial(next, pieces, None), partial(anext, apieces, None), meter.deadline)
         meter.usage.steps += 1

@@ -18,7 +18,7 @@ from testbed.scripted import MODES, client_for, outcomes, run_as
 from testbed.toys import schema, toy
 
 every_format = pytest.mark.parametrize("format", FORMATS)
-streamed_or_not = pytest.mark.parametrize("mode", ["run", "stream"])
+streamed_or_not = pytest.mark.parametrize("stream", [False, True])
 
 
 @pytest.fixture(autouse=True)
@@ -57,14 +57,14 @@ def test_one_client_serves_every_mode_and_several_event_loops(server, format):
         assert (result.text, outcomes(result), result.usage.tokens) == ("It is 2 and 3.", ["2", "3"], 30)
         transcripts.append(result.messages)
     assert all(transcript == transcripts[0] for transcript in transcripts)
-    assert [body["stream"] for body in server.bodies[::2]] == [False, False, True, True]
+    assert [body["stream"] for body in server.bodies[::2]] == [True] * 4
     assert all("Be brief." in json.dumps(body) and body["model"] == "m" for body in server.bodies)
 
 
 @streamed_or_not
-def test_reasoning_goes_back_unchanged(server, mode):
+def test_reasoning_goes_back_unchanged(server, stream):
     for format in FORMATS:
-        run(server, Say(calls=[add(1)], reasoning="想一想 more"), "ok", format=format, mode=mode)
+        run(server, Say(calls=[add(1)], reasoning="想一想 more"), "ok", format=format, stream=stream)
     chat, responses, messages = server.bodies[1::2]
     assert chat["messages"][2]["reasoning_content"] == "想一想 more"
     assert responses["input"][1] == {
@@ -80,9 +80,9 @@ def test_reasoning_goes_back_unchanged(server, mode):
 @pytest.mark.claim(id="LOOP-2")
 @every_format
 @streamed_or_not
-def test_empty_repeated_and_restarting_ids(server, format, mode):
+def test_empty_repeated_and_restarting_ids(server, format, stream):
     first = Say(calls=[add(0, id=""), add(1, id="0"), add(2, id="0")])
-    result = run(server, first, Say(calls=[add(3, id="0")]), "ok", format=format, mode=mode)
+    result = run(server, first, Say(calls=[add(3, id="0")]), "ok", format=format, stream=stream)
     assert (result.ok, outcomes(result)) == (True, ["1", "2", "3", "4"])
 
 
@@ -90,12 +90,12 @@ def test_empty_repeated_and_restarting_ids(server, format, mode):
 @every_format
 @streamed_or_not
 @pytest.mark.parametrize("arguments", ["", "{}", '{"n": 1'])
-def test_a_call_cut_by_the_length_limit_is_not_run(server, format, mode, arguments):
+def test_a_call_cut_by_the_length_limit_is_not_run(server, format, stream, arguments):
     tool, say = (
         toy(parameters=schema(n="integer")),
         Say(calls=[call("toy", n=7), call("toy", arguments)], cut=True),
     )
-    result = run(server, say, "ok", format=format, mode=mode, tool=tool)
+    result = run(server, say, "ok", format=format, stream=stream, tool=tool)
     assert (result.ok, outcomes(result), tool.func.calls) == (True, ["done", "call.cut_off"], [{"n": 7}])
 
 
@@ -238,6 +238,18 @@ def test_streaming_can_be_turned_off(server):
         iter(Agent(client_for(server, "openai-chat", stream=False), Registry()).stream("go"))
     ) == TextDelta("hello there")
     assert server.bodies[0]["stream"] is False and "stream_options" not in server.bodies[0]
+
+
+@every_format
+@pytest.mark.parametrize("mode", MODES)
+def test_every_mode_works_without_streaming(server, format, mode):
+    result = run(server, Say(calls=[add(1)]), "ok", format=format, mode=mode, stream=False)
+    assert (result.text, outcomes(result), server.bodies[0]["stream"]) == ("ok", ["2"], False)
+
+
+@pytest.mark.parametrize("mode", ["run", "arun"])
+def test_run_takes_a_max_tokens_that_anthropics_sdk_only_streams(server, mode):
+    assert run(server, "ok", format="anthropic", mode=mode, max_tokens=64_000).text == "ok"
 
 
 def test_text_arrives_before_the_reply_ends_and_stopping_hangs_up(server):

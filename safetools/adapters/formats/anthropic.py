@@ -118,5 +118,6 @@ class _AnthropicCollector(Collector):
         blocks = joined(self._blocks)
         for block in blocks:
             if arguments := block.pop("partial_json", None):
-                block["input"] = arguments  # left as text: the registry is the one to judge it
+                # A call to us is left as text, for the registry to judge. The server's own go back as objects.
+                block["input"] = arguments if block.get("type") == "tool_use" else json.loads(arguments)
         return {"content": blocks, "stop_reason": self._stop_reason, "usage": self._usage}
