@@ -46,6 +46,8 @@ class Say(NamedTuple):
     tokens: tuple[int, int] = (10, 5)
     midway: Callable | None = None
     """Called when half of a stream has been sent, or before a reply that is not streamed."""
+    finish: str | None = None
+    """The finish reason, in place of the usual one. In Responses it is why the response is incomplete."""
 
 
 class Think(NamedTuple):
@@ -99,7 +101,7 @@ def _chat(say):
     message = {"role": "assistant", "content": say.text or None, "tool_calls": calls or None}
     if say.reasoning:
         message["reasoning_content"] = say.reasoning
-    reason = "length" if say.cut else "tool_calls" if calls else "stop"
+    reason = say.finish or ("length" if say.cut else "tool_calls" if calls else "stop")
     usage = dict(zip(("prompt_tokens", "completion_tokens"), say.tokens, strict=True))
     chunks = [delta(role="assistant"), *(delta(reasoning_content=piece) for piece in _pieces(say.reasoning))]
     chunks += [delta(content=piece) for piece in _pieces(say.text)]
@@ -125,11 +127,12 @@ def _responses(say):
         {"type": "function_call", "call_id": each.id, "name": each.name, "arguments": each.arguments}
         for each in say.calls
     ]
-    status = "incomplete" if say.cut else "completed"
+    reason = say.finish or ("max_output_tokens" if say.cut else None)
+    status = "incomplete" if reason else "completed"
     response = {
         "object": "response",
         "status": status,
-        "incomplete_details": {"reason": "max_output_tokens"} if say.cut else None,
+        "incomplete_details": reason and {"reason": reason},
         "output": items,
         "usage": dict(zip(("input_tokens", "output_tokens"), say.tokens, strict=True)),
     }
@@ -165,7 +168,9 @@ def _anthropic(say):
         }
         deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in _pieces(each.arguments)]
         blocks.append((block, {"input": {}}, deltas))
-    stop = {"stop_reason": "max_tokens" if say.cut else "tool_use" if say.calls else "end_turn"}
+    stop = {
+        "stop_reason": say.finish or ("max_tokens" if say.cut else "tool_use" if say.calls else "end_turn")
+    }
     usage = dict(zip(("input_tokens", "output_tokens"), say.tokens, strict=True))
     message = {"id": "r", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage}
     chunks = [{"type": "message_start", "message": {**message, "usage": {**usage, "output_tokens": 1}}}]

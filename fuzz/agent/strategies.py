@@ -32,6 +32,7 @@ wild_replies = st.builds(
     calls=st.lists(wild_calls, min_size=1, max_size=5) | st.lists(wild_calls, max_size=2),
     reasoning=any_text,
     cut=st.sampled_from([False, False, False, True]),
+    finish=st.none(),
     tokens=st.tuples(st.integers(1, 40), st.integers(0, 40)),
 )
 wild_scripts = st.lists(wild_replies, min_size=1, max_size=6)
@@ -56,3 +57,8 @@ exchanges = st.lists(
     min_size=1,
     max_size=3,
 )
+
+# The providers' words for a reply that did not finish. No word for one that did starts with "x-".
+out_of_room = ["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"]
+stopped = ["content_filter", "refusal", "sensitive", "network_error", "insufficient_system_resource"]
+unfinished = st.sampled_from([*out_of_room, *stopped, "pause_turn"]) | st.text(max_size=8).map("x-".__add__)

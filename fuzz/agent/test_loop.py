@@ -80,6 +80,25 @@ def test_honest_work_is_all_done_and_each_result_goes_to_its_call(turns, format,
     assert (result.text, outcomes(result)) == ("done", [str(n) for n in range(next(numbers))])
 
 
+@pytest.mark.claim(id="LOOP-5")
+@given(strategies.unfinished, st.integers(0, 4), strategies.formats, st.booleans(), st.booleans())
+def test_an_unfinished_reply_is_no_answer_and_runs_only_what_was_whole(finish, count, format, stream, pause):
+    tool = toy("write", TEXT, effects=["writes"], approval=True)
+    say = Say("half", [call("write", text=str(n)) for n in range(count)], finish=finish)
+    registry = Registry([tool], approver=lambda request: True)
+    agent = Agent(Scripted(say, format=format, stream=stream), registry, pause_for_approval=pause)
+    result = agent.run("go")
+    if result.pending:
+        result = agent.resume(result.to_json(), {request.digest: True for request in result.pending})
+
+    event(result.reason)
+    outcomes(result)
+    whole = count - 1 if finish in strategies.out_of_room else 0
+    assert tool.func.calls == [{"text": str(n)} for n in range(whole)]
+    goes_on = finish == "pause_turn" or (finish in strategies.out_of_room and count > 0)
+    assert result.ok == goes_on == (result.text == "done")
+
+
 @pytest.fixture(scope="module")
 def world():
     with Network() as net:

@@ -107,8 +107,10 @@ class Run:
                 except Exception as error:
                     self._fail(error)
                     return
-                if not reply.calls:
-                    self._end(reply.stop, encodable(reply.text))
+                stop = reply.stop
+                if stop != "paused" and (stop == "filtered" or not reply.calls):
+                    yield from self._turn.steps(meter)  # any calls are refused, and logged as that
+                    self._end(stop, encodable(reply.text))
                     return
             if self._pause and meter.may_call() and self._waits(self._turn):
                 return
@@ -142,6 +144,8 @@ class Run:
             meter.charge_reply(
                 _estimate_tokens([system, self._messages, tools]), _estimate_tokens(reply.body)
             )
+        if reply.stop == "provider_error":
+            raise ProviderError(f"The reply ended with the finish reason {reply.finish_reason!r}")
         if reply.text and not streamed:
             yield TextDelta(reply.text)
         return reply

@@ -168,3 +168,12 @@ def test_calls_that_are_cancelled_before_their_tasks_begin_are_logged(tmp_path):
     assert [(line["decision"], line["code"]) for line in read_log(tmp_path / "log")] == [
         ("refused", "call.cancelled")
     ] * 2
+
+
+@pytest.mark.claim(id="LOOP-5")
+@every_format
+@pytest.mark.parametrize("finish", ["content_filter", "refusal", "network_error", "pause_turn"])
+def test_no_call_of_a_stopped_reply_runs_in_your_own_loop(format, finish):
+    tool, say = toy(), Say(calls=[call("toy"), call("toy")], finish=finish)
+    texts = check_transcript(format, formats.run_calls(Registry([tool]), render(format, say)[0]))
+    assert ["call.reply_stopped" in text for text in texts] == [True, True] and not tool.func.calls

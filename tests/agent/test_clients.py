@@ -359,3 +359,75 @@ def test_a_missing_key_or_sdk_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "anthropic", None)
     with pytest.raises(ConfigError, match=r"pip install '\.\[anthropic\]'"):
         AnthropicMessages("m", api_key="k")
+
+
+STOPPED = {
+    "content_filter": "filtered",
+    "refusal": "filtered",
+    "sensitive": "filtered",
+    "schema_enforcement_failed": "filtered",
+    "network_error": "provider_error",
+    "insufficient_system_resource": "provider_error",
+    "server_timeout": "provider_error",
+    "never heard of": "provider_error",
+}
+
+
+@pytest.mark.claim(id="LOOP-5")
+@every_format
+@streamed_or_not
+def test_a_stopped_reply_is_no_answer_and_runs_no_call(server, format, stream):
+    tool = toy()
+    agent = Agent(client_for(server, format, stream=stream), Registry([tool]))
+    for finish, reason in STOPPED.items():
+        for calls in ([], [call("toy"), call("toy")]):
+            server.script += [Say("So", calls, finish=finish), "ok"]
+            result = agent.run("go")
+            assert (result.reason, tool.func.calls) == (reason, [])
+            if reason == "filtered":
+                assert (result.text, outcomes(result)) == ("So", ["call.reply_stopped"] * len(calls))
+            else:
+                assert finish in str(result.error) and len(result.messages) == 1
+            assert agent.run("more", history=result).text == "ok"
+
+
+@pytest.mark.claim(id="LOOP-5")
+def test_a_refusal_or_a_filter_counts_whatever_the_last_finish_reason(server):
+    tool, head = toy(), piece("{}", "toy", "a")
+    response, _ = render("openai-responses", Say("No", [call("toy")]))
+    response["output"][0]["content"] = [{"type": "refusal", "refusal": "No"}]
+    results = [
+        run(server, events([head, delta("content_filter"), delta("stop")]), tool=tool),
+        run(server, events([head, delta("tool_calls", refusal="No")]), tool=tool),
+        run(server, whole(response), format="openai-responses", tool=tool),
+    ]
+    assert ([result.reason for result in results], tool.func.calls) == (["filtered"] * 3, [])
+
+
+@pytest.mark.parametrize("finish", [None, "", "eos", "eos_token", "STOP", "end_turn", "function_call"])
+def test_other_ways_to_say_finished(server, finish):
+    replies = [render("openai-chat", say)[0] for say in (Say(calls=[add(1)]), Say("ok"))]
+    for response in replies:
+        response["choices"][0]["finish_reason"] = finish
+    result = run(server, *map(whole, replies))
+    assert (result.reason, outcomes(result)) == ("answered", ["2"])
+
+
+def test_the_word_null_is_no_finish_reason(server):
+    assert run(server, events([delta("null", content="o"), delta("stop", content="k")])).ok
+    assert run(server, events([delta("null", content="o")])).reason == "provider_error"
+
+
+@streamed_or_not
+def test_a_paused_turn_is_sent_back_and_goes_on(server, stream):
+    result = run(server, Say("Looking", finish="pause_turn"), "Found", format="anthropic", stream=stream)
+    assert (result.reason, result.text, result.usage.steps) == ("answered", "Found", 2)
+    paused = {"role": "assistant", "content": [{"type": "text", "text": "Looking"}]}
+    assert server.bodies[1]["messages"][-1] == paused
+
+
+def test_the_servers_own_streamed_call_goes_back_as_an_object(server):
+    _, chunks = render("anthropic", Say(calls=[call("web_search", query="tea")], finish="pause_turn"))
+    chunks[1]["content_block"]["type"] = "server_tool_use"
+    assert run(server, events(chunks), "ok", format="anthropic").ok
+    assert server.bodies[1]["messages"][-1]["content"][0]["input"] == {"query": "tea"}

@@ -10,7 +10,6 @@ from safetools.adapters.formats.base import (
     Json,
     ProviderError,
     Reply,
-    Stop,
     ToolCall,
     as_dict,
     count_tokens,
@@ -24,13 +23,6 @@ from safetools.tool import Tool, ToolResult
 
 MAX_TOKENS = 8192
 """The API has no default. This much every model allows, and the SDK sends without streaming."""
-
-_STOPS: dict[Any, Stop] = {
-    "max_tokens": "length",
-    "refusal": "filtered",
-    "schema_enforcement_failed": "filtered",
-    "model_context_window_exceeded": "context_overflow",
-}
 
 
 class AnthropicFormat(Format):
@@ -57,7 +49,7 @@ class AnthropicFormat(Format):
                 tool_call(use.get("id"), use.get("name"), use.get("input"))
                 for use in parts(blocks, "tool_use")
             ],
-            _STOPS.get(response.get("stop_reason"), "answered"),
+            response.get("stop_reason"),
             count_tokens(usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
             count_tokens(usage, "output_tokens"),
         )
@@ -118,6 +110,6 @@ class _AnthropicCollector(Collector):
         blocks = joined(self._blocks)
         for block in blocks:
             if arguments := block.pop("partial_json", None):
-                # A call to us is left as text, for the registry to judge. The server's own go back as objects.
+                # A call to us stays text, for the registry to judge. The server's own go back as objects.
                 block["input"] = arguments if block.get("type") == "tool_use" else json.loads(arguments)
         return {"content": blocks, "stop_reason": self._stop_reason, "usage": self._usage}

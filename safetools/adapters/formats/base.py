@@ -9,7 +9,18 @@ from safetools.schema import object_schema
 from safetools.tool import Tool, ToolResult
 
 Json = dict[str, Any]
-Stop = Literal["answered", "length", "filtered", "context_overflow"]
+Stop = Literal["answered", "length", "filtered", "context_overflow", "provider_error"]
+
+# One table for all formats, since gateways pass on the words of the provider behind them.
+_FINISH_REASONS: dict[Stop | Literal["paused"], str] = {
+    "answered": "stop end end_turn eos eos_token stop_sequence normal complete completed "
+    "tool_calls tool_call tool_use function_call",
+    "length": "length max_tokens max_output_tokens max_messages reasoning_deadline_exceeded",
+    "filtered": "content_filter refusal sensitive safety schema_enforcement_failed",
+    "context_overflow": "model_context_window_exceeded model_length",
+    "paused": "pause_turn compaction",
+}
+_STOPS = {reason: stop for stop, reasons in _FINISH_REASONS.items() for reason in reasons.split()}
 
 
 class ProviderError(Exception):
@@ -30,9 +41,14 @@ class Reply(NamedTuple):
     """The provider's own message or items, which `Format.replay` takes."""
     text: str
     calls: list[ToolCall]
-    stop: Stop
+    finish_reason: Any
+    """In the server's own words."""
     input_tokens: int
     output_tokens: int
+
+    @property
+    def stop(self) -> Stop | Literal["paused"]:
+        return stop_of(self.finish_reason)
 
 
 class Collector(ABC):
@@ -91,6 +107,11 @@ class Format(ABC):
 
     @abstractmethod
     def collector(self) -> Collector: ...
+
+
+def stop_of(finish_reason: Any) -> Stop | Literal["paused"]:
+    """What a finish reason means. An unknown one is an error, and none at all is a normal end."""
+    return _STOPS.get(str(finish_reason or "stop").lower(), "provider_error")
 
 
 def as_dict(value: Any) -> Json:

@@ -10,11 +10,11 @@ from safetools.adapters.formats.base import (
     Json,
     ProviderError,
     Reply,
-    Stop,
     ToolCall,
     as_dict,
     count_tokens,
     parts,
+    stop_of,
     text_of,
     tool_call,
     without,
@@ -22,9 +22,6 @@ from safetools.adapters.formats.base import (
 from safetools.adapters.formats.fragments import Fragments, joined, merge
 from safetools.adapters.formats.strict import OPENAI_KEYWORDS
 from safetools.tool import Tool, ToolResult
-
-# Any other reason counts as a normal end. Whether there are calls is read from the message alone.
-_STOPS: dict[Any, Stop] = {"length": "length", "content_filter": "filtered"}
 
 
 class ChatFormat(Format):
@@ -62,7 +59,7 @@ class ChatFormat(Format):
             message,
             text_of(message.get("content") or refusal),
             calls,
-            "filtered" if refusal else _STOPS.get(choices[0].get("finish_reason"), "answered"),
+            "refusal" if refusal else choices[0].get("finish_reason"),
             count_tokens(usage, "prompt_tokens"),
             count_tokens(usage, "completion_tokens"),
         )
@@ -109,7 +106,12 @@ class _ChatCollector(Collector):
                 self._finish_reason = self._finish_reason or "stop"
             return ""
         choice = chunk["choices"][0]
-        self._finish_reason = choice.get("finish_reason") or self._finish_reason
+        # Qwen writes "null" until the end. A closing "stop" does not take back an earlier "content_filter".
+        if (
+            choice.get("finish_reason") not in (None, "", "null")
+            and stop_of(self._finish_reason) == "answered"
+        ):
+            self._finish_reason = choice["finish_reason"]
         delta = choice.get("delta") or {}
         merge(self._message, without(delta, "role", "tool_calls"))
         for piece in delta.get("tool_calls") or ():

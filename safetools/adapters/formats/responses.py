@@ -8,10 +8,10 @@ from safetools.adapters.formats.base import (
     Json,
     ProviderError,
     Reply,
-    Stop,
     ToolCall,
     count_tokens,
     parts,
+    stop_of,
     text_of,
     tool_call,
     without,
@@ -40,10 +40,9 @@ class ResponsesFormat(Format):
         if status not in ("completed", "incomplete") or response.get("error"):
             raise ProviderError(f"The response is {status}: {response.get('error')}")
         items = response["output"]
-        stop: Stop = "answered"
-        if status == "incomplete":
-            filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"
-            stop = "filtered" if filtered else "length"
+        reason = (response.get("incomplete_details") or {}).get("reason")
+        if status == "incomplete" and stop_of(reason) == "answered":
+            reason = "length"
         calls = [
             tool_call(item.get("call_id"), item.get("name"), item.get("arguments"))._replace(
                 cut=item.get("status") == "incomplete"
@@ -52,9 +51,9 @@ class ResponsesFormat(Format):
         ]
         contents = [item.get("content") for item in parts(items, "message")]
         if any(any(parts(content, "refusal")) for content in contents):
-            stop = "filtered"
+            reason = "refusal"
         tokens = count_tokens(usage, "input_tokens"), count_tokens(usage, "output_tokens")
-        return Reply(items, "".join(map(text_of, contents)), calls, stop, *tokens)
+        return Reply(items, "".join(map(text_of, contents)), calls, reason, *tokens)
 
     def replay(self, body: list[Json], calls: Sequence[ToolCall]) -> list[Json]:
         items = [without(item, "parsed_arguments") for item in body]

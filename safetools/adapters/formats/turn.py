@@ -28,6 +28,9 @@ _CUT = Refused(
     "work in several calls.",
     "call.cut_off",
 )
+_REPLY_STOPPED = Refused(
+    "The provider stopped this reply, so none of its calls was run.", "call.reply_stopped"
+)
 _NOT_STARTED = Refused("The run was stopped before this call, so it was not run.", "call.cancelled")
 _INTERRUPTED = Refused(
     "The run was stopped during this call. It may or may not have taken effect.", "call.cancelled"
@@ -119,11 +122,17 @@ class Turn:
 
     @classmethod
     def of_reply(cls, chat: Conversation, format: Format, reply: Reply, used_ids: set[str]) -> Turn:
-        """Each call gets an id that is not in `used_ids`, and is added to them."""
+        """The turn for `reply`. Each call gets an id that is not in `used_ids`, and is added to them.
+
+        If the reply ran out of room, its last call is refused. If it stopped for any other reason, all are.
+        """
         calls = [call._replace(id=_unique(call.id, used_ids)) for call in reply.calls]
         if calls and reply.stop != "answered":
             calls[-1] = calls[-1]._replace(cut=True)
         turn = cls(chat, format, calls)
+        if reply.stop not in ("answered", "length", "context_overflow"):
+            for slot in turn._slots:
+                slot.refusal = _REPLY_STOPPED
         turn.reply = encodable(format.replay(reply.body, [_replayable(slot) for slot in turn._slots]))
         return turn
 
