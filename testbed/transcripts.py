@@ -10,6 +10,7 @@ def _chat(message):
     assert message.get("tool_calls") != [], "an empty list of calls"
     assert message.get("tool_calls") or message["content"] is not None, "a message with no content"
     calls = message.get("tool_calls", ())
+    assert calls or message["role"] != "assistant" or message["content"], "an empty assistant message"
     return [(each["id"], each["function"]["name"], each["function"]["arguments"]) for each in calls], []
 
 

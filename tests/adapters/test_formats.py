@@ -177,3 +177,26 @@ def test_no_call_of_a_stopped_reply_runs_in_your_own_loop(format, finish):
     tool, say = toy(), Say(calls=[call("toy"), call("toy")], finish=finish)
     texts = check_transcript(format, formats.run_calls(Registry([tool]), render(format, say)[0]))
     assert ["call.reply_stopped" in text for text in texts] == [True, True] and not tool.func.calls
+
+
+def fields(count, kind="string", required=False):
+    names = [f"f{n}" for n in range(count)]
+    return schema(names if required else [], **{name: {"type": kind} for name in names})
+
+
+@pytest.mark.parametrize(
+    ("each", "strict"),
+    [
+        ([fields(20), fields(5), fields(4), fields(1), fields(9, required=True)], [0, 2, 4]),
+        ([schema(["a"], a={"type": "array", "items": fields(24)}), fields(1)], [0]),
+        ([fields(count, ["string", "null"], required=True) for count in (15, 2, 1)], [0, 2]),
+        ([fields(0)] * 22, list(range(20))),
+    ],
+    ids=["24 optional", "nested", "16 unions", "20 tools"],
+)
+def test_strict_tools_stay_within_anthropics_limits_for_one_request(each, strict):
+    registry = Registry([toy(f"t{n}", parameters, effects=[]) for n, parameters in enumerate(each)])
+    declared, plain = (formats.schemas(registry, "anthropic", strict=flag) for flag in (True, False))
+    assert [n for n, tool in enumerate(declared) if tool.get("strict")] == strict
+    assert all(tool.get("strict") or tool in plain for tool in declared)
+    assert all(tool["strict"] for tool in formats.schemas(registry, "openai-responses", strict=True))

@@ -431,3 +431,56 @@ def test_the_servers_own_streamed_call_goes_back_as_an_object(server):
     chunks[1]["content_block"]["type"] = "server_tool_use"
     assert run(server, events(chunks), "ok", format="anthropic").ok
     assert server.bodies[1]["messages"][-1]["content"][0]["input"] == {"query": "tea"}
+
+
+@every_format
+@streamed_or_not
+@pytest.mark.parametrize("say", [Say(), Say(" \n"), Say(reasoning="hm"), Say(finish="content_filter")])
+def test_an_empty_reply_is_not_kept(server, format, stream, say):
+    assert run(server, say, format=format, stream=stream).messages == [{"role": "user", "content": "go"}]
+
+
+def test_no_empty_content_is_sent_from_a_history_or_beside_a_call(server):
+    server.script += [events([delta(content=""), piece(ONE, NAME, "a"), delta("tool_calls")]), "ok"]
+    history = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": ""}]
+    assert (
+        Agent(client_for(server, "openai-chat"), Registry([calculator_tool()])).run("go", history=history).ok
+    )
+    assert [message["content"] for message in server.bodies[1]["messages"]] == ["Hi", "go", None, "1"]
+
+
+def test_streamed_reasoning_is_joined_by_index_and_a_repeated_name_is_not(server):
+    text = {"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0}
+    sealed = [{"type": "reasoning.encrypted", "index": 0, "id": key, "data": "x"} for key in "ab"]
+    pieces = [
+        {**text, "text": "Let", "signature": ""},
+        {**text, "text": "Next", "index": 1},
+        {**text, "text": " me"},
+        {**text, "signature": "signed"},
+        *sealed,
+    ]
+    chunks = [delta(name="MiniMax AI", reasoning_details=[each]) for each in pieces]
+    (_, message) = run(server, events([*chunks, delta("stop", content="ok", name="")])).messages
+    assert message["name"] == "MiniMax AI"
+    assert message["reasoning_details"] == [
+        {**text, "text": "Let me", "signature": "signed"},
+        {**text, "text": "Next", "index": 1},
+        *sealed,
+    ]
+
+
+@pytest.mark.parametrize("format", ["openai-chat", "openai-responses"])
+@pytest.mark.parametrize(("total", "output"), [(915, 905), (15, 5), (0, 5), (None, 5)])
+def test_thinking_that_shows_only_in_the_total_is_charged(server, format, total, output):
+    response, _ = render(format, Say("ok", tokens=(10, 5)))
+    response["usage"]["total_tokens"] = total
+    usage = run(server, whole(response), format=format).usage
+    assert (usage.input_tokens, usage.output_tokens) == (10, output)
+
+
+def test_anthropic_is_asked_to_cache_unless_told_otherwise(server):
+    run(server, "ok", format="anthropic")
+    run(server, "ok", format="anthropic", cache_control=anthropic.omit)
+    assert (
+        server.bodies[0]["cache_control"] == {"type": "ephemeral"} and "cache_control" not in server.bodies[1]
+    )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from safetools.adapters.formats.base import (
@@ -29,13 +30,19 @@ class AnthropicFormat(Format):
     name = "anthropic"
     strict_keywords = frozenset()
     strict_requires_all = False
+    strict_limits = MappingProxyType({"tools": 20, "optional": 24, "unions": 16})
 
     def declare(self, tool: Tool, parameters: Json, strict: bool) -> Json:
         declared = {"name": tool.name, "description": tool.description, "input_schema": parameters}
         return {**declared, "strict": True} if strict else declared
 
     def request(self, system: str | None, messages: list[Json], stream: bool) -> Json:
-        return without({"messages": messages, "system": system, "max_tokens": MAX_TOKENS})
+        cache = {
+            "type": "ephemeral"
+        }  # unless asked to cache, the API bills the whole transcript at every step
+        return without(
+            {"messages": messages, "system": system, "max_tokens": MAX_TOKENS, "cache_control": cache}
+        )
 
     def recognises(self, response: Json) -> bool:
         return isinstance(response.get("content"), list)

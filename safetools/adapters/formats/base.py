@@ -1,10 +1,12 @@
 """What a provider's format has to supply, and the neutral shapes that it is read into."""
 
+import contextlib
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from safetools.adapters.formats.strict import NotStrict, strict_schema
+from safetools.adapters.formats.strict import NotStrict, cost, strict_schema
 from safetools.schema import object_schema
 from safetools.tool import Tool, ToolResult
 
@@ -68,18 +70,22 @@ class Format(ABC):
     strict_keywords: frozenset[str]
     """The constraints that strict mode takes. The others are described in words."""
     strict_requires_all: bool
+    strict_limits: Mapping[str, int] = {}
+    """The most strict "tools" in one request, and the most "optional" and "unions" in all of them."""
 
     def schemas(self, tools: Iterable[Tool], strict: bool) -> list[Json]:
-        return [self.declare(tool, *self._parameters(tool, strict)) for tool in tools]
-
-    def _parameters(self, tool: Tool, strict: bool) -> tuple[Json, bool]:
-        schema = object_schema(tool.parameters)
-        try:
+        """Declare the tools. With `strict`, each is strict if it can be and still fits `strict_limits`."""
+        declared, used = [], Counter[str]()
+        for tool in tools:
+            schema, is_strict = object_schema(tool.parameters), False
             if strict:
-                return strict_schema(schema, self.strict_keywords, self.strict_requires_all), True
-        except NotStrict:
-            pass
-        return schema, False
+                with contextlib.suppress(NotStrict):
+                    narrowed = strict_schema(schema, self.strict_keywords, self.strict_requires_all)
+                    total = used + cost(narrowed) + Counter(tools=1)
+                    if all(total[name] <= limit for name, limit in self.strict_limits.items()):
+                        schema, is_strict, used = narrowed, True, total
+            declared.append(self.declare(tool, schema, is_strict))
+        return declared
 
     @abstractmethod
     def declare(self, tool: Tool, parameters: Json, strict: bool) -> Json: ...
@@ -149,6 +155,12 @@ def tool_call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
 def count_tokens(usage: Json | None, *names: str) -> int:
     counts = [usage.get(name) for name in names] if usage else []
     return sum(count for count in counts if isinstance(count, int) and count > 0)
+
+
+def split_tokens(usage: Json | None, input_name: str, output_name: str) -> tuple[int, int]:
+    """The input and output tokens. Thinking that shows only in `total_tokens` counts as output."""
+    read = count_tokens(usage, input_name)
+    return read, max(count_tokens(usage, output_name), count_tokens(usage, "total_tokens") - read)
 
 
 def encodable(value: Any) -> Any:

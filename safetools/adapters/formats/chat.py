@@ -12,8 +12,8 @@ from safetools.adapters.formats.base import (
     Reply,
     ToolCall,
     as_dict,
-    count_tokens,
     parts,
+    split_tokens,
     stop_of,
     text_of,
     tool_call,
@@ -36,7 +36,7 @@ class ChatFormat(Format):
     def request(self, system: str | None, messages: list[Json], stream: bool) -> Json:
         first = [{"role": "system", "content": system}] if system else []
         usage = {"stream_options": {"include_usage": True}} if stream else {}
-        return {"messages": first + messages, **usage}
+        return {"messages": first + [each for each in messages if not _is_empty(each)], **usage}
 
     def recognises(self, response: Json) -> bool:
         if "choices" in response or "tool_calls" in response:
@@ -60,15 +60,14 @@ class ChatFormat(Format):
             text_of(message.get("content") or refusal),
             calls,
             "refusal" if refusal else choices[0].get("finish_reason"),
-            count_tokens(usage, "prompt_tokens"),
-            count_tokens(usage, "completion_tokens"),
+            *split_tokens(usage, "prompt_tokens", "completion_tokens"),
         )
 
     def replay(self, body: Json, calls: Sequence[ToolCall]) -> list[Json]:
         # Unknown fields stay: reasoning_content and signatures are among them.
-        message = {"content": "", **without(body, "tool_calls", "annotations", "parsed"), "role": "assistant"}
+        message = without(body, "tool_calls", "annotations", "parsed")
+        message.update(role="assistant", content=body.get("content") or body.get("refusal") or None)
         if calls:
-            message["content"] = body.get("content")
             message["tool_calls"] = [
                 {
                     **without(sent, "index"),
@@ -78,7 +77,7 @@ class ChatFormat(Format):
                 }
                 for sent, call in zip(body["tool_calls"], calls, strict=True)
             ]
-        return [message]
+        return [] if _is_empty(message) else [message]
 
     def answer(self, results: Sequence[tuple[str, ToolResult]]) -> list[Json]:
         return [{"role": "tool", "tool_call_id": key, "content": result.text} for key, result in results]
@@ -90,11 +89,19 @@ class ChatFormat(Format):
         return _ChatCollector()
 
 
+def _is_empty(message: Json) -> bool:
+    """Whether this is a reply with no words and no calls. Kimi refuses every request that holds one."""
+    if message.get("role") != "assistant" or message.get("tool_calls"):
+        return False
+    return not text_of(message.get("content") or message.get("refusal")).strip()
+
+
 class _ChatCollector(Collector):
     def __init__(self) -> None:
         self._message: Json = {}
         self._calls: list[Json] = []
         self._open: dict[Any, Json] = {}
+        self._open_details: dict[Any, Json] = {}
         self._just_named = False
         self._finish_reason: str | None = None
         self._usage: Json | None = None
@@ -113,10 +120,21 @@ class _ChatCollector(Collector):
         ):
             self._finish_reason = choice["finish_reason"]
         delta = choice.get("delta") or {}
-        merge(self._message, without(delta, "role", "tool_calls"))
+        merge(self._message, without(delta, "role", "tool_calls", "reasoning_details"))
+        for piece in delta.get("reasoning_details") or ():
+            self._add_to_detail(piece)
         for piece in delta.get("tool_calls") or ():
             self._add_to_call(piece)
         return text_of(delta.get("content") or delta.get("refusal"))
+
+    def _add_to_detail(self, piece: Json) -> None:
+        """Join the pieces of one block of reasoning, since its signature is valid only for the whole."""
+        key = piece.get("index"), piece.get("type")
+        detail = self._open_details.get(key)
+        if detail is None or key[0] is None or len({detail.get("id"), piece.get("id")} - {None, ""}) > 1:
+            detail = self._open_details[key] = {}
+            self._message.setdefault("reasoning_details", []).append(detail)
+        merge(detail, piece)
 
     def _add_to_call(self, piece: Json) -> None:
         function = piece.get("function") or {}

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+# These come whole, and some servers repeat them in every chunk.
+_WHOLE = ("name", "type", "id", "format", "signature")
+
 
 class Fragments(list[str]):
     """A string that is still arriving."""
@@ -11,7 +14,9 @@ def merge(whole: dict[str, Any], delta: dict[str, Any]) -> None:
     """Add a delta to what came before: text and lists grow, and any other value replaces the last."""
     for key, value in delta.items():
         known = whole.get(key)
-        if isinstance(value, str):
+        if key in _WHOLE:
+            whole[key] = value or known or value
+        elif isinstance(value, str):
             if not isinstance(known, Fragments):
                 known = whole[key] = Fragments([known] if isinstance(known, str) else [])
             known.append(value)

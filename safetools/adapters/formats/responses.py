@@ -9,8 +9,8 @@ from safetools.adapters.formats.base import (
     ProviderError,
     Reply,
     ToolCall,
-    count_tokens,
     parts,
+    split_tokens,
     stop_of,
     text_of,
     tool_call,
@@ -52,11 +52,14 @@ class ResponsesFormat(Format):
         contents = [item.get("content") for item in parts(items, "message")]
         if any(any(parts(content, "refusal")) for content in contents):
             reason = "refusal"
-        tokens = count_tokens(usage, "input_tokens"), count_tokens(usage, "output_tokens")
+        tokens = split_tokens(usage, "input_tokens", "output_tokens")
         return Reply(items, "".join(map(text_of, contents)), calls, reason, *tokens)
 
     def replay(self, body: list[Json], calls: Sequence[ToolCall]) -> list[Json]:
-        items = [without(item, "parsed_arguments") for item in body]
+        said = (
+            item for item in body if item.get("type") != "message" or text_of(item.get("content")).strip()
+        )
+        items = [without(item, "parsed_arguments") for item in said]
         for message in items:
             if "role" in message:  # a later run would trust the URLs of one that claimed to be the user's
                 message["role"] = "assistant"

@@ -4,6 +4,7 @@ Nothing is lost by it: the registry goes on validating against the whole schema.
 """
 
 import json
+from collections import Counter
 from typing import Any
 
 from safetools.schema import Schema, map_children
@@ -42,6 +43,17 @@ def strict_schema(root: Schema, keywords: frozenset[str], require_all: bool) -> 
     if {"anyOf", "oneOf"} & root.keys():
         raise NotStrict
     return convert(root)
+
+
+def cost(node: Schema) -> Counter[str]:
+    """Count a strict schema's "optional" properties and its "unions" of types, at every depth."""
+    properties = node.get("properties", {})
+    own = Counter(
+        optional=len(properties.keys() - node.get("required", ())),
+        unions=int("anyOf" in node or len(_types(node)) > 1),
+    )
+    children = [*properties.values(), *node.get("anyOf", ()), node.get("items")]
+    return sum((cost(child) for child in children if isinstance(child, dict)), own)
 
 
 def _types(node: Schema) -> list[str]:
