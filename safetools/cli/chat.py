@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import click
 
 from safetools import agent
+from safetools.agent.keys import is_provider
 from safetools.cli import terminal
 from safetools.cli.options import open_registry, policy_option, typed, verbose_option
 from safetools.guards.text import make_visible
@@ -18,6 +19,12 @@ CLIENTS = {
     "openai-responses": agent.OpenAIResponses,
     "anthropic": agent.AnthropicMessages,
 }
+
+
+def _default_format(base_url: str | None) -> str:
+    """OpenAI's reasoning models take tools only through Responses, which many other servers lack."""
+    url = base_url or os.environ.get("OPENAI_BASE_URL")
+    return "openai-responses" if not url or is_provider("openai", url) else "openai-chat"
 
 
 def _describe(error: Exception) -> str:
@@ -85,7 +92,11 @@ def _prompts() -> Iterator[str]:
 @click.option("--model", required=True, help="The model's name, as its server knows it.")
 @click.option("--base-url", metavar="URL", help="The server, if it is not the SDK's default.")
 @click.option("--api-key-env", metavar="NAME", help="The environment variable that holds the server's key.")
-@click.option("--format", type=click.Choice(list(CLIENTS)), default="openai-chat", show_default=True)
+@click.option(
+    "--format",
+    type=click.Choice(list(CLIENTS)),
+    help="The API. By default openai-responses for OpenAI itself, and openai-chat for another server.",
+)
 @click.option("--system", metavar="TEXT", callback=typed, help="The system prompt.")
 @click.option("--max-steps", type=click.IntRange(1), default=agent.Budget.steps, show_default=True)
 @verbose_option
@@ -95,7 +106,7 @@ def command(
     model: str,
     base_url: str | None,
     api_key_env: str | None,
-    format: str,
+    format: str | None,
     system: str | None,
     max_steps: int,
     prompt: str | None,
@@ -112,7 +123,7 @@ def command(
     key = None if api_key_env is None else os.environ.get(api_key_env, "").strip()
     if key == "":  # the name is not repeated: it may be the key itself, given by mistake
         raise click.UsageError("--api-key-env must name an environment variable that is set.")
-    client = CLIENTS[format](model, base_url=base_url, api_key=key)
+    client = CLIENTS[format or _default_format(base_url)](model, base_url=base_url, api_key=key)
     assistant = agent.Agent(client, registry, system=system, budget=agent.Budget(steps=max_steps))
     result = None
     if prompt is not None:

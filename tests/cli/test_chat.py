@@ -9,8 +9,11 @@ import threading
 import time
 
 import pytest
+from click.testing import CliRunner
 
+from safetools.cli import chat as chat_module
 from testbed.model import ModelServer, Say, Think, call, failure
+from testbed.scripted import Scripted
 from testbed.site import redirect, reply
 
 
@@ -169,3 +172,24 @@ def test_another_server_gets_only_the_key_that_is_named_for_it(command, model, m
     assert [each.headers["Authorization"] for each in model.requests] == ["Bearer no-key", "Bearer its-own"]
     unset = chat(command, "--api-key-env", "typed-by-mistake", "hi")
     assert (unset.returncode, "typed-by-mistake" in unset.stderr) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("options", "variable", "format"),
+    [
+        ([], None, "openai-responses"),
+        (["--base-url", "https://eu.api.openai.com/v1"], None, "openai-responses"),
+        (["--base-url", "http://127.0.0.1:1/v1"], None, "openai-chat"),
+        ([], "http://127.0.0.1:1/v1", "openai-chat"),
+        (["--format", "openai-chat"], None, "openai-chat"),
+    ],
+)
+def test_openai_itself_is_asked_through_responses(options, variable, format, tmp_path, monkeypatch, caplog):
+    """Each client is replaced by a script that says its format, so nothing is sent anywhere."""
+    caplog.set_level("WARNING", "safetools")  # or the command would set it for the rest of the suite
+    for name in chat_module.CLIENTS:
+        monkeypatch.setitem(chat_module.CLIENTS, name, lambda *_, name=name, **__: Scripted(name))
+    (tmp_path / "policy.toml").write_text("[calculator]")
+    arguments = ["--policy", str(tmp_path / "policy.toml"), "--model", "m", *options, "hi"]
+    done = CliRunner().invoke(chat_module.command, arguments, env={"OPENAI_BASE_URL": variable})
+    assert (done.exit_code, done.stdout) == (0, f"{format}\n")
