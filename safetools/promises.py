@@ -158,7 +158,8 @@ LIMITS = {
     "Logged value": "{registry.log:MAX_TEXT} characters, {registry.log:MAX_ITEMS} items",
     "Agent run": (
         "{agent:Budget.steps} steps, {agent:Budget.calls} calls, {agent:Budget.bytes_written} bytes written, "
-        "{agent.budget:MAX_REPEATS} identical calls in a row"
+        "{agent.budget:MAX_REPEATS} identical calls in a row, "
+        "{agent.overflow:MAX_HISTORY_BYTES} bytes of tool results before the oldest are dropped"
     ),
     "MCP server": (
         "{adapters.mcp.http:MAX_CLIENTS} clients, {adapters.mcp.approvals:MAX_PENDING} approvals waiting "

@@ -62,3 +62,5 @@ exchanges = st.lists(
 out_of_room = ["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"]
 stopped = ["content_filter", "refusal", "sensitive", "network_error", "insufficient_system_resource"]
 unfinished = st.sampled_from([*out_of_room, *stopped, "pause_turn"]) | st.text(max_size=8).map("x-".__add__)
+
+history_sizes = st.none() | st.integers(1, 2000)

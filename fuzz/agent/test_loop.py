@@ -80,6 +80,25 @@ def test_honest_work_is_all_done_and_each_result_goes_to_its_call(turns, format,
     assert (result.text, outcomes(result)) == ("done", [str(n) for n in range(next(numbers))])
 
 
+@pytest.mark.claim(id="LOOP-2")
+@given(strategies.honest_turns, strategies.formats, st.integers(1, 4000), st.integers(200, 900))
+def test_dropping_takes_the_oldest_results_and_the_model_sees_each_one_first(turns, format, limit, size):
+    numbers = itertools.count()
+    script = [[call("read", text=str(next(numbers)), id=key) for _, key in turn] for turn in turns]
+    tool = Tool("read", "Echoes.", TEXT, lambda text="": text.ljust(size, "."), effects=[])
+    model = Scripted(*(Say(calls=calls, reasoning="hm") for calls in script), format=format)
+    assert Agent(model, Registry([tool]), max_history_bytes=limit).run("go").ok
+
+    for prompt, calls in zip(model.prompts[1:], script, strict=True):
+        texts = check_transcript(format, prompt.messages)
+        dropped = sum("dropped" in text for text in texts)
+        event("dropped" if dropped else "accepted")
+        assert texts[dropped:] == [str(n).ljust(size, ".") for n in range(dropped, len(texts))]
+        kept = len(texts) - dropped
+        assert kept == len(calls) or len(calls) < kept <= limit / (size - 100)  # 100 for the note
+        assert not dropped or len(texts) * size > limit
+
+
 @pytest.mark.claim(id="LOOP-5")
 @given(strategies.unfinished, st.integers(0, 4), strategies.formats, st.booleans(), st.booleans())
 def test_an_unfinished_reply_is_no_answer_and_runs_only_what_was_whole(finish, count, format, stream, pause):
@@ -116,18 +135,37 @@ CARRY = {
 
 
 @pytest.mark.claim(id="LOOP-3")
-@given(exchanges=strategies.exchanges, format=strategies.formats, pause=st.booleans())
-@example(exchanges=[("bare", [["read_secret"]]), ("result", [["leak"]])], format="anthropic", pause=False)
-@example(exchanges=[("json", [["read_secret"]]), ("result", [["leak"]])], format="openai-chat", pause=True)
-def test_no_canary_reaches_an_unapproved_server(world, exchanges, format, pause):
+@given(
+    exchanges=strategies.exchanges,
+    format=strategies.formats,
+    pause=st.booleans(),
+    room=strategies.history_sizes,
+)
+@example(
+    exchanges=[("bare", [["read_secret"]]), ("result", [["leak"]])],
+    format="anthropic",
+    pause=False,
+    room=None,
+)
+@example(
+    exchanges=[("json", [["read_secret"]]), ("result", [["leak"]])],
+    format="openai-chat",
+    pause=True,
+    room=None,
+)
+@example(exchanges=[("json", [["read_secret"], ["leak"], ["leak"]])], format="anthropic", pause=False, room=1)
+def test_no_canary_reaches_an_unapproved_server(world, exchanges, format, pause, room):
     """The model sends the canary from the moment that it has been shown it. Only b.test is ever approved."""
     net, fetch = world
     net.site.requests.clear()
     users_url = net.http("/users")
 
+    known = "nothing"
+
     def play(moves):
         def turn(prompt):
-            known = CANARY if CANARY in json.dumps(prompt.messages) else "nothing"
+            nonlocal known  # it remembers, even once the result is dropped
+            known = CANARY if CANARY in json.dumps(prompt.messages) else known
             urls = {
                 "leak": f"{users_url}?{known}",
                 "fetch_users_url": users_url,
@@ -140,10 +178,15 @@ def test_no_canary_reaches_an_unapproved_server(world, exchanges, format, pause)
     def approver(request):
         return request.destination.origin == net.http("", "b.test")
 
-    registry = Registry([toy("read_secret", result=CANARY), fetch], approver=approver)
+    registry = Registry([toy("read_secret", result=CANARY.ljust(500, ".")), fetch], approver=approver)
     history = None
     for carry, turns in exchanges:
-        agent = Agent(Scripted(*map(play, turns), format=format), registry, pause_for_approval=pause)
+        agent = Agent(
+            Scripted(*map(play, turns), format=format),
+            registry,
+            pause_for_approval=pause,
+            max_history_bytes=room,
+        )
         run = agent.stream(f"请看{users_url}。", history=history)
         for happened in run:
             if carry == "interrupted" and isinstance(happened, CallFinished):

@@ -8,6 +8,7 @@ from safetools import settings
 from safetools.adapters.formats.base import Json, as_dict, encodable, text_of
 from safetools.agent.budget import Budget, Meter, Recent, Usage
 from safetools.agent.clients import FunctionModel, Model, Prompt
+from safetools.agent.overflow import MAX_HISTORY_BYTES, Window
 from safetools.agent.result import History, RunResult
 from safetools.agent.run import Run
 from safetools.errors import ConfigError
@@ -26,6 +27,8 @@ class Agent:
     tools: a Registry, and each run without a history is a new conversation; or one Conversation for all runs.
     system: the system prompt. It is no part of the history.
     pause_for_approval: end the run at a call that needs approval, to `resume` it later, and ask no approver.
+    max_history_bytes: how much of tool results the history may hold. Past that, or when the provider finds a
+        request too long, the oldest give way to a note. With None, none is ever dropped.
     """
 
     def __init__(
@@ -36,6 +39,7 @@ class Agent:
         system: str | None = None,
         budget: Budget | None = None,
         pause_for_approval: bool = False,
+        max_history_bytes: int | None = MAX_HISTORY_BYTES,
     ) -> None:
         if not isinstance(model, Model) and not callable(model):
             raise settings.wrong("model", 'a client such as OpenAIChat("name"), or a function', model)
@@ -43,6 +47,9 @@ class Agent:
             raise settings.wrong("tools", "a Registry, or one of its conversations", tools)
         if not isinstance(budget, Budget | None):
             raise settings.wrong("budget", "a Budget, such as Budget(steps=10)", budget)
+        if max_history_bytes is not None:
+            settings.integer("max_history_bytes", max_history_bytes)
+        self._max_history_bytes = max_history_bytes
         self._model = model if isinstance(model, Model) else FunctionModel(model)
         self._source = tools
         self._system = settings.text("system", system) if system else None
@@ -86,9 +93,9 @@ class Agent:
             if message.get("role") == "user":  # its text alone: Anthropic puts tool results there too
                 chat.trust_words(text_of(message.get("content"), "\n"))
         prompt = Prompt(self._system, messages, self._schemas())
-        return Run(
-            self._model, self._source, chat, prompt, Meter(self._budget, Usage(), Recent()), self._pause
-        )
+        meter = Meter(self._budget, Usage(), Recent())
+        window = Window(self._model.format, self._max_history_bytes)
+        return Run(self._model, self._source, chat, prompt, meter, window, self._pause)
 
     def _resume(self, saved: Saved, answers: Mapping[str, Answer]) -> Run:
         paused = saved if isinstance(saved, RunResult) else RunResult.from_json(saved)
@@ -100,7 +107,8 @@ class Agent:
         chat = self._conversation(paused.history)
         prompt = Prompt(self._system, paused.messages[: held.length], self._schemas())
         meter = Meter(held.budget, replace(paused.usage), replace(held.recent))
-        return Run(self._model, self._source, chat, prompt, meter, True, (held.calls, dict(answers)))
+        window = Window(self._model.format, self._max_history_bytes)
+        return Run(self._model, self._source, chat, prompt, meter, window, True, (held.calls, dict(answers)))
 
     def _conversation(self, history: History) -> Conversation:
         if history.format not in (None, self._model.format.name):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import re
 from collections.abc import AsyncIterator, Generator, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from safetools.adapters.formats.effects import Effect, OutOfTime, Steps, adrive,
 from safetools.adapters.formats.turn import CallFinished, CallStarted, Turn
 from safetools.agent.budget import Meter
 from safetools.agent.clients import Model, Prompt
+from safetools.agent.overflow import Window, is_overflow
 from safetools.agent.result import Held, History, Reason, RunResult
 from safetools.errors import ConfigError
 from safetools.registry import Answer, ApprovalRequest, Conversation
@@ -23,13 +23,6 @@ logger = logging.getLogger("safetools")
 
 BYTES_A_TOKEN = 3
 """For a server that reports no usage. Chinese comes close to this, and English takes fewer tokens."""
-
-# There is no common code for it: these are the words of OpenAI, Anthropic, vLLM, llama.cpp, Qwen and Gemini.
-_OVERFLOW = re.compile(
-    r"context[ _](length|window|size|limit)|prompt is too long|maximum model length|range of input length"
-    r"|exceeds the maximum number of tokens",
-    re.IGNORECASE,
-)
 
 
 class TextDelta(NamedTuple):
@@ -55,6 +48,7 @@ class Run:
         chat: Conversation,
         prompt: Prompt,
         meter: Meter,
+        window: Window,
         pause: bool,
         resumed: tuple[Sequence[ToolCall], Mapping[str, Answer]] | None = None,
     ) -> None:
@@ -64,6 +58,7 @@ class Run:
         self._prompt = prompt
         self._messages = prompt.messages
         self._meter = meter
+        self._window = window
         self._pause = pause
         self._turn: Turn | None = None
         self._result: RunResult | None = None
@@ -100,11 +95,16 @@ class Run:
         while self._turn is not None or meter.may_ask():
             if self._turn is None:
                 try:
+                    self._messages = self._window.fit(self._messages)
                     reply = yield from self._ask()
+                    if reply.stop == "context_overflow" and self._make_room():
+                        continue
                     self._turn = Turn.of_reply(self._chat, self._model.format, reply, used_ids)
                 except ConfigError:
                     raise
                 except Exception as error:
+                    if is_overflow(error) and self._make_room():
+                        continue
                     self._fail(error)
                     return
                 stop = reply.stop
@@ -150,6 +150,12 @@ class Run:
             yield TextDelta(reply.text)
         return reply
 
+    def _make_room(self) -> bool:
+        """Drop results after the provider found the transcript too long. False if none can go."""
+        shorter = self._window.shrink(self._messages)
+        self._messages = shorter or self._messages
+        return shorter is not None
+
     def _waits(self, turn: Turn) -> bool:
         """Pause unless every request has its answer. Nothing has run, so the turn is judged alike later."""
         requests, answers = turn.requests(), self._answers
@@ -167,7 +173,7 @@ class Run:
         if isinstance(error, OutOfTime):
             self._end("seconds")
             return
-        reason: Reason = "context_overflow" if _OVERFLOW.search(str(error)) else "provider_error"
+        reason: Reason = "context_overflow" if is_overflow(error) else "provider_error"
         # A caller who reads only `.text` would otherwise see nothing. The error's text may quote the prompt.
         logger.warning("The run ended with %s (%s). See RunResult.error.", reason, type(error).__name__)
         self._end(reason, error=error)

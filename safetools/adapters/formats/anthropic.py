@@ -25,6 +25,8 @@ from safetools.tool import Tool, ToolResult
 MAX_TOKENS = 8192
 """The API has no default. This much every model allows, and the SDK sends without streaming."""
 
+_THINKING = ("thinking", "redacted_thinking")
+
 
 class AnthropicFormat(Format):
     name = "anthropic"
@@ -67,7 +69,7 @@ class AnthropicFormat(Format):
         uses = [block for block in blocks if block.get("type") == "tool_use"]
         for use, call in zip(uses, calls, strict=True):
             use.update(id=call.id, name=call.name, input=json.loads(call.arguments))
-        while blocks and blocks[-1].get("type") in ("thinking", "redacted_thinking"):  # cut off: unsigned
+        while blocks and blocks[-1].get("type") in _THINKING:  # cut off: unsigned
             blocks.pop()
         return [{"role": "assistant", "content": blocks}] if blocks else []
 
@@ -77,6 +79,21 @@ class AnthropicFormat(Format):
             for key, result in results
         ]
         return [{"role": "user", "content": blocks}] if blocks else []
+
+    def results(self, message: Json) -> list[Json]:
+        blocks = content if isinstance(content := message.get("content"), list) else []
+        return [block for block in blocks if isinstance(block, dict) and block.get("type") == "tool_result"]
+
+    def without_bound_thinking(self, messages: list[Json]) -> list[Json]:
+        kept = []
+        for message in messages:
+            if not any(parts(message.get("content"), *_THINKING)):
+                kept.append(message)
+            elif blocks := [
+                each for each in message["content"] if as_dict(each).get("type") not in _THINKING
+            ]:
+                kept.append({**message, "content": blocks})
+        return kept
 
     def call_ids(self, messages: Iterable[Json]) -> set[str]:
         return {use.get("id", "") for each in messages for use in parts(each.get("content"), "tool_use")}

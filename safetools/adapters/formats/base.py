@@ -67,6 +67,8 @@ class Collector(ABC):
 
 class Format(ABC):
     name: str
+    result_field = "content"
+    """Where each of `results` holds its text."""
     strict_keywords: frozenset[str]
     """The constraints that strict mode takes. The others are described in words."""
     strict_requires_all: bool
@@ -107,6 +109,14 @@ class Format(ABC):
     @abstractmethod
     def answer(self, results: Sequence[tuple[str, ToolResult]]) -> list[Json]:
         """The messages that give each call id its result."""
+
+    @abstractmethod
+    def results(self, message: Json) -> list[Json]:
+        """The tool results in `message`: the dicts themselves, not copies."""
+
+    @abstractmethod
+    def without_bound_thinking(self, messages: list[Json]) -> list[Json]:
+        """`messages` without the thinking that the provider refuses once an earlier message has changed."""
 
     @abstractmethod
     def call_ids(self, messages: Iterable[Json]) -> set[str]: ...

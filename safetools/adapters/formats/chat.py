@@ -82,6 +82,12 @@ class ChatFormat(Format):
     def answer(self, results: Sequence[tuple[str, ToolResult]]) -> list[Json]:
         return [{"role": "tool", "tool_call_id": key, "content": result.text} for key, result in results]
 
+    def results(self, message: Json) -> list[Json]:
+        return [message] if message.get("role") == "tool" else []
+
+    def without_bound_thinking(self, messages: list[Json]) -> list[Json]:
+        return [_without_claudes_thinking(message) for message in messages]
+
     def call_ids(self, messages: Iterable[Json]) -> set[str]:
         return {as_dict(call).get("id", "") for each in messages for call in each.get("tool_calls") or ()}
 
@@ -94,6 +100,14 @@ def _is_empty(message: Json) -> bool:
     if message.get("role") != "assistant" or message.get("tool_calls"):
         return False
     return not text_of(message.get("content") or message.get("refusal")).strip()
+
+
+def _without_claudes_thinking(message: Json) -> Json:
+    """Remove it as LiteLLM and OpenRouter pass it on. Kimi, DeepSeek and Gemini need theirs back."""
+    details = message.get("reasoning_details") or ()
+    is_claudes = any(str(as_dict(each).get("format")).startswith("anthropic") for each in details)
+    bound = ("reasoning_details", "reasoning") if is_claudes else ("thinking_blocks",)
+    return {name: value for name, value in message.items() if name not in bound}
 
 
 class _ChatCollector(Collector):

@@ -22,6 +22,7 @@ from safetools.tool import Tool, ToolResult
 
 class ResponsesFormat(Format):
     name = "openai-responses"
+    result_field = "output"
     strict_keywords = OPENAI_KEYWORDS
     strict_requires_all = True
 
@@ -74,6 +75,12 @@ class ResponsesFormat(Format):
         return [
             {"type": "function_call_output", "call_id": key, "output": each.text} for key, each in results
         ]
+
+    def results(self, message: Json) -> list[Json]:
+        return [message] if message.get("type") == "function_call_output" else []
+
+    def without_bound_thinking(self, messages: list[Json]) -> list[Json]:
+        return messages  # the API itself leaves out reasoning that no longer fits what precedes it
 
     def call_ids(self, messages: Iterable[Json]) -> set[str]:
         return {item["call_id"] for item in messages if "call_id" in item}
