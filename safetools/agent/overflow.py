@@ -6,7 +6,7 @@ import re
 from safetools.adapters.formats.base import Format, Json, ProviderError, text_of
 
 MAX_HISTORY_BYTES = 250_000
-"""About 80,000 tokens of Chinese, and fewer of English. That leaves room for the rest in a context of 128,000."""
+"""About 80,000 tokens of Chinese and fewer of English, which leaves room in a context of 128,000."""
 
 DROPPED = "[This result was dropped to save room. If the call only reads, repeat it to see the result again.]"
 
@@ -32,6 +32,7 @@ class Window:
     def __init__(self, format: Format, limit: int | None) -> None:
         self._format = format
         self._limit = limit
+        self._counted = self._bytes = 0
 
     def fit(self, messages: list[Json]) -> list[Json]:
         """`messages`, or a shorter copy if they are past the limit. Results the model has not seen stay.
@@ -55,7 +56,11 @@ class Window:
         return seen_only or self._drop(messages, size // 2, keep_unseen=False)
 
     def _size(self, messages: list[Json]) -> int:
-        return sum(self._saving(result) for message in messages for result in self._format.results(message))
+        """The bytes of their results. Only new messages are read, since they only grow between drops."""
+        for message in messages[self._counted :]:
+            self._bytes += sum(map(self._saving, self._format.results(message)))
+        self._counted = len(messages)
+        return self._bytes
 
     def _saving(self, result: Json) -> int:
         """The bytes that dropping `result` would save. One that is shorter than the note is never dropped."""
@@ -73,4 +78,7 @@ class Window:
                 if size > target and (saving := self._saving(result)):
                     result[self._format.result_field] = DROPPED
                     size -= saving
-        return self._format.without_bound_thinking(messages) if size < before else None
+        if size == before:
+            return None
+        self._counted = self._bytes = 0
+        return self._format.without_bound_thinking(messages)
