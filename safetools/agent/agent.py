@@ -8,6 +8,7 @@ from safetools import settings
 from safetools.adapters.formats.base import Json, as_dict, encodable, text_of
 from safetools.agent.budget import Budget, Meter, Recent, Usage
 from safetools.agent.clients import FunctionModel, Model, Prompt
+from safetools.agent.overflow import MAX_HISTORY_BYTES, Window
 from safetools.agent.result import History, RunResult
 from safetools.agent.run import Run
 from safetools.errors import ConfigError
@@ -26,6 +27,8 @@ class Agent:
     tools: a Registry, and each run without a history is a new conversation; or one Conversation for all runs.
     system: the system prompt. It is no part of the history.
     pause_for_approval: end the run at a call that needs approval, to `resume` it later, and ask no approver.
+    max_history_bytes: how much of tool results the history may hold. Past that, or when the provider finds a
+        request too long, the oldest give way to a note. With None, none is ever dropped.
     """
 
     def __init__(
@@ -36,6 +39,7 @@ class Agent:
         system: str | None = None,
         budget: Budget | None = None,
         pause_for_approval: bool = False,
+        max_history_bytes: int | None = MAX_HISTORY_BYTES,
     ) -> None:
         if not isinstance(model, Model) and not callable(model):
             raise settings.wrong("model", 'a client such as OpenAIChat("name"), or a function', model)
@@ -43,6 +47,9 @@ class Agent:
             raise settings.wrong("tools", "a Registry, or one of its conversations", tools)
         if not isinstance(budget, Budget | None):
             raise settings.wrong("budget", "a Budget, such as Budget(steps=10)", budget)
+        if max_history_bytes is not None:
+            settings.integer("max_history_bytes", max_history_bytes)
+        self._max_history_bytes = max_history_bytes
         self._model = model if isinstance(model, Model) else FunctionModel(model)
         self._source = tools
         self._system = settings.text("system", system) if system else None
@@ -52,26 +59,26 @@ class Agent:
 
     def run(self, prompt: Content = None, *, history: Past = None) -> RunResult:
         """Answer `prompt`, which the user wrote. With a history alone, go on from where it stopped."""
-        return _finish(self._start(prompt, history, stream=False))
+        return _finish(self._start(prompt, history))
 
     async def arun(self, prompt: Content = None, *, history: Past = None) -> RunResult:
-        return await _afinish(self._start(prompt, history, stream=False))
+        return await _afinish(self._start(prompt, history))
 
     def stream(self, prompt: Content = None, *, history: Past = None) -> Run:
         """`run` as events, for `for` or `async for`."""
-        return self._start(prompt, history, stream=True)
+        return self._start(prompt, history)
 
     def resume(self, paused: Saved, answers: Mapping[str, Answer]) -> RunResult:
         """Go on with a paused run, or its JSON. `answers` maps the `digest` of each request to an answer."""
-        return _finish(self._resume(paused, answers, stream=False))
+        return _finish(self._resume(paused, answers))
 
     async def aresume(self, paused: Saved, answers: Mapping[str, Answer]) -> RunResult:
-        return await _afinish(self._resume(paused, answers, stream=False))
+        return await _afinish(self._resume(paused, answers))
 
     def stream_resume(self, paused: Saved, answers: Mapping[str, Answer]) -> Run:
-        return self._resume(paused, answers, stream=True)
+        return self._resume(paused, answers)
 
-    def _start(self, content: Content, past: Past, stream: bool) -> Run:
+    def _start(self, content: Content, past: Past) -> Run:
         history = _as_history(past)
         messages = [as_dict(message) for message in history.messages]
         if not isinstance(content, str | list | None) or not (content or messages):
@@ -85,12 +92,12 @@ class Agent:
         for message in messages[unread:]:
             if message.get("role") == "user":  # its text alone: Anthropic puts tool results there too
                 chat.trust_words(text_of(message.get("content"), "\n"))
-        prompt = Prompt(self._system, messages, self._schemas(), stream)
-        return Run(
-            self._model, self._source, chat, prompt, Meter(self._budget, Usage(), Recent()), self._pause
-        )
+        prompt = Prompt(self._system, messages, self._schemas())
+        meter = Meter(self._budget, Usage(), Recent())
+        window = Window(self._model.format, self._max_history_bytes)
+        return Run(self._model, self._source, chat, prompt, meter, window, self._pause)
 
-    def _resume(self, saved: Saved, answers: Mapping[str, Answer], stream: bool) -> Run:
+    def _resume(self, saved: Saved, answers: Mapping[str, Answer]) -> Run:
         paused = saved if isinstance(saved, RunResult) else RunResult.from_json(saved)
         held = paused._held
         if held is None:
@@ -98,9 +105,10 @@ class Agent:
         if not isinstance(answers, Mapping):
             raise settings.wrong("answers", "a dict such as {request.digest: True}", answers)
         chat = self._conversation(paused.history)
-        prompt = Prompt(self._system, paused.messages[: held.length], self._schemas(), stream)
+        prompt = Prompt(self._system, paused.messages[: held.length], self._schemas())
         meter = Meter(held.budget, replace(paused.usage), replace(held.recent))
-        return Run(self._model, self._source, chat, prompt, meter, True, (held.calls, dict(answers)))
+        window = Window(self._model.format, self._max_history_bytes)
+        return Run(self._model, self._source, chat, prompt, meter, window, True, (held.calls, dict(answers)))
 
     def _conversation(self, history: History) -> Conversation:
         if history.format not in (None, self._model.format.name):

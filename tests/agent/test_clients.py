@@ -18,7 +18,7 @@ from testbed.scripted import MODES, client_for, outcomes, run_as
 from testbed.toys import schema, toy
 
 every_format = pytest.mark.parametrize("format", FORMATS)
-streamed_or_not = pytest.mark.parametrize("mode", ["run", "stream"])
+streamed_or_not = pytest.mark.parametrize("stream", [False, True])
 
 
 @pytest.fixture(autouse=True)
@@ -57,14 +57,14 @@ def test_one_client_serves_every_mode_and_several_event_loops(server, format):
         assert (result.text, outcomes(result), result.usage.tokens) == ("It is 2 and 3.", ["2", "3"], 30)
         transcripts.append(result.messages)
     assert all(transcript == transcripts[0] for transcript in transcripts)
-    assert [body["stream"] for body in server.bodies[::2]] == [False, False, True, True]
+    assert [body["stream"] for body in server.bodies[::2]] == [True] * 4
     assert all("Be brief." in json.dumps(body) and body["model"] == "m" for body in server.bodies)
 
 
 @streamed_or_not
-def test_reasoning_goes_back_unchanged(server, mode):
+def test_reasoning_goes_back_unchanged(server, stream):
     for format in FORMATS:
-        run(server, Say(calls=[add(1)], reasoning="想一想 more"), "ok", format=format, mode=mode)
+        run(server, Say(calls=[add(1)], reasoning="想一想 more"), "ok", format=format, stream=stream)
     chat, responses, messages = server.bodies[1::2]
     assert chat["messages"][2]["reasoning_content"] == "想一想 more"
     assert responses["input"][1] == {
@@ -80,9 +80,9 @@ def test_reasoning_goes_back_unchanged(server, mode):
 @pytest.mark.claim(id="LOOP-2")
 @every_format
 @streamed_or_not
-def test_empty_repeated_and_restarting_ids(server, format, mode):
+def test_empty_repeated_and_restarting_ids(server, format, stream):
     first = Say(calls=[add(0, id=""), add(1, id="0"), add(2, id="0")])
-    result = run(server, first, Say(calls=[add(3, id="0")]), "ok", format=format, mode=mode)
+    result = run(server, first, Say(calls=[add(3, id="0")]), "ok", format=format, stream=stream)
     assert (result.ok, outcomes(result)) == (True, ["1", "2", "3", "4"])
 
 
@@ -90,12 +90,12 @@ def test_empty_repeated_and_restarting_ids(server, format, mode):
 @every_format
 @streamed_or_not
 @pytest.mark.parametrize("arguments", ["", "{}", '{"n": 1'])
-def test_a_call_cut_by_the_length_limit_is_not_run(server, format, mode, arguments):
+def test_a_call_cut_by_the_length_limit_is_not_run(server, format, stream, arguments):
     tool, say = (
         toy(parameters=schema(n="integer")),
         Say(calls=[call("toy", n=7), call("toy", arguments)], cut=True),
     )
-    result = run(server, say, "ok", format=format, mode=mode, tool=tool)
+    result = run(server, say, "ok", format=format, stream=stream, tool=tool)
     assert (result.ok, outcomes(result), tool.func.calls) == (True, ["done", "call.cut_off"], [{"n": 7}])
 
 
@@ -240,6 +240,18 @@ def test_streaming_can_be_turned_off(server):
     assert server.bodies[0]["stream"] is False and "stream_options" not in server.bodies[0]
 
 
+@every_format
+@pytest.mark.parametrize("mode", MODES)
+def test_every_mode_works_without_streaming(server, format, mode):
+    result = run(server, Say(calls=[add(1)]), "ok", format=format, mode=mode, stream=False)
+    assert (result.text, outcomes(result), server.bodies[0]["stream"]) == ("ok", ["2"], False)
+
+
+@pytest.mark.parametrize("mode", ["run", "arun"])
+def test_run_takes_a_max_tokens_that_anthropics_sdk_only_streams(server, mode):
+    assert run(server, "ok", format="anthropic", mode=mode, max_tokens=64_000).text == "ok"
+
+
 def test_text_arrives_before_the_reply_ends_and_stopping_hangs_up(server):
     release = threading.Event()
     server.script += [Say("a long answer, in pieces", midway=lambda: release.wait(20)), "ok"]
@@ -347,3 +359,128 @@ def test_a_missing_key_or_sdk_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "anthropic", None)
     with pytest.raises(ConfigError, match=r"pip install '\.\[anthropic\]'"):
         AnthropicMessages("m", api_key="k")
+
+
+STOPPED = {
+    "content_filter": "filtered",
+    "refusal": "filtered",
+    "sensitive": "filtered",
+    "schema_enforcement_failed": "filtered",
+    "network_error": "provider_error",
+    "insufficient_system_resource": "provider_error",
+    "server_timeout": "provider_error",
+    "never heard of": "provider_error",
+}
+
+
+@pytest.mark.claim(id="LOOP-5")
+@every_format
+@streamed_or_not
+def test_a_stopped_reply_is_no_answer_and_runs_no_call(server, format, stream):
+    tool = toy()
+    agent = Agent(client_for(server, format, stream=stream), Registry([tool]))
+    for finish, reason in STOPPED.items():
+        for calls in ([], [call("toy"), call("toy")]):
+            server.script += [Say("So", calls, finish=finish), "ok"]
+            result = agent.run("go")
+            assert (result.reason, tool.func.calls) == (reason, [])
+            if reason == "filtered":
+                assert (result.text, outcomes(result)) == ("So", ["call.reply_stopped"] * len(calls))
+            else:
+                assert finish in str(result.error) and len(result.messages) == 1
+            assert agent.run("more", history=result).text == "ok"
+
+
+@pytest.mark.claim(id="LOOP-5")
+def test_a_refusal_or_a_filter_counts_whatever_the_last_finish_reason(server):
+    tool, head = toy(), piece("{}", "toy", "a")
+    response, _ = render("openai-responses", Say("No", [call("toy")]))
+    response["output"][0]["content"] = [{"type": "refusal", "refusal": "No"}]
+    results = [
+        run(server, events([head, delta("content_filter"), delta("stop")]), tool=tool),
+        run(server, events([head, delta("tool_calls", refusal="No")]), tool=tool),
+        run(server, whole(response), format="openai-responses", tool=tool),
+    ]
+    assert ([result.reason for result in results], tool.func.calls) == (["filtered"] * 3, [])
+
+
+@pytest.mark.parametrize("finish", [None, "", "eos", "eos_token", "STOP", "end_turn", "function_call"])
+def test_other_ways_to_say_finished(server, finish):
+    replies = [render("openai-chat", say)[0] for say in (Say(calls=[add(1)]), Say("ok"))]
+    for response in replies:
+        response["choices"][0]["finish_reason"] = finish
+    result = run(server, *map(whole, replies))
+    assert (result.reason, outcomes(result)) == ("answered", ["2"])
+
+
+def test_the_word_null_is_no_finish_reason(server):
+    assert run(server, events([delta("null", content="o"), delta("stop", content="k")])).ok
+    assert run(server, events([delta("null", content="o")])).reason == "provider_error"
+
+
+@streamed_or_not
+def test_a_paused_turn_is_sent_back_and_goes_on(server, stream):
+    result = run(server, Say("Looking", finish="pause_turn"), "Found", format="anthropic", stream=stream)
+    assert (result.reason, result.text, result.usage.steps) == ("answered", "Found", 2)
+    paused = {"role": "assistant", "content": [{"type": "text", "text": "Looking"}]}
+    assert server.bodies[1]["messages"][-1] == paused
+
+
+def test_the_servers_own_streamed_call_goes_back_as_an_object(server):
+    _, chunks = render("anthropic", Say(calls=[call("web_search", query="tea")], finish="pause_turn"))
+    chunks[1]["content_block"]["type"] = "server_tool_use"
+    assert run(server, events(chunks), "ok", format="anthropic").ok
+    assert server.bodies[1]["messages"][-1]["content"][0]["input"] == {"query": "tea"}
+
+
+@every_format
+@streamed_or_not
+@pytest.mark.parametrize("say", [Say(), Say(" \n"), Say(reasoning="hm"), Say(finish="content_filter")])
+def test_an_empty_reply_is_not_kept(server, format, stream, say):
+    assert run(server, say, format=format, stream=stream).messages == [{"role": "user", "content": "go"}]
+
+
+def test_no_empty_content_is_sent_from_a_history_or_beside_a_call(server):
+    server.script += [events([delta(content=""), piece(ONE, NAME, "a"), delta("tool_calls")]), "ok"]
+    history = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": ""}]
+    assert (
+        Agent(client_for(server, "openai-chat"), Registry([calculator_tool()])).run("go", history=history).ok
+    )
+    assert [message["content"] for message in server.bodies[1]["messages"]] == ["Hi", "go", None, "1"]
+
+
+def test_streamed_reasoning_is_joined_by_index_and_a_repeated_name_is_not(server):
+    text = {"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0}
+    sealed = [{"type": "reasoning.encrypted", "index": 0, "id": key, "data": "x"} for key in "ab"]
+    pieces = [
+        {**text, "text": "Let", "signature": ""},
+        {**text, "text": "Next", "index": 1},
+        {**text, "text": " me"},
+        {**text, "signature": "signed"},
+        *sealed,
+    ]
+    chunks = [delta(name="MiniMax AI", reasoning_details=[each]) for each in pieces]
+    (_, message) = run(server, events([*chunks, delta("stop", content="ok", name="")])).messages
+    assert message["name"] == "MiniMax AI"
+    assert message["reasoning_details"] == [
+        {**text, "text": "Let me", "signature": "signed"},
+        {**text, "text": "Next", "index": 1},
+        *sealed,
+    ]
+
+
+@pytest.mark.parametrize("format", ["openai-chat", "openai-responses"])
+@pytest.mark.parametrize(("total", "output"), [(915, 905), (15, 5), (0, 5), (None, 5)])
+def test_thinking_that_shows_only_in_the_total_is_charged(server, format, total, output):
+    response, _ = render(format, Say("ok", tokens=(10, 5)))
+    response["usage"]["total_tokens"] = total
+    usage = run(server, whole(response), format=format).usage
+    assert (usage.input_tokens, usage.output_tokens) == (10, output)
+
+
+def test_anthropic_is_asked_to_cache_unless_told_otherwise(server):
+    run(server, "ok", format="anthropic")
+    run(server, "ok", format="anthropic", cache_control=anthropic.omit)
+    assert (
+        server.bodies[0]["cache_control"] == {"type": "ephemeral"} and "cache_control" not in server.bodies[1]
+    )

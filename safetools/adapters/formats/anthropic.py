@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from safetools.adapters.formats.base import (
@@ -10,7 +11,6 @@ from safetools.adapters.formats.base import (
     Json,
     ProviderError,
     Reply,
-    Stop,
     ToolCall,
     as_dict,
     count_tokens,
@@ -25,25 +25,26 @@ from safetools.tool import Tool, ToolResult
 MAX_TOKENS = 8192
 """The API has no default. This much every model allows, and the SDK sends without streaming."""
 
-_STOPS: dict[Any, Stop] = {
-    "max_tokens": "length",
-    "refusal": "filtered",
-    "schema_enforcement_failed": "filtered",
-    "model_context_window_exceeded": "context_overflow",
-}
+_THINKING = ("thinking", "redacted_thinking")
 
 
 class AnthropicFormat(Format):
     name = "anthropic"
     strict_keywords = frozenset()
     strict_requires_all = False
+    strict_limits = MappingProxyType({"tools": 20, "optional": 24, "unions": 16})
 
     def declare(self, tool: Tool, parameters: Json, strict: bool) -> Json:
         declared = {"name": tool.name, "description": tool.description, "input_schema": parameters}
         return {**declared, "strict": True} if strict else declared
 
     def request(self, system: str | None, messages: list[Json], stream: bool) -> Json:
-        return without({"messages": messages, "system": system, "max_tokens": MAX_TOKENS})
+        cache = {
+            "type": "ephemeral"
+        }  # unless asked to cache, the API bills the whole transcript at every step
+        return without(
+            {"messages": messages, "system": system, "max_tokens": MAX_TOKENS, "cache_control": cache}
+        )
 
     def recognises(self, response: Json) -> bool:
         return isinstance(response.get("content"), list)
@@ -57,7 +58,7 @@ class AnthropicFormat(Format):
                 tool_call(use.get("id"), use.get("name"), use.get("input"))
                 for use in parts(blocks, "tool_use")
             ],
-            _STOPS.get(response.get("stop_reason"), "answered"),
+            response.get("stop_reason"),
             count_tokens(usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
             count_tokens(usage, "output_tokens"),
         )
@@ -68,7 +69,7 @@ class AnthropicFormat(Format):
         uses = [block for block in blocks if block.get("type") == "tool_use"]
         for use, call in zip(uses, calls, strict=True):
             use.update(id=call.id, name=call.name, input=json.loads(call.arguments))
-        while blocks and blocks[-1].get("type") in ("thinking", "redacted_thinking"):  # cut off: unsigned
+        while blocks and blocks[-1].get("type") in _THINKING:  # cut off: unsigned
             blocks.pop()
         return [{"role": "assistant", "content": blocks}] if blocks else []
 
@@ -78,6 +79,21 @@ class AnthropicFormat(Format):
             for key, result in results
         ]
         return [{"role": "user", "content": blocks}] if blocks else []
+
+    def results(self, message: Json) -> list[Json]:
+        blocks = content if isinstance(content := message.get("content"), list) else []
+        return [block for block in blocks if isinstance(block, dict) and block.get("type") == "tool_result"]
+
+    def without_bound_thinking(self, messages: list[Json]) -> list[Json]:
+        kept = []
+        for message in messages:
+            if not any(parts(message.get("content"), *_THINKING)):
+                kept.append(message)
+            elif blocks := [
+                each for each in message["content"] if as_dict(each).get("type") not in _THINKING
+            ]:
+                kept.append({**message, "content": blocks})
+        return kept
 
     def call_ids(self, messages: Iterable[Json]) -> set[str]:
         return {use.get("id", "") for each in messages for use in parts(each.get("content"), "tool_use")}
@@ -118,5 +134,6 @@ class _AnthropicCollector(Collector):
         blocks = joined(self._blocks)
         for block in blocks:
             if arguments := block.pop("partial_json", None):
-                block["input"] = arguments  # left as text: the registry is the one to judge it
+                # A call to us stays text, for the registry to judge. The server's own go back as objects.
+                block["input"] = arguments if block.get("type") == "tool_use" else json.loads(arguments)
         return {"content": blocks, "stop_reason": self._stop_reason, "usage": self._usage}

@@ -1,15 +1,28 @@
 """What a provider's format has to supply, and the neutral shapes that it is read into."""
 
+import contextlib
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from safetools.adapters.formats.strict import NotStrict, strict_schema
+from safetools.adapters.formats.strict import NotStrict, cost, strict_schema
 from safetools.schema import object_schema
 from safetools.tool import Tool, ToolResult
 
 Json = dict[str, Any]
-Stop = Literal["answered", "length", "filtered", "context_overflow"]
+Stop = Literal["answered", "length", "filtered", "context_overflow", "provider_error"]
+
+# One table for all formats, since gateways pass on the words of the provider behind them.
+_FINISH_REASONS: dict[Stop | Literal["paused"], str] = {
+    "answered": "stop end end_turn eos eos_token stop_sequence normal complete completed "
+    "tool_calls tool_call tool_use function_call",
+    "length": "length max_tokens max_output_tokens max_messages reasoning_deadline_exceeded",
+    "filtered": "content_filter refusal sensitive safety schema_enforcement_failed",
+    "context_overflow": "model_context_window_exceeded model_length",
+    "paused": "pause_turn compaction",
+}
+_STOPS = {reason: stop for stop, reasons in _FINISH_REASONS.items() for reason in reasons.split()}
 
 
 class ProviderError(Exception):
@@ -30,9 +43,14 @@ class Reply(NamedTuple):
     """The provider's own message or items, which `Format.replay` takes."""
     text: str
     calls: list[ToolCall]
-    stop: Stop
+    finish_reason: Any
+    """In the server's own words."""
     input_tokens: int
     output_tokens: int
+
+    @property
+    def stop(self) -> Stop | Literal["paused"]:
+        return stop_of(self.finish_reason)
 
 
 class Collector(ABC):
@@ -49,21 +67,27 @@ class Collector(ABC):
 
 class Format(ABC):
     name: str
+    result_field = "content"
+    """Where each of `results` holds its text."""
     strict_keywords: frozenset[str]
     """The constraints that strict mode takes. The others are described in words."""
     strict_requires_all: bool
+    strict_limits: Mapping[str, int] = {}
+    """The most strict "tools" in one request, and the most "optional" and "unions" in all of them."""
 
     def schemas(self, tools: Iterable[Tool], strict: bool) -> list[Json]:
-        return [self.declare(tool, *self._parameters(tool, strict)) for tool in tools]
-
-    def _parameters(self, tool: Tool, strict: bool) -> tuple[Json, bool]:
-        schema = object_schema(tool.parameters)
-        try:
+        """Declare the tools. With `strict`, each is strict if it can be and still fits `strict_limits`."""
+        declared, used = [], Counter[str]()
+        for tool in tools:
+            schema, is_strict = object_schema(tool.parameters), False
             if strict:
-                return strict_schema(schema, self.strict_keywords, self.strict_requires_all), True
-        except NotStrict:
-            pass
-        return schema, False
+                with contextlib.suppress(NotStrict):
+                    narrowed = strict_schema(schema, self.strict_keywords, self.strict_requires_all)
+                    total = used + cost(narrowed) + Counter(tools=1)
+                    if all(total[name] <= limit for name, limit in self.strict_limits.items()):
+                        schema, is_strict, used = narrowed, True, total
+            declared.append(self.declare(tool, schema, is_strict))
+        return declared
 
     @abstractmethod
     def declare(self, tool: Tool, parameters: Json, strict: bool) -> Json: ...
@@ -87,10 +111,23 @@ class Format(ABC):
         """The messages that give each call id its result."""
 
     @abstractmethod
+    def results(self, message: Json) -> list[Json]:
+        """The tool results in `message`: the dicts themselves, not copies."""
+
+    @abstractmethod
+    def without_bound_thinking(self, messages: list[Json]) -> list[Json]:
+        """`messages` without the thinking that the provider refuses once an earlier message has changed."""
+
+    @abstractmethod
     def call_ids(self, messages: Iterable[Json]) -> set[str]: ...
 
     @abstractmethod
     def collector(self) -> Collector: ...
+
+
+def stop_of(finish_reason: Any) -> Stop | Literal["paused"]:
+    """What a finish reason means. An unknown one is an error, and none at all is a normal end."""
+    return _STOPS.get(str(finish_reason or "stop").lower(), "provider_error")
 
 
 def as_dict(value: Any) -> Json:
@@ -128,6 +165,12 @@ def tool_call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
 def count_tokens(usage: Json | None, *names: str) -> int:
     counts = [usage.get(name) for name in names] if usage else []
     return sum(count for count in counts if isinstance(count, int) and count > 0)
+
+
+def split_tokens(usage: Json | None, input_name: str, output_name: str) -> tuple[int, int]:
+    """The input and output tokens. Thinking that shows only in `total_tokens` counts as output."""
+    read = count_tokens(usage, input_name)
+    return read, max(count_tokens(usage, output_name), count_tokens(usage, "total_tokens") - read)
 
 
 def encodable(value: Any) -> Any:

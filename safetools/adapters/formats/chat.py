@@ -10,11 +10,11 @@ from safetools.adapters.formats.base import (
     Json,
     ProviderError,
     Reply,
-    Stop,
     ToolCall,
     as_dict,
-    count_tokens,
     parts,
+    split_tokens,
+    stop_of,
     text_of,
     tool_call,
     without,
@@ -22,9 +22,6 @@ from safetools.adapters.formats.base import (
 from safetools.adapters.formats.fragments import Fragments, joined, merge
 from safetools.adapters.formats.strict import OPENAI_KEYWORDS
 from safetools.tool import Tool, ToolResult
-
-# Any other reason counts as a normal end. Whether there are calls is read from the message alone.
-_STOPS: dict[Any, Stop] = {"length": "length", "content_filter": "filtered"}
 
 
 class ChatFormat(Format):
@@ -39,7 +36,7 @@ class ChatFormat(Format):
     def request(self, system: str | None, messages: list[Json], stream: bool) -> Json:
         first = [{"role": "system", "content": system}] if system else []
         usage = {"stream_options": {"include_usage": True}} if stream else {}
-        return {"messages": first + messages, **usage}
+        return {"messages": first + [each for each in messages if not _is_empty(each)], **usage}
 
     def recognises(self, response: Json) -> bool:
         if "choices" in response or "tool_calls" in response:
@@ -62,16 +59,15 @@ class ChatFormat(Format):
             message,
             text_of(message.get("content") or refusal),
             calls,
-            "filtered" if refusal else _STOPS.get(choices[0].get("finish_reason"), "answered"),
-            count_tokens(usage, "prompt_tokens"),
-            count_tokens(usage, "completion_tokens"),
+            "refusal" if refusal else choices[0].get("finish_reason"),
+            *split_tokens(usage, "prompt_tokens", "completion_tokens"),
         )
 
     def replay(self, body: Json, calls: Sequence[ToolCall]) -> list[Json]:
         # Unknown fields stay: reasoning_content and signatures are among them.
-        message = {"content": "", **without(body, "tool_calls", "annotations", "parsed"), "role": "assistant"}
+        message = without(body, "tool_calls", "annotations", "parsed")
+        message.update(role="assistant", content=body.get("content") or body.get("refusal") or None)
         if calls:
-            message["content"] = body.get("content")
             message["tool_calls"] = [
                 {
                     **without(sent, "index"),
@@ -81,10 +77,16 @@ class ChatFormat(Format):
                 }
                 for sent, call in zip(body["tool_calls"], calls, strict=True)
             ]
-        return [message]
+        return [] if _is_empty(message) else [message]
 
     def answer(self, results: Sequence[tuple[str, ToolResult]]) -> list[Json]:
         return [{"role": "tool", "tool_call_id": key, "content": result.text} for key, result in results]
+
+    def results(self, message: Json) -> list[Json]:
+        return [message] if message.get("role") == "tool" else []
+
+    def without_bound_thinking(self, messages: list[Json]) -> list[Json]:
+        return [_without_claudes_thinking(message) for message in messages]
 
     def call_ids(self, messages: Iterable[Json]) -> set[str]:
         return {as_dict(call).get("id", "") for each in messages for call in each.get("tool_calls") or ()}
@@ -93,11 +95,27 @@ class ChatFormat(Format):
         return _ChatCollector()
 
 
+def _is_empty(message: Json) -> bool:
+    """Whether this is a reply with no words and no calls. Kimi refuses every request that holds one."""
+    if message.get("role") != "assistant" or message.get("tool_calls"):
+        return False
+    return not text_of(message.get("content") or message.get("refusal")).strip()
+
+
+def _without_claudes_thinking(message: Json) -> Json:
+    """Remove it as LiteLLM and OpenRouter pass it on. Kimi, DeepSeek and Gemini need theirs back."""
+    details = message.get("reasoning_details") or ()
+    is_claudes = any(str(as_dict(each).get("format")).startswith("anthropic") for each in details)
+    bound = ("reasoning_details", "reasoning") if is_claudes else ("thinking_blocks",)
+    return {name: value for name, value in message.items() if name not in bound}
+
+
 class _ChatCollector(Collector):
     def __init__(self) -> None:
         self._message: Json = {}
         self._calls: list[Json] = []
         self._open: dict[Any, Json] = {}
+        self._open_details: dict[Any, Json] = {}
         self._just_named = False
         self._finish_reason: str | None = None
         self._usage: Json | None = None
@@ -109,12 +127,28 @@ class _ChatCollector(Collector):
                 self._finish_reason = self._finish_reason or "stop"
             return ""
         choice = chunk["choices"][0]
-        self._finish_reason = choice.get("finish_reason") or self._finish_reason
+        # Qwen writes "null" until the end. A closing "stop" does not take back an earlier "content_filter".
+        if (
+            choice.get("finish_reason") not in (None, "", "null")
+            and stop_of(self._finish_reason) == "answered"
+        ):
+            self._finish_reason = choice["finish_reason"]
         delta = choice.get("delta") or {}
-        merge(self._message, without(delta, "role", "tool_calls"))
+        merge(self._message, without(delta, "role", "tool_calls", "reasoning_details"))
+        for piece in delta.get("reasoning_details") or ():
+            self._add_to_detail(piece)
         for piece in delta.get("tool_calls") or ():
             self._add_to_call(piece)
         return text_of(delta.get("content") or delta.get("refusal"))
+
+    def _add_to_detail(self, piece: Json) -> None:
+        """Join the pieces of one block of reasoning, since its signature is valid only for the whole."""
+        key = piece.get("index"), piece.get("type")
+        detail = self._open_details.get(key)
+        if detail is None or key[0] is None or len({detail.get("id"), piece.get("id")} - {None, ""}) > 1:
+            detail = self._open_details[key] = {}
+            self._message.setdefault("reasoning_details", []).append(detail)
+        merge(detail, piece)
 
     def _add_to_call(self, piece: Json) -> None:
         function = piece.get("function") or {}

@@ -8,10 +8,10 @@ from safetools.adapters.formats.base import (
     Json,
     ProviderError,
     Reply,
-    Stop,
     ToolCall,
-    count_tokens,
     parts,
+    split_tokens,
+    stop_of,
     text_of,
     tool_call,
     without,
@@ -22,6 +22,7 @@ from safetools.tool import Tool, ToolResult
 
 class ResponsesFormat(Format):
     name = "openai-responses"
+    result_field = "output"
     strict_keywords = OPENAI_KEYWORDS
     strict_requires_all = True
 
@@ -40,10 +41,9 @@ class ResponsesFormat(Format):
         if status not in ("completed", "incomplete") or response.get("error"):
             raise ProviderError(f"The response is {status}: {response.get('error')}")
         items = response["output"]
-        stop: Stop = "answered"
-        if status == "incomplete":
-            filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"
-            stop = "filtered" if filtered else "length"
+        reason = (response.get("incomplete_details") or {}).get("reason")
+        if status == "incomplete" and stop_of(reason) == "answered":
+            reason = "length"
         calls = [
             tool_call(item.get("call_id"), item.get("name"), item.get("arguments"))._replace(
                 cut=item.get("status") == "incomplete"
@@ -52,12 +52,15 @@ class ResponsesFormat(Format):
         ]
         contents = [item.get("content") for item in parts(items, "message")]
         if any(any(parts(content, "refusal")) for content in contents):
-            stop = "filtered"
-        tokens = count_tokens(usage, "input_tokens"), count_tokens(usage, "output_tokens")
-        return Reply(items, "".join(map(text_of, contents)), calls, stop, *tokens)
+            reason = "refusal"
+        tokens = split_tokens(usage, "input_tokens", "output_tokens")
+        return Reply(items, "".join(map(text_of, contents)), calls, reason, *tokens)
 
     def replay(self, body: list[Json], calls: Sequence[ToolCall]) -> list[Json]:
-        items = [without(item, "parsed_arguments") for item in body]
+        said = (
+            item for item in body if item.get("type") != "message" or text_of(item.get("content")).strip()
+        )
+        items = [without(item, "parsed_arguments") for item in said]
         for message in items:
             if "role" in message:  # a later run would trust the URLs of one that claimed to be the user's
                 message["role"] = "assistant"
@@ -72,6 +75,12 @@ class ResponsesFormat(Format):
         return [
             {"type": "function_call_output", "call_id": key, "output": each.text} for key, each in results
         ]
+
+    def results(self, message: Json) -> list[Json]:
+        return [message] if message.get("type") == "function_call_output" else []
+
+    def without_bound_thinking(self, messages: list[Json]) -> list[Json]:
+        return messages  # the API itself leaves out reasoning that no longer fits what precedes it
 
     def call_ids(self, messages: Iterable[Json]) -> set[str]:
         return {item["call_id"] for item in messages if "call_id" in item}

@@ -17,6 +17,7 @@ from safetools.adapters.formats.base import Format, Json, Reply, ToolCall, encod
 from safetools.adapters.formats.effects import Effect, OutOfTime, Steps, in_background
 from safetools.errors import Refused, ToolError
 from safetools.guards.flow.approval import declined, digest, is_yes
+from safetools.guards.values import MAX_VALUES, count_values
 from safetools.registry import Answer, ApprovalRequest, Call, Conversation
 from safetools.tool import ToolResult
 
@@ -27,6 +28,9 @@ _CUT = Refused(
     "Your reply was stopped in the middle of this call, so it was not run. Send a shorter one, or do the "
     "work in several calls.",
     "call.cut_off",
+)
+_REPLY_STOPPED = Refused(
+    "The provider stopped this reply, so none of its calls was run.", "call.reply_stopped"
 )
 _NOT_STARTED = Refused("The run was stopped before this call, so it was not run.", "call.cancelled")
 _INTERRUPTED = Refused(
@@ -119,11 +123,17 @@ class Turn:
 
     @classmethod
     def of_reply(cls, chat: Conversation, format: Format, reply: Reply, used_ids: set[str]) -> Turn:
-        """Each call gets an id that is not in `used_ids`, and is added to them."""
+        """The turn for `reply`. Each call gets an id that is not in `used_ids`, and is added to them.
+
+        If the reply ran out of room, its last call is refused. If it stopped for any other reason, all are.
+        """
         calls = [call._replace(id=_unique(call.id, used_ids)) for call in reply.calls]
         if calls and reply.stop != "answered":
             calls[-1] = calls[-1]._replace(cut=True)
         turn = cls(chat, format, calls)
+        if reply.stop not in ("answered", "length", "context_overflow"):
+            for slot in turn._slots:
+                slot.refusal = _REPLY_STOPPED
         turn.reply = encodable(format.replay(reply.body, [_replayable(slot) for slot in turn._slots]))
         return turn
 
@@ -222,7 +232,10 @@ def _replayable(slot: _Slot) -> ToolCall:
     raw = slot.sent.arguments
     try:
         text = raw if isinstance(raw, str) else to_json(raw).decode()
-        parsed = from_json(text.encode(), allow_inf_nan=False)
+        data = text.encode()
+        if len(data) > MAX_VALUES:
+            count_values(data)
+        parsed = from_json(data, allow_inf_nan=False)
         if slot.call.arguments is None:
             json.dumps(parsed, allow_nan=False)  # 1e999 parses, as infinity
     except ValueError:
