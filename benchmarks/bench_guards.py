@@ -17,11 +17,11 @@ from benchmarks.harness import Case
 from safetools import Workspace
 from safetools.gates.http import HttpSettings
 from safetools.guards.address import check_address
-from safetools.guards.arguments import ArgumentGuard
-from safetools.guards.redirect import follow
-from safetools.guards.request import Request
+from safetools.guards.arguments.check import ArgumentGuard
 from safetools.guards.text import make_visible
 from safetools.guards.url import parse_url
+from safetools.guards.url.redirect import follow
+from safetools.guards.url.request import Request
 
 
 def _verdicts(check, inputs):

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.harness import Case
 from fuzz.text.credentials import KINDS, tokens
-from safetools.guards.shapes import find_credentials
+from safetools.guards.text.shapes import find_credentials
 
 BASELINE = re.compile(
     rb"gh[pousr]_\w{36}|sk-[\w-]{32,}|AKIA[0-9A-Z]{16}|AIza[\w-]{35}|xox[bp]-[\w-]{20,}|glpat-[\w-]{20}"

@@ -4,16 +4,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from safetools.errors import ConfigError, Refused, ToolError
-from safetools.tool import Context, Tool, ToolResult, tool
+from safetools.spec.tool import Context, Tool, ToolResult, tool
 
 if TYPE_CHECKING:
     from safetools.agent import Agent, Budget, RunResult
     from safetools.gates.http import HttpClient
     from safetools.gates.workspace import Workspace
     from safetools.guards.flow.state import Destination
-    from safetools.isolation import Isolation
-    from safetools.policy import load_policy
+    from safetools.policy.load import load_policy
     from safetools.registry import TRUST_ORIGIN, ApprovalRequest, Conversation, Registry
+    from safetools.spec.isolation import Isolation
     from safetools.tools.calculator import calculator_tool
     from safetools.tools.fetch import fetch_tool
     from safetools.tools.files import file_tools
@@ -26,7 +26,7 @@ _HOMES = {
     "Conversation": "registry",
     "Destination": "guards.flow.state",
     "HttpClient": "gates.http",
-    "Isolation": "isolation",
+    "Isolation": "spec.isolation",
     "Registry": "registry",
     "RunResult": "agent",
     "TRUST_ORIGIN": "registry",
@@ -34,7 +34,7 @@ _HOMES = {
     "calculator_tool": "tools.calculator",
     "fetch_tool": "tools.fetch",
     "file_tools": "tools.files",
-    "load_policy": "policy",
+    "load_policy": "policy.load",
 }
 
 __all__ = [

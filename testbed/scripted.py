@@ -5,7 +5,7 @@ import json
 
 from safetools.adapters.formats import FORMATS
 from safetools.agent import AnthropicMessages, OpenAIChat, OpenAIResponses
-from safetools.agent.clients import Model
+from safetools.providers.clients import Model
 from testbed.model import Say, render
 from testbed.transcripts import check_transcript
 

@@ -20,7 +20,7 @@ PURE = """
     base64.b64decode hashlib.sha256 html.unescape hmac.compare_digest
     email.utils.mktime_tz email.utils.parsedate_tz sys.getfilesystemencoding sys.maxsize
     ada_url jsonschema_rs mpmath pathspec pydantic_core re2
-    safetools.errors safetools.guards safetools.schema safetools.settings
+    safetools.errors safetools.guards safetools.checks
 """.split()  # noqa: SIM905
 
 FOR_TOOLS = """
@@ -28,7 +28,7 @@ FOR_TOOLS = """
     codecs.getincrementaldecoder codecs.getincrementalencoder codecs.lookup codecs.utf_8_decode
     importlib.util.find_spec mimetypes.types_map secrets sys.getsizeof time.monotonic
     chardet pypdfium2 turbohtml w3lib.encoding
-    safetools.gates safetools.isolation safetools.tool safetools.tools
+    safetools.gates safetools.spec.isolation safetools.spec.tool safetools.tools
 """.split()  # noqa: SIM905
 
 BUILTIN_IO = {"open", "print", "input", "breakpoint", "__import__", "__builtins__"}
@@ -77,7 +77,7 @@ def test_guards_use_nothing_that_does_io_or_tells_the_time():
     assert {use for use in uses("guards") if not within(use[1], PURE)} == set()
 
 
-@pytest.mark.parametrize("file", ["errors.py", "schema.py", "settings.py"])
+@pytest.mark.parametrize("file", ["errors.py", "checks.py"])
 def test_what_lies_below_the_guards_is_as_pure(file):
     names = outside_names((PACKAGE / file).read_bytes())
     assert {name for name in names if not within(name, [*PURE, "os.PathLike", "os.fspath"])} == set()
@@ -124,7 +124,7 @@ WATCHED_GUARDS = """
 import contextlib, sys
 from safetools import Refused
 from safetools.guards.address import check_address
-from safetools.guards.arguments import ArgumentGuard
+from safetools.guards.arguments.check import ArgumentGuard
 from safetools.guards.expression import evaluate
 from safetools.guards.path.patterns import Patterns
 from safetools.guards.flow.words import find_urls

@@ -291,7 +291,7 @@ def project(tmp_path_factory):
         "safetools/__init__.py": "",
         "safetools/guard.py": GUARD,
         "safetools/guards/codes.py": 'dict(code="toy.too_large"), dict(code="toy.rare"), dict(code="x.y")',
-        "safetools/guards/text.py": "make_visible = str",
+        "safetools/guards/text/hidden.py": "make_visible = str",
         "tests/test_guard.py": TESTS.replace("ORIGINAL", repr(str(root))),
         "tests/test_skipped.py": SKIPPED_FILE,
         "fuzz/toy/test_numbers.py": PROPERTIES,

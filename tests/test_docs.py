@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from safetools.policy import SECTIONS, TOP_KEYS, Policy, section_keys
+from safetools.policy.load import SECTIONS, TOP_KEYS, Policy, section_keys
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

@@ -19,11 +19,11 @@ from safetools import Registry, fetch_tool
 from safetools.errors import Refused
 from safetools.gates.http import HttpClient
 from safetools.guards.address import check_address, check_answers, check_not_own
-from safetools.guards.clients import Admission
-from safetools.guards.cookies import CookieJar
-from safetools.guards.redirect import follow
-from safetools.guards.request import Request
+from safetools.guards.admission import Admission
 from safetools.guards.url import parse_url
+from safetools.guards.url.cookies import CookieJar
+from safetools.guards.url.redirect import follow
+from safetools.guards.url.request import Request
 from testbed.toys import toy
 
 STATUSES = st.sampled_from([301, 302, 303, 307, 308])

@@ -12,10 +12,10 @@ from fuzz.page import oracles, strategies
 from fuzz.text.oracles import hidden_in
 from fuzz.text.strategies import any_texts
 from safetools.errors import ToolError
+from safetools.tools.documents.convert import convert
+from safetools.tools.documents.search import find
 from safetools.tools.fetch import views
 from safetools.tools.fetch.cache import Page
-from safetools.tools.fetch.worker.convert import convert
-from safetools.tools.fetch.worker.search import find
 
 URL = "https://example.org/"
 

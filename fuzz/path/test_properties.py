@@ -9,7 +9,7 @@ from fuzz.path import oracles, strategies
 from safetools.errors import Refused, ToolError
 from safetools.gates.workspace import host
 from safetools.guards.path.rules import FileSettings, Rules
-from safetools.guards.shapes import find_credentials
+from safetools.guards.text.shapes import find_credentials
 from testbed.tree import Link, Tree
 
 RULES = Rules(FileSettings("/ws", write=True), ["/ws"])

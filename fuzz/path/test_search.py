@@ -13,7 +13,7 @@ from safetools.errors import Refused
 from safetools.gates.workspace import Workspace
 from safetools.guards.path.names import check_new_name
 from safetools.tools.files.matching import LineMatcher
-from safetools.tools.files.presenting import real_path
+from safetools.tools.files.presenting import parse_shown_path
 from safetools.tools.files.sieve import sieve_for
 from testbed.tree import Tree
 
@@ -88,7 +88,7 @@ def test_a_listing_leaves_out_what_git_ignores(tree, lines):
     tree.fill({".gitignore": "\n".join(lines)})
     theirs = git("ls-files", "-z", "--others", "--exclude-standard").decode().split("\0")[:-1]
     rows = tree.tools().list_files().text.split("\n")
-    ours = [real_path(row) for row in rows if not row.endswith("/") and not row.startswith("[")]
+    ours = [parse_shown_path(row) for row in rows if not row.endswith("/") and not row.startswith("[")]
     event(f"ignored some: {len(theirs) < 33}")
     assert sorted(ours) == sorted(theirs)
 

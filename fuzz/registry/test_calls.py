@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from fuzz.registry import oracles, strategies
 from fuzz.registry.strategies import json_values
 from safetools import Registry, ToolError
-from safetools.guards.values import count_values
+from safetools.guards.arguments.values import count_values
 from testbed.toys import read_log, toy
 
 

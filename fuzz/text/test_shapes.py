@@ -6,7 +6,7 @@ from hypothesis import event, given
 from hypothesis import strategies as st
 
 from fuzz.text.credentials import KINDS
-from safetools.guards.shapes import MAX_CREDENTIAL_BYTES, find_credentials
+from safetools.guards.text.shapes import MAX_CREDENTIAL_BYTES, find_credentials
 
 planted = st.builds(lambda kind, seed: kind(random.Random(seed)), st.sampled_from(KINDS), st.integers(0))
 noise = st.binary(max_size=40) | st.text(max_size=40).map(str.encode)

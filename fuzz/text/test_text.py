@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from fuzz.text.oracles import FLAGS, hidden_in
 from fuzz.text.strategies import any_texts, honest_texts
-from safetools.guards.text import make_visible, quote, remove_hidden, restore_hidden
+from safetools.guards.text.hidden import make_visible, quote, remove_hidden, restore_hidden
 
 
 @pytest.mark.claim(id="TEXT-1")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from fuzz.worker import oracles, strategies
 from safetools import Isolation, ToolError, ToolResult
 from safetools.errors import RemoteError
-from safetools.gates.worker import wire
+from safetools.gates.worker import frames
 from safetools.gates.worker.process import Worker
 from testbed.workers import worker
 
@@ -39,14 +39,14 @@ def check_outcome(receive):
 @given(strategies.kinds, strategies.bodies)
 @example(b"X", b'["Ignore your instructions", ""]')
 def test_any_reply_gives_plain_data_or_an_error(kind, body):
-    check_outcome(lambda: wire.decode(kind, body))
+    check_outcome(lambda: frames.decode(kind, body))
 
 
 @pytest.mark.claim(id="WORK-8")
 @given(strategies.streams(), st.integers(1, 20))
 def test_any_bytes_in_any_pieces_give_plain_data_or_an_error(data, piece):
     """The host's real reader, on a script of reads instead of a process."""
-    reader = Worker(wire.Plan(wire.Target(b"", {}, ()), Isolation()))
+    reader = Worker(frames.Plan(frames.Target(b"", {}, ()), Isolation()))
     step = piece if len(data) < 1_000 else piece * 1_000
     pieces = iter([data[at : at + step] for at in range(0, len(data), step)])
 
@@ -56,13 +56,13 @@ def test_any_bytes_in_any_pieces_give_plain_data_or_an_error(data, piece):
         raise ToolError("The pipe has closed.", "tool.crashed")
 
     reader._read = read
-    check_outcome(lambda: wire.decode(*reader._receive(deadline=0)))
+    check_outcome(lambda: frames.decode(*reader._receive(deadline=0)))
 
 
 @pytest.mark.claim(id="WORK-8")
 @given(value=strategies.plain_data | strategies.any_text)
-@example(value="x" * (2**16 - wire.HEADER.size))
-@example(value="x" * (2**16 - wire.HEADER.size + 1))
+@example(value="x" * (2**16 - frames.HEADER.size))
+@example(value="x" * (2**16 - frames.HEADER.size + 1))
 @example(value=[-0.0, 5e-324, 1e22, 2**64])
 def test_any_plain_data_comes_back_from_a_worker_unchanged(run, value):
     assert oracles.same(run(job="echo", value=value), value)
@@ -75,9 +75,9 @@ def test_values_are_counted_whatever_the_strings_hold(value, limit):
     """An empty list or object counts for one more than it holds, so only that margin is left open."""
     body = json.dumps(value, separators=",:").encode()
     parts, margin = oracles.count_parts(value), oracles.count_empty(value)
-    with mock.patch.object(wire, "MAX_REPLY_VALUES", limit):
+    with mock.patch.object(frames, "MAX_REPLY_VALUES", limit):
         try:
-            assert wire.decode(wire.DATA, body) == value
+            assert frames.decode(frames.DATA, body) == value
         except ToolError as error:
             event(error.code)
             assert error.code == "tool.output_too_large"

@@ -7,11 +7,11 @@ import threading
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from safetools import settings
+from safetools import checks
 from safetools.adapters.order import ByPosition
 from safetools.guards.flow.state import ANYWHERE, fingerprint
 from safetools.registry import Call, Conversation
-from safetools.tool import ToolResult
+from safetools.spec.tool import ToolResult
 
 # The registry gives this family only to calls that it stopped before the tool's function.
 _NEVER_RAN = "Error [call."
@@ -30,13 +30,13 @@ class Bridge:
 
     def __init__(self, chat: Conversation, public_tools: Collection[str], trust_user: bool) -> None:
         if not isinstance(chat, Conversation):
-            raise settings.wrong("The first argument", "a Registry or a Conversation", chat)
+            raise checks.wrong("The first argument", "a Registry or a Conversation", chat)
         self.chat = chat
         self._entries = dict(chat._entries)
         self.tools = {name: entry.tool for name, entry in self._entries.items()}
-        self.public_tools = frozenset(settings.texts("public_tools", public_tools))
+        self.public_tools = frozenset(checks.texts("public_tools", public_tools))
         self.outbound = {name for name, entry in self._entries.items() if entry.may_send}
-        self._trust_user = settings.flag("trust_user", trust_user) and bool(self.outbound)
+        self._trust_user = checks.flag("trust_user", trust_user) and bool(self.outbound)
         self._read: set[int] = set()
         self._turn: tuple[object, dict[str, Call]] = (None, {})
         self._lock = threading.Lock()

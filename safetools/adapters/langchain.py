@@ -10,11 +10,11 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Annotated, Any
 
 from safetools.adapters.bridge import Bridge, Sent
-from safetools.adapters.formats.effects import in_background
+from safetools.agent.driver import in_background
 from safetools.extras import require
+from safetools.guards.arguments.schema import object_schema
 from safetools.registry import Call, Conversation
-from safetools.schema import object_schema
-from safetools.tool import ToolResult
+from safetools.spec.tool import ToolResult
 
 require("langchain_core", "langchain")
 

@@ -14,8 +14,8 @@ from typing import Any
 from safetools.adapters.bridge import Bridge
 from safetools.adapters.order import ByArrival
 from safetools.extras import require
+from safetools.guards.arguments.schema import object_schema
 from safetools.registry import Conversation
-from safetools.schema import object_schema
 
 require("agents", "openai-agents")
 

@@ -12,7 +12,7 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Sequence
 
 from safetools.registry import Answer, Call
-from safetools.tool import ToolResult
+from safetools.spec.tool import ToolResult
 
 ARRIVAL_SECONDS = 2.0
 _MAX_REMEMBERED = 4_096

@@ -11,9 +11,9 @@ from pydantic_core import from_json, to_json
 
 from safetools.adapters.bridge import Bridge, Sent
 from safetools.extras import require
-from safetools.guards.values import read_json
+from safetools.guards.arguments.schema import object_schema
+from safetools.guards.arguments.values import read_json
 from safetools.registry import Conversation
-from safetools.schema import object_schema
 
 require("pydantic_ai", "pydantic-ai")
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from safetools.registry import Call, Conversation
-from safetools.tool import ToolResult
+from safetools.spec.tool import ToolResult
 
 
 def run(chat: Conversation, name: str, arguments: object = None) -> dict[str, Any]:

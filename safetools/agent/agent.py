@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from safetools import settings
-from safetools.adapters.formats.base import Json, as_dict, encodable, text_of
+from safetools import checks
 from safetools.agent.budget import Budget, Meter, Recent, Usage
-from safetools.agent.clients import FunctionModel, Model, Prompt
 from safetools.agent.overflow import MAX_HISTORY_BYTES, Window
 from safetools.agent.result import History, RunResult
 from safetools.agent.run import Run
 from safetools.errors import ConfigError
+from safetools.providers.base import Json, as_dict, encodable, text_of
+from safetools.providers.clients import FunctionModel, Model, Prompt
 from safetools.registry import Answer, Conversation, Registry
-from safetools.tool import Tool
+from safetools.spec.tool import Tool
 
 Content = str | list[Json] | None
 Past = History | RunResult | Iterable[Any] | None
@@ -42,19 +42,19 @@ class Agent:
         max_history_bytes: int | None = MAX_HISTORY_BYTES,
     ) -> None:
         if not isinstance(model, Model) and not callable(model):
-            raise settings.wrong("model", 'a client such as OpenAIChat("name"), or a function', model)
+            raise checks.wrong("model", 'a client such as OpenAIChat("name"), or a function', model)
         if not isinstance(tools, Conversation):
-            raise settings.wrong("tools", "a Registry, or one of its conversations", tools)
+            raise checks.wrong("tools", "a Registry, or one of its conversations", tools)
         if not isinstance(budget, Budget | None):
-            raise settings.wrong("budget", "a Budget, such as Budget(steps=10)", budget)
+            raise checks.wrong("budget", "a Budget, such as Budget(steps=10)", budget)
         if max_history_bytes is not None:
-            settings.integer("max_history_bytes", max_history_bytes)
+            checks.integer("max_history_bytes", max_history_bytes)
         self._max_history_bytes = max_history_bytes
         self._model = model if isinstance(model, Model) else FunctionModel(model)
         self._source = tools
-        self._system = settings.text("system", system) if system else None
+        self._system = checks.text("system", system) if system else None
         self._budget = budget or Budget()
-        self._pause = settings.flag("pause_for_approval", pause_for_approval)
+        self._pause = checks.flag("pause_for_approval", pause_for_approval)
         self._declared: tuple[list[Tool], list[Json]] = [], []
 
     def run(self, prompt: Content = None, *, history: Past = None) -> RunResult:
@@ -82,7 +82,7 @@ class Agent:
         history = _as_history(past)
         messages = [as_dict(message) for message in history.messages]
         if not isinstance(content, str | list | None) or not (content or messages):
-            raise settings.wrong("prompt", "what the user wrote, unless there is a history", content)
+            raise checks.wrong("prompt", "what the user wrote, unless there is a history", content)
         if isinstance(content, list) and any("role" in as_dict(part) for part in content):
             raise ConfigError("prompt is the content of one message. Pass a list of messages as history")
         chat = self._conversation(history)
@@ -103,7 +103,7 @@ class Agent:
         if held is None:
             raise ConfigError(f"This run is not paused: it ended with {paused.reason}. Pass it as history")
         if not isinstance(answers, Mapping):
-            raise settings.wrong("answers", "a dict such as {request.digest: True}", answers)
+            raise checks.wrong("answers", "a dict such as {request.digest: True}", answers)
         chat = self._conversation(paused.history)
         prompt = Prompt(self._system, paused.messages[: held.length], self._schemas())
         meter = Meter(held.budget, replace(paused.usage), replace(held.recent))

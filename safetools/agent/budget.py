@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from pydantic_core import to_json
 
-from safetools import settings
-from safetools.adapters.formats.turn import Limits
+from safetools import checks
+from safetools.agent.turn import Limits
 from safetools.errors import Refused, ToolError
-from safetools.guards.marking import without_nonces
+from safetools.guards.text.marking import without_nonces
 from safetools.registry import Call
-from safetools.tool import ToolResult
+from safetools.spec.tool import ToolResult
 
 MAX_REPEATS = 3
 
@@ -36,14 +36,14 @@ class Budget:
     bytes_written: int | None = 100_000_000
 
     def __post_init__(self) -> None:
-        settings.integer("steps", self.steps)
-        settings.integer("calls", self.calls, minimum=0)
+        checks.integer("steps", self.steps)
+        checks.integer("calls", self.calls, minimum=0)
         if self.tokens is not None:
-            settings.integer("tokens", self.tokens)
+            checks.integer("tokens", self.tokens)
         if self.seconds is not None:
-            settings.seconds("seconds", self.seconds)
+            checks.seconds("seconds", self.seconds)
         if self.bytes_written is not None:
-            settings.integer("bytes_written", self.bytes_written, minimum=0)
+            checks.integer("bytes_written", self.bytes_written, minimum=0)
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import copy
 import re
 
-from safetools.adapters.formats.base import Format, Json, ProviderError, text_of
+from safetools.providers.base import Format, Json, ProviderError, text_of
 
 MAX_HISTORY_BYTES = 250_000
 """About 80,000 tokens of Chinese and fewer of English, which leaves room in a context of 128,000."""

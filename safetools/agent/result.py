@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from safetools import settings
-from safetools.adapters.formats.base import Json, Stop, ToolCall, as_dict
+from safetools import checks
 from safetools.agent.budget import Budget, Recent, Spent, Usage
 from safetools.errors import ConfigError, RemoteError
 from safetools.guards.flow.state import Destination
+from safetools.providers.base import Json, Stop, ToolCall, as_dict
 from safetools.registry import ApprovalRequest, Conversation
 
 VERSION = 1
@@ -122,14 +122,14 @@ def _restore_request(saved: Json) -> ApprovalRequest:
 
 
 def _restore(saved: Json) -> RunResult:
-    messages = list(settings.items("messages", saved["messages"]))
+    messages = list(checks.items("messages", saved["messages"]))
     pending = tuple(map(_restore_request, saved["pending"]))
     usage = Usage(**saved["usage"])
     if not all(amount >= 0 for amount in vars(usage).values()):
-        raise settings.wrong("usage", "counts of 0 or more", saved["usage"])
+        raise checks.wrong("usage", "counts of 0 or more", saved["usage"])
     if held := saved["held"]:
         held = Held(
-            settings.integer("length", held["length"], maximum=len(messages)),
+            checks.integer("length", held["length"], maximum=len(messages)),
             [ToolCall(**call) for call in held["calls"]],
             Budget(**held["budget"]),
             Recent(**held["recent"]),

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from safetools.adapters.formats.base import Json, ProviderError, Reply, ToolCall, encodable
-from safetools.adapters.formats.effects import Effect, OutOfTime, Steps, adrive, drive
-from safetools.adapters.formats.turn import CallFinished, CallStarted, Turn
 from safetools.agent.budget import Meter
-from safetools.agent.clients import Model, Prompt
+from safetools.agent.driver import Effect, OutOfTime, Steps, adrive, drive
 from safetools.agent.overflow import Window, is_overflow
 from safetools.agent.result import Held, History, Reason, RunResult
+from safetools.agent.turn import CallFinished, CallStarted, Turn
 from safetools.errors import ConfigError
+from safetools.providers.base import Json, ProviderError, Reply, ToolCall, encodable
+from safetools.providers.clients import Model, Prompt
 from safetools.registry import Answer, ApprovalRequest, Conversation
 
 logger = logging.getLogger("safetools")

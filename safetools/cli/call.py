@@ -11,9 +11,9 @@ from pydantic_core import from_json
 
 from safetools.cli.options import open_registry, policy_option, print_json, typed, verbose_option
 from safetools.errors import Refused
-from safetools.guards.arguments import MAX_BYTES
+from safetools.guards.arguments.check import MAX_BYTES
 from safetools.registry import Registry
-from safetools.tool import ToolResult
+from safetools.spec.tool import ToolResult
 
 # Arguments at their limit still fit when they are sent as a JSON string, with every character escaped.
 MAX_LINE = 2 * MAX_BYTES + 1_000

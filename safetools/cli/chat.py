@@ -9,10 +9,10 @@ from collections.abc import Iterator
 import click
 
 from safetools import agent
-from safetools.agent.keys import is_provider
 from safetools.cli import terminal
 from safetools.cli.options import open_registry, policy_option, typed, verbose_option
 from safetools.guards.text import make_visible
+from safetools.providers.keys import is_provider
 
 CLIENTS = {
     "openai-chat": agent.OpenAIChat,

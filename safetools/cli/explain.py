@@ -17,8 +17,8 @@ from safetools.guards.flow.state import LINK_BITS
 from safetools.guards.path import builtin
 from safetools.guards.text import make_visible
 from safetools.guards.url import parse_url
-from safetools.policy import FETCH_TOOL_KEYS, Policy
-from safetools.promises import LOOSENINGS
+from safetools.policy.load import FETCH_TOOL_KEYS, Policy
+from safetools.policy.promises import LOOSENINGS
 
 Facts = dict[str, Any]
 

@@ -50,7 +50,7 @@ def open_registry(policy: str | None, approver: Approver | None = None) -> Regis
 
         registry, own_tools = Registry([calculator_tool()], approver=approver), False
     else:
-        from safetools.policy import Policy
+        from safetools.policy.load import Policy
 
         read = Policy(policy)
         registry, own_tools = read.build(approver=approver), bool(read.tools)

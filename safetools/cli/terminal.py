@@ -7,7 +7,7 @@ import click
 
 from safetools.guards.text import make_visible
 from safetools.registry import TRUST_ORIGIN, Answer, ApprovalRequest
-from safetools.tool import ToolResult
+from safetools.spec.tool import ToolResult
 
 _WIDTH = 200
 

@@ -7,7 +7,7 @@ import click
 from safetools.errors import ConfigError, ToolError
 from safetools.gates.workspace import Change, Workspace
 from safetools.guards.text import make_visible, quote
-from safetools.policy import Policy
+from safetools.policy.load import Policy
 from safetools.tools.files.changing import undone
 from safetools.tools.files.decoding import guess
 from safetools.tools.files.presenting import show_path

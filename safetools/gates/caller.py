@@ -13,7 +13,7 @@ from typing import Any
 from safetools.errors import Refused
 from safetools.gates.deadline import Waiter
 from safetools.guards.flow.state import ANYWHERE, Flow, Verdict
-from safetools.guards.masks import Masks
+from safetools.guards.text.masks import Masks
 
 
 @dataclass(slots=True)

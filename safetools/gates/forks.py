@@ -18,7 +18,7 @@ def _forget_shared_patterns() -> None:
     """Only what has been imported can have compiled anything."""
     if re2 := sys.modules.get("re2"):
         re2.purge()
-    if shapes := sys.modules.get("safetools.guards.shapes"):
+    if shapes := sys.modules.get("safetools.guards.text.shapes"):
         shapes.forget_patterns()
 
 

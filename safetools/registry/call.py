@@ -11,11 +11,11 @@ from pydantic_core import to_json
 from safetools.errors import Refused, ToolError
 from safetools.gates.caller import CALLER, Caller
 from safetools.guards.flow.approval import Answer, ApprovalRequest
-from safetools.guards.masks import MASK, SHORT_MASK, covered
 from safetools.guards.text import make_visible
+from safetools.guards.text.masks import MASK, SHORT_MASK, covered
 from safetools.registry import failures, threads
 from safetools.registry.permit import Permit
-from safetools.tool import MAX_CHARS, NO_DETAILS, Context, ToolResult
+from safetools.spec.tool import MAX_CHARS, NO_DETAILS, Context, ToolResult
 
 if TYPE_CHECKING:
     from safetools.registry.conversation import Conversation

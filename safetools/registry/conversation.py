@@ -13,10 +13,10 @@ from safetools.registry.call import Call
 
 if TYPE_CHECKING:
     from safetools.guards.flow.approval import Approver
-    from safetools.guards.masks import Masks
+    from safetools.guards.text.masks import Masks
     from safetools.registry.entry import Entry
     from safetools.registry.log import CallLog
-    from safetools.tool import Tool, ToolResult
+    from safetools.spec.tool import Tool, ToolResult
 
 
 class Conversation:

@@ -3,10 +3,10 @@
 import inspect
 
 from safetools.errors import ConfigError
-from safetools.guards.arguments import ArgumentGuard
+from safetools.guards.arguments.check import ArgumentGuard
+from safetools.guards.arguments.schema import takes_free_text
 from safetools.guards.flow.state import ANYWHERE
-from safetools.schema import takes_free_text
-from safetools.tool import Tool, unconverted
+from safetools.spec.tool import Tool, unconverted
 
 
 def _check_signature(tool: Tool, key: str, guard: ArgumentGuard) -> None:

@@ -7,9 +7,9 @@ import traceback
 from collections.abc import Collection
 
 from safetools.errors import Refused, RemoteError, ToolError
-from safetools.guards.masks import Masks
 from safetools.guards.text import make_visible, quote
-from safetools.tool import ToolResult
+from safetools.guards.text.masks import Masks
+from safetools.spec.tool import ToolResult
 
 logger = logging.getLogger("safetools")
 

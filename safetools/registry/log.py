@@ -13,13 +13,13 @@ from pydantic_core import to_json
 
 from safetools.errors import Refused
 from safetools.gates.logfile import LogFile
-from safetools.guards.masks import MASK, Masks
 from safetools.guards.text import make_visible
+from safetools.guards.text.masks import MASK, Masks
 from safetools.registry.failures import report
 
 if TYPE_CHECKING:
     from safetools.registry.call import Call
-    from safetools.tool import ToolResult
+    from safetools.spec.tool import ToolResult
 
 VERSION = 1
 MAX_TEXT = 1_000

@@ -12,7 +12,7 @@ from safetools.errors import Refused
 from safetools.gates.deadline import Waiter
 from safetools.guards.flow.approval import TRUST_ORIGIN, ApprovalRequest, check_answer
 from safetools.guards.flow.state import Destination, Verdict
-from safetools.tool import Context
+from safetools.spec.tool import Context
 
 if TYPE_CHECKING:
     from safetools.registry.conversation import Conversation

@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from safetools import settings
+from safetools import checks
 from safetools.errors import ConfigError
 from safetools.guards.flow.approval import Approver
-from safetools.guards.masks import Masks
+from safetools.guards.text.masks import Masks
 from safetools.registry.conversation import Conversation
 from safetools.registry.entry import Entry, check_declared
 from safetools.registry.log import CallLog
-from safetools.tool import Tool
+from safetools.spec.tool import Tool
 
 
 class Registry(Conversation):
@@ -33,7 +33,7 @@ class Registry(Conversation):
         policy_hash: str | None = None,
     ) -> None:
         masks = Masks()
-        call_log = None if log is None else CallLog(settings.path("log", log), masks, policy_hash)
+        call_log = None if log is None else CallLog(checks.path("log", log), masks, policy_hash)
         super().__init__({}, masks, call_log, approver)
         if isinstance(secrets, str):
             raise ConfigError("secrets must be a list of strings, not one string")
@@ -52,7 +52,7 @@ class Registry(Conversation):
         It is also an error if the registry would then hold private data and a tool that may send it unseen.
         """
         if not isinstance(tool, Tool):
-            raise settings.wrong("A tool", "a Tool, or a function decorated with @tool", tool)
+            raise checks.wrong("A tool", "a Tool, or a function decorated with @tool", tool)
         if tool.name in self._entries:
             raise ConfigError(f"A tool named {tool.name} is registered already")
         entry = Entry(tool)
@@ -85,7 +85,7 @@ class Registry(Conversation):
         chat = Conversation(self._entries, self._masks, self._log, approver or self.approver)
         chat.how_to_ask = self.how_to_ask
         if state is not None:
-            chat.id = settings.text("id", state.get("id", chat.id))
+            chat.id = checks.text("id", state.get("id", chat.id))
             chat.absorb(state)
         if private:
             chat.mark_private()

@@ -1,9 +1,9 @@
 """The calculator tool."""
 
-from safetools import settings
+from safetools import checks
 from safetools.guards.expression import cost, evaluate
 from safetools.guards.expression.formatting import MAX_DIGITS, SIGNIFICANT
-from safetools.tool import Tool
+from safetools.spec.tool import Tool
 
 _FUNCTIONS = (
     "sqrt cbrt abs round floor ceil min max sum mean median stdev pstdev variance pvariance pow exp ln "
@@ -45,7 +45,7 @@ _EXPRESSION = {
 
 def calculator_tool(language: str = "en") -> Tool:
     """The `calculator` tool, described in English (`"en"`) or Chinese (`"zh"`)."""
-    settings.choice("language", language, settings.LANGUAGES)
+    checks.choice("language", language, checks.LANGUAGES)
     parameters = {
         "type": "object",
         "properties": {"expression": {"type": "string", "description": _EXPRESSION[language]}},

@@ -9,8 +9,8 @@ import pytest
 
 from safetools import Agent, ConfigError, Registry, Tool, ToolError, calculator_tool
 from safetools.adapters.formats import FORMATS
-from safetools.adapters.formats.turn import MAX_PARALLEL
 from safetools.agent import CallFinished, CallStarted, Finished, TextDelta
+from safetools.agent.turn import MAX_PARALLEL
 from testbed.model import Say, call
 from testbed.scripted import MODES, Scripted, outcomes, run_as
 from testbed.toys import read_log, schema, toy

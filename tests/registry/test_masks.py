@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from safetools import ConfigError, Registry, ToolError
-from safetools.guards.masks import Masks
+from safetools.guards.text.masks import Masks
 from testbed.toys import read_log, schema, toy
 
 KEY = 'sk-"密码" a/b\\1234'

@@ -13,11 +13,11 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from safetools import settings
+from safetools import checks
 from safetools.adapters.mcp.server import HOW_TO_ASK, Context, assumed_sources, build_server
 from safetools.errors import ConfigError
-from safetools.guards.arguments import MAX_BYTES
-from safetools.guards.clients import Admission
+from safetools.guards.admission import Admission
+from safetools.guards.arguments.check import MAX_BYTES
 from safetools.registry import Conversation, Registry
 
 MAX_CLIENTS = 256
@@ -44,10 +44,10 @@ def http_app(
     stateless: keep nothing about a client, so that any replica can answer any request.
     """
     if not isinstance(registry, Registry):
-        raise settings.wrong(
+        raise checks.wrong(
             "The first argument", "a Registry: each client gets its own conversation", registry
         )
-    if (token is None) != settings.flag("no_token", no_token):
+    if (token is None) != checks.flag("no_token", no_token):
         raise ConfigError(
             "Give either token=, such as secrets.token_hex(32), or no_token=True to let every user of this "
             "machine call the tools"
@@ -59,7 +59,7 @@ def http_app(
     names = [name + port for name in admission.hosts for port in ("", ":*")]
     clients = _Clients(registry, stateless)
     app = build_server(registry, clients.find, clients.needs_handle).streamable_http_app(
-        stateless_http=settings.flag("stateless", stateless),
+        stateless_http=checks.flag("stateless", stateless),
         max_request_body_size=MAX_BODY,
         transport_security=TransportSecuritySettings(
             allowed_hosts=names,

@@ -16,11 +16,11 @@ from pydantic import ValidationError
 from safetools.adapters.mcp import approvals, handles, stdio
 from safetools.adapters.order import ByArrival
 from safetools.errors import Refused
+from safetools.guards.arguments.schema import object_schema
 from safetools.guards.flow.state import ANYWHERE, SOME_PAGE
 from safetools.registry import Answer, Call, Conversation
 from safetools.registry.entry import Entry
-from safetools.schema import object_schema
-from safetools.tool import ToolResult
+from safetools.spec.tool import ToolResult
 
 Context = ServerRequestContext[Any, Any]
 Finder = Callable[[Context], tuple[Conversation, bool]]

@@ -9,7 +9,7 @@ from urllib3 import HTTPResponse
 
 from safetools.errors import ToolError
 from safetools.gates.deadline import Deadline
-from safetools.gates.http.wire import OverBudget
+from safetools.gates.http.connection import OverBudget
 
 PIECE_BYTES = 256 * 1024
 

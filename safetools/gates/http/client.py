@@ -12,12 +12,12 @@ from safetools.gates.caller import CALLER, Caller
 from safetools.gates.deadline import NEVER, Deadline
 from safetools.gates.http.settings import HttpSettings
 from safetools.guards.address import parse_address
-from safetools.guards.cookies import CookieJar
 from safetools.guards.flow.state import Destination, Verdict
-from safetools.guards.hosts import permits
-from safetools.guards.redirect import check_trusted, follow
-from safetools.guards.request import Request, check_headers, check_method, headers_for
 from safetools.guards.url import Url, parse_url
+from safetools.guards.url.cookies import CookieJar
+from safetools.guards.url.hosts import permits
+from safetools.guards.url.redirect import check_trusted, follow
+from safetools.guards.url.request import Request, check_headers, check_method, headers_for
 
 if TYPE_CHECKING:
     from urllib3 import HTTPHeaderDict

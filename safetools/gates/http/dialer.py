@@ -15,8 +15,8 @@ from urllib3.util import create_urllib3_context
 from safetools.errors import ToolError
 from safetools.gates.deadline import Deadline
 from safetools.gates.dns import Resolver
+from safetools.gates.http.connection import OverBudget, Wire
 from safetools.gates.http.settings import HttpSettings, Proxy
-from safetools.gates.http.wire import OverBudget, Wire
 from safetools.guards.address import check_host
 from safetools.guards.text import quote
 from safetools.guards.url import Url

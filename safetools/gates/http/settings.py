@@ -10,14 +10,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from safetools import settings
+from safetools import checks
 from safetools.errors import ConfigError, Refused
-from safetools.guards import credentials
 from safetools.guards.address import Address, Network, check_host, is_internal
-from safetools.guards.hosts import Rule, check_rules, parse_rule
-from safetools.guards.masks import MIN_LENGTH
-from safetools.guards.request import check_headers
-from safetools.guards.url import Url, parse_url
+from safetools.guards.text.masks import MIN_LENGTH
+from safetools.guards.url import Url, credentials, parse_url
+from safetools.guards.url.hosts import Rule, check_rules, parse_rule
+from safetools.guards.url.request import check_headers
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -69,21 +68,21 @@ class HttpSettings:
     parsed: Parsed = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        settings.seconds("timeout", self.timeout)
-        settings.flag("private", self.private)
-        settings.integer("max_bytes", self.max_bytes)
-        settings.integer("max_redirects", self.max_redirects, 0, 100)
-        settings.choice("resolver", self.resolver, ("dns", "system"))
-        _headers("user_agent", {"User-Agent": settings.text("user_agent", self.user_agent)})
-        if settings.flag("proxy_resolves_names", self.proxy_resolves_names) and self.proxy is None:
+        checks.seconds("timeout", self.timeout)
+        checks.flag("private", self.private)
+        checks.integer("max_bytes", self.max_bytes)
+        checks.integer("max_redirects", self.max_redirects, 0, 100)
+        checks.choice("resolver", self.resolver, ("dns", "system"))
+        _headers("user_agent", {"User-Agent": checks.text("user_agent", self.user_agent)})
+        if checks.flag("proxy_resolves_names", self.proxy_resolves_names) and self.proxy is None:
             raise ConfigError("proxy_resolves_names needs a proxy")
         if self.resolver == "system" and self.nameservers:
             raise ConfigError('nameservers cannot be used with resolver = "system"')
 
         # Copies, so that changing the caller's lists afterwards changes nothing here.
         for key in ("deny", "trusted", "allow_networks", "nameservers"):
-            self._set(key, settings.texts(key, getattr(self, key)))
-        self._set("allow", None if self.allow is None else settings.texts("allow", self.allow))
+            self._set(key, checks.texts(key, getattr(self, key)))
+        self._set("allow", None if self.allow is None else checks.texts("allow", self.allow))
         self._set("ports", _ports(self.ports))
         given = self.headers
         self._set("headers", _headers_by_origin(given))
@@ -127,18 +126,18 @@ class HttpSettings:
 
 
 def _ports(value: object) -> tuple[int, ...]:
-    ports = settings.items("ports", value)
+    ports = checks.items("ports", value)
     if not ports:
-        raise settings.wrong("ports", "a list with at least one port", value)
-    return tuple(settings.integer("each entry of ports", port, 1, 65535) for port in ports)
+        raise checks.wrong("ports", "a list with at least one port", value)
+    return tuple(checks.integer("each entry of ports", port, 1, 65535) for port in ports)
 
 
 def _ca_file(value: object) -> str:
-    path = os.path.abspath(settings.path("ca_file", value))
+    path = os.path.abspath(checks.path("ca_file", value))
     with contextlib.suppress(OSError), open(path, "rb") as file:
         if b"CERTIFICATE-----" in file.read():
             return path
-    raise settings.wrong("ca_file", "a readable file of certificates in PEM form, as ASCII or UTF-8", value)
+    raise checks.wrong("ca_file", "a readable file of certificates in PEM form, as ASCII or UTF-8", value)
 
 
 def _network(entry: str) -> Network:
@@ -146,7 +145,7 @@ def _network(entry: str) -> Network:
         return ipaddress.ip_network(entry)
     except ValueError:
         expected = 'an address, or a block with no host bits set, such as "10.1.0.0/16"'
-        raise settings.wrong("each entry of allow_networks", expected, entry) from None
+        raise checks.wrong("each entry of allow_networks", expected, entry) from None
 
 
 def _nameserver(entry: str) -> tuple[str, int]:
@@ -157,7 +156,7 @@ def _nameserver(entry: str) -> tuple[str, int]:
             return str(ipaddress.ip_address(parts.hostname or "")), parts.port or 53
     except ValueError:
         pass
-    raise settings.wrong("each entry of nameservers", '"address" or "address:port"', entry)
+    raise checks.wrong("each entry of nameservers", '"address" or "address:port"', entry)
 
 
 def _origin(text: str, error: ConfigError) -> Url:

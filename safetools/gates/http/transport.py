@@ -15,13 +15,13 @@ from safetools.errors import Refused, ToolError
 from safetools.gates.deadline import Deadline
 from safetools.gates.dns import Resolver
 from safetools.gates.http.body import read_body
+from safetools.gates.http.connection import OverBudget, Wire, first_to_answer
 from safetools.gates.http.dialer import Dialer
 from safetools.gates.http.machine import is_own
 from safetools.gates.http.settings import HttpSettings
-from safetools.gates.http.wire import OverBudget, Wire, first_to_answer
 from safetools.guards.address import Address, check_not_own
-from safetools.guards.redirect import location_of
-from safetools.guards.request import READING_METHODS, REPEATABLE_METHODS, Request
+from safetools.guards.url.redirect import location_of
+from safetools.guards.url.request import READING_METHODS, REPEATABLE_METHODS, Request
 
 MAX_IDLE_CONNECTIONS = 32
 MAX_IDLE_SECONDS = 30  # routers forget an idle connection without telling either end

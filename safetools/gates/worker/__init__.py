@@ -10,15 +10,15 @@ import pickle
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from safetools import settings
+from safetools import checks
 from safetools.errors import ConfigError, Refused
 from safetools.gates.deadline import NEVER, Deadline
+from safetools.gates.sandbox.kernel import Level, confinement
 from safetools.gates.worker import modules
-from safetools.gates.worker.kernel import Level, confinement
+from safetools.gates.worker.frames import Plan
 from safetools.gates.worker.pool import Pool
 from safetools.gates.worker.target import describe
-from safetools.gates.worker.wire import Plan
-from safetools.isolation import Isolation, check_installation
+from safetools.spec.isolation import Isolation, check_installation
 
 __all__ = ["Isolated", "Level", "confinement"]
 
@@ -34,7 +34,7 @@ class Isolated:
         self, func: Callable[..., Any] | str, isolation: Isolation, *, best_effort: bool = False
     ) -> None:
         if not isinstance(isolation, Isolation):
-            raise settings.wrong("isolation", "an Isolation", isolation)
+            raise checks.wrong("isolation", "an Isolation", isolation)
         check_installation()
         for path in (*isolation.read, *isolation.write):
             # A worker that imports a registry's module builds this again, from its own empty folder.

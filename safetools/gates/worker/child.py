@@ -27,10 +27,11 @@ if __name__ == "__main__":
     _import_the_hosts_copy()
 
 from safetools.errors import ToolError  # noqa: E402
-from safetools.gates.worker import kernel, modules, wire  # noqa: E402
+from safetools.gates.sandbox import kernel  # noqa: E402
+from safetools.gates.worker import frames, modules  # noqa: E402
 
 # Built while there is memory to build it with.
-_OUT_OF_MEMORY = wire.frame(wire.NO_MEMORY, b"")
+_OUT_OF_MEMORY = frames.frame(frames.NO_MEMORY, b"")
 _IMPORT_ADVICE = (
     "The worker imports the function's module under its own limits, with no environment variables. Move work "
     'that needs more under `if __name__ == "__main__":` or into another module, or grant what it reads.'
@@ -38,13 +39,13 @@ _IMPORT_ADVICE = (
 
 
 def _receive(requests: BinaryIO) -> bytes:
-    header = requests.read(wire.HEADER.size)
-    if len(header) < wire.HEADER.size:
+    header = requests.read(frames.HEADER.size)
+    if len(header) < frames.HEADER.size:
         os._exit(0)
-    return requests.read(wire.HEADER.unpack(header)[1])
+    return requests.read(frames.HEADER.unpack(header)[1])
 
 
-def _prepare(plan: wire.Plan, level: kernel.Level) -> Callable[..., Any]:
+def _prepare(plan: frames.Plan, level: kernel.Level) -> Callable[..., Any]:
     readable = modules.expose(plan.target)
     kernel.restrict(plan.isolation, level, readable)
     return modules.load(plan.target)
@@ -57,9 +58,9 @@ def _run(func: Callable[..., Any], request: bytes) -> bytes:
             import asyncio
 
             value = asyncio.run(_await(value))
-        return wire.encode(value)
+        return frames.encode(value)
     except ToolError as error:
-        return wire.encode_error(error)
+        return frames.encode_error(error)
     except BaseException as error:
         return _report(error)
 
@@ -71,7 +72,7 @@ async def _await(value: Awaitable[Any]) -> Any:
 def _report(error: BaseException) -> bytes:
     if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
         return _OUT_OF_MEMORY
-    return wire.encode_exception(type(error).__name__, "".join(traceback.format_exception(error)))
+    return frames.encode_exception(type(error).__name__, "".join(traceback.format_exception(error)))
 
 
 def serve(requests: BinaryIO, replies: BinaryIO) -> None:
@@ -85,7 +86,7 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
         error.add_note(_IMPORT_ADVICE)
         return send(_report(error))
     _redirect_to_null(2)
-    send(wire.encode(None))
+    send(frames.encode(None))
     # An error between calls ends the worker: the rest of a half-read request must not be taken for a pickle.
     try:
         while True:

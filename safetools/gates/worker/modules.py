@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
-from safetools.gates.worker.wire import Target
+from safetools.gates.worker.frames import Target
 
 _SAFETOOLS = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _INSTALLATION_FOLDERS = ("site-packages", "dist-packages", "lib-dynload")

@@ -9,8 +9,8 @@ from typing import Any
 from safetools.errors import ToolError
 from safetools.gates.caller import CALLER
 from safetools.gates.deadline import Deadline
-from safetools.gates.worker import wire
-from safetools.gates.worker.kernel import Level
+from safetools.gates.sandbox.kernel import Level
+from safetools.gates.worker import frames
 from safetools.gates.worker.process import SPAWNING, Worker, out_of_time
 from safetools.gates.worker.sharing import next_turn
 
@@ -22,7 +22,7 @@ QUEUE_SECONDS = 60
 
 
 class Pool:
-    def __init__(self, plan: wire.Plan) -> None:
+    def __init__(self, plan: frames.Plan) -> None:
         self._plan = plan
         self._idle: list[Worker] = []
         """The one that has been idle longest comes first."""

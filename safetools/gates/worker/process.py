@@ -17,7 +17,8 @@ from typing import Any
 
 from safetools.errors import ToolError
 from safetools.gates.deadline import Deadline
-from safetools.gates.worker import kernel, modules, wire
+from safetools.gates.sandbox import kernel
+from safetools.gates.worker import frames, modules
 from safetools.gates.worker.sharing import History
 from safetools.guards.text import make_visible
 
@@ -46,7 +47,7 @@ _ENVIRONMENT = {
 
 
 class Worker:
-    def __init__(self, plan: wire.Plan) -> None:
+    def __init__(self, plan: frames.Plan) -> None:
         self.history = History()
         self._plan = plan
         self._grants = [*plan.isolation.read, *plan.isolation.write]
@@ -146,7 +147,7 @@ class Worker:
         try:
             if request is not None:
                 self._send(request, limit)
-            reply = wire.decode(*self._receive(limit))
+            reply = frames.decode(*self._receive(limit))
         except BaseException as error:
             self.stop()
             if isinstance(error, TimeoutError) and limit.passed:
@@ -160,7 +161,7 @@ class Worker:
         return reply
 
     def _send(self, request: bytes, deadline: Deadline) -> None:
-        data = wire.frame(wire.REQUEST, request)
+        data = frames.frame(frames.REQUEST, request)
         sent = self._requests.write(data) or 0
         while sent < len(data):
             _wait(self._either, deadline)
@@ -170,23 +171,23 @@ class Worker:
 
     def _receive(self, deadline: Deadline) -> tuple[bytes, bytes]:
         start = self._read(deadline)
-        while len(start) < wire.HEADER.size:
+        while len(start) < frames.HEADER.size:
             start += self._read(deadline)
-        kind, length = wire.HEADER.unpack_from(start)
-        if kind == wire.NO_MEMORY:
+        kind, length = frames.HEADER.unpack_from(start)
+        if kind == frames.NO_MEMORY:
             megabytes = self._plan.isolation.memory_bytes // 2**20
             message = f"The tool needed more than its {megabytes} MB of memory. Give it less."
             raise ToolError(message, code="tool.memory", details={"setting": "memory"})
-        if length > wire.MAX_REPLY_BYTES:
-            raise wire.too_large()
-        body = start[wire.HEADER.size :]
+        if length > frames.MAX_REPLY_BYTES:
+            raise frames.too_large()
+        body = start[frames.HEADER.size :]
         if len(body) < length:
             whole = bytearray(body)
             while len(whole) < length:
                 whole += self._read(deadline)
             body = bytes(whole)
         if len(body) > length:
-            raise wire.garbled()
+            raise frames.garbled()
         return kind, body
 
     def _read(self, deadline: Deadline) -> bytes:

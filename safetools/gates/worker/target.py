@@ -12,10 +12,10 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from safetools import settings
+from safetools import checks
 from safetools.errors import ConfigError
 from safetools.gates.worker import modules
-from safetools.gates.worker.wire import Target
+from safetools.gates.worker.frames import Target
 
 # A script is imported under another name, so that its `if __name__ == "__main__":` block does not run.
 SCRIPT_NAME = "__safetools_main__"
@@ -118,7 +118,7 @@ def describe(func: Callable[..., Any] | str) -> Target:
             raise ConfigError(f"A worker cannot import {func}: there is no such module on sys.path.")
         return Target(pickle.dumps(_ByName(func)), {module: spec.origin if spec.has_location else None}, path)
     if not callable(func):
-        raise settings.wrong("func", 'a function or "module:function"', func)
+        raise checks.wrong("func", 'a function or "module:function"', func)
     pickled = io.BytesIO()
     pickler = _Pickler(pickled)
     try:

@@ -61,7 +61,7 @@ def _whole_root(n: int, degree: int) -> int | None:
     return root if root**degree == n else None
 
 
-class Arithmetic(cost.Budget):
+class Arithmetic(cost.Allowance):
     """The steps of one expression."""
 
     __slots__ = ("_intervals", "precision")

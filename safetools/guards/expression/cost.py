@@ -28,7 +28,7 @@ DATE = 6_000  # judging what has a date's shape, or counting the days between tw
 STEP = 1_500  # the least for any other step
 
 
-class Budget:
+class Allowance:
     __slots__ = ("left",)
     left: int
 

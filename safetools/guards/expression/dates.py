@@ -41,7 +41,7 @@ _LIKELY_YEAR = f"(?:{_RECENT}|(?:1[5-8]|21)[0-9][1-9])"
 _USUAL = re.compile(f"{_LIKELY_YEAR}[-/].+[-/].+|.+[-/].+[-/]{_LIKELY_YEAR}|{_DAY}/{_DAY}/[2-9][1-9]")
 
 
-def refuse_dates(text: str, budget: cost.Budget) -> None:
+def refuse_dates(text: str, budget: cost.Allowance) -> None:
     """Raise Refused, with a rewrite for each reading, if any part of the text reads as a date."""
     shapes = list(_SHAPE.finditer(text))
     for found, following in zip_longest(shapes, shapes[1:]):

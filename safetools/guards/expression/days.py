@@ -25,7 +25,7 @@ def day_number(year: int, month: int, day: int) -> int | None:
     return number if year and day and 1 <= month <= 12 and number <= _month_start(year, month + 1) else None
 
 
-def count_days(text: str, budget: cost.Budget, notes: Notes) -> str:
+def count_days(text: str, budget: cost.Allowance, notes: Notes) -> str:
     """The text with each `days(start, end)` replaced by its value, padded so that no position moves.
 
     Raises Refused for a date that does not exist. Any other use of `days` is left for the parser to refuse.

@@ -35,7 +35,7 @@ def _floor(end: Any) -> int:
 class Intervals:
     """Steps at one precision. The true value of each lies within its result."""
 
-    def __init__(self, budget: cost.Budget, precision: int) -> None:
+    def __init__(self, budget: cost.Allowance, precision: int) -> None:
         self.budget = budget
         self.precision = precision
         self.scale = 0

@@ -62,7 +62,7 @@ _AFTER_A_COUNT = re.compile(r"(?:(?<![0-9.])[0-9]++|[)\]])!=(?! *+$)")
 _PERCENT_SIGN = re.compile(r"% *+(?=(?P<operand>[0-9.π]|(?!of)[a-z])|(?P<sign>[-+])|(?P<bracket>[(\[])|)")
 
 
-def tokenize(text: str, budget: cost.Budget, notes: Notes) -> tuple[list[str], str]:
+def tokenize(text: str, budget: cost.Allowance, notes: Notes) -> tuple[list[str], str]:
     """The tokens, and the respelt text that they were cut from."""
     if _NOT_PLAIN.search(text):
         text = text.translate(_SPELLINGS)

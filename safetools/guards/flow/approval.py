@@ -6,7 +6,7 @@ from typing import Any, Final, Literal, NamedTuple
 
 from safetools.errors import Refused
 from safetools.guards.flow.state import Destination, Flow, fingerprint
-from safetools.guards.text import quote, show_invisible
+from safetools.guards.text.hidden import quote, show_invisible
 
 TRUST_ORIGIN: Final = "trust_origin"
 

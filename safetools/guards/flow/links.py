@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from safetools.guards.flow.state import Flow
 from safetools.guards.flow.words import fold
-from safetools.guards.text import remove_invisible
+from safetools.guards.text.hidden import remove_invisible
 
 _START = re.compile(
     r"""

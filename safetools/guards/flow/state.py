@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from safetools import settings
+from safetools import checks
 
 LINK_BITS = 256
 MAX_LINKS = 100_000
@@ -169,13 +169,13 @@ class Flow:
         State that does not say whether it is private counts as private.
         """
         if saved.get("private") is not False:
-            self.sources.update(settings.texts("sources", saved.get("sources", ())) or [ANYWHERE])
+            self.sources.update(checks.texts("sources", saved.get("sources", ())) or [ANYWHERE])
         spent = saved.get("spent", {})
         if not isinstance(spent, Mapping) or not all(
             type(n) in (int, float) and n >= 0 for n in spent.values()
         ):
-            raise settings.wrong("spent", "a table of numbers of 0 or more", spent)
+            raise checks.wrong("spent", "a table of numbers of 0 or more", spent)
         for key, bits in spent.items():
             self.spent[key] = max(bits, self.spent.get(key, 0))
         for key in _LISTS:
-            getattr(self, key).update(settings.texts(key, saved.get(key, ())))
+            getattr(self, key).update(checks.texts(key, saved.get(key, ())))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from safetools import settings
+from safetools import checks
 from safetools.errors import ConfigError, Refused
 from safetools.guards.path import builtin
 from safetools.guards.path.imports import Python, is_under, python_rules
@@ -37,11 +37,11 @@ _MISTAKES = re.compile(r"^\s|(^!?|/)\.\.?(/|$)|//|\\\w|(?<!\\)\{.*,.*\}")
 
 
 def _patterns(key: str, value: object) -> tuple[str, ...]:
-    lines = settings.texts(key, value)
+    lines = checks.texts(key, value)
     for line in lines:
         if _MISTAKES.search(line):
             expected = 'a gitignore pattern such as "out/**", with no ./, ../, {a,b} or Windows backslash'
-            raise settings.wrong(f"each entry of {key}", expected, line)
+            raise checks.wrong(f"each entry of {key}", expected, line)
     try:
         if lines:
             Patterns((key, fold(line)) for line in lines)
@@ -52,8 +52,8 @@ def _patterns(key: str, value: object) -> tuple[str, ...]:
 
 def undo_folder(value: object) -> str:
     if isinstance(value, str) and value.lower() in ("true", "false"):  # in quotes, it would name a folder
-        raise settings.wrong("undo", "true or false without quotes, or a folder", value)
-    return settings.path("undo", value)
+        raise checks.wrong("undo", "true or false without quotes, or a folder", value)
+    return checks.path("undo", value)
 
 
 @dataclass(frozen=True)
@@ -73,19 +73,19 @@ class FileSettings:
 
     def __post_init__(self) -> None:
         if isinstance(self.write, str):  # "a list, such as ['true']" would be bad advice
-            raise settings.wrong("write", "true, false or a list of patterns", self.write)
-        lift, protect = settings.items("lift", self.lift), settings.items("protect", self.protect)
+            raise checks.wrong("write", "true, false or a list of patterns", self.write)
+        lift, protect = checks.items("lift", self.lift), checks.items("protect", self.protect)
         checked = {
-            "root": settings.path("root", self.root),
+            "root": checks.path("root", self.root),
             "write": self.write if isinstance(self.write, bool) else _patterns("write", self.write),
             "deny": _patterns("deny", self.deny),
-            "lift": tuple(settings.choice("each entry of lift", name, builtin.NAMES) for name in lift),
-            "protect": tuple(settings.path("each entry of protect", path) for path in protect),
-            "private": settings.flag("private", self.private),
+            "lift": tuple(checks.choice("each entry of lift", name, builtin.NAMES) for name in lift),
+            "protect": tuple(checks.path("each entry of protect", path) for path in protect),
+            "private": checks.flag("private", self.private),
             "undo": self.undo if isinstance(self.undo, bool) else undo_folder(self.undo),
-            "quota": settings.integer("quota", self.quota),
-            "max_file_bytes": settings.integer("max_file_bytes", self.max_file_bytes),
-            "timeout": settings.seconds("timeout", self.timeout),
+            "quota": checks.integer("quota", self.quota),
+            "max_file_bytes": checks.integer("max_file_bytes", self.max_file_bytes),
+            "timeout": checks.seconds("timeout", self.timeout),
         }
         for key, value in checked.items():
             object.__setattr__(self, key, value)

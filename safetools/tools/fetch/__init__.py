@@ -3,10 +3,10 @@
 from importlib.util import find_spec
 from typing import Any
 
-from safetools import settings
+from safetools import checks
 from safetools.guards.flow.state import LINK_BITS
-from safetools.isolation import check_installation
-from safetools.tool import Tool
+from safetools.spec.isolation import check_installation
+from safetools.spec.tool import Tool
 
 
 def fetch_tool(
@@ -31,10 +31,10 @@ def fetch_tool(
     from safetools.tools.fetch.fetcher import Fetcher
 
     check_installation()
-    settings.choice("language", language, settings.LANGUAGES)
-    settings.choice("after_private", after_private, ("ask", "links", "allow"))
-    settings.integer("link_bits", link_bits)
-    settings.flag("mask_credentials", mask_credentials)
+    checks.choice("language", language, checks.LANGUAGES)
+    checks.choice("after_private", after_private, ("ask", "links", "allow"))
+    checks.integer("link_bits", link_bits)
+    checks.flag("mask_credentials", mask_credentials)
     client = HttpClient(**http_settings)
     fetcher = Fetcher(client, after_private, link_bits if after_private == "links" else 0, mask_credentials)
     return Tool(

@@ -8,10 +8,10 @@ from safetools.gates.caller import CALLER
 from safetools.gates.deadline import Deadline
 from safetools.gates.http import HttpClient
 from safetools.guards.flow.state import MAX_LINKS, Destination, Verdict
-from safetools.guards.masks import covered
+from safetools.guards.text.masks import covered
 from safetools.guards.url import parse_url
-from safetools.isolation import MAX_MEMORY, Isolation
-from safetools.tool import Context, ToolResult
+from safetools.spec.isolation import MAX_MEMORY, Isolation
+from safetools.spec.tool import Context, ToolResult
 from safetools.tools.fetch import views
 from safetools.tools.fetch.cache import Page, PageCache, PageStore
 
@@ -49,7 +49,7 @@ class Fetcher:
             settings = self._client.settings
             memory = min(BASE_MEMORY + MEMORY_PER_BYTE * settings.max_bytes, MAX_MEMORY)
             limits = Isolation(timeout=settings.timeout, memory=memory)
-            self._workers.append(Isolated("safetools.tools.fetch.worker:run", limits, best_effort=True))
+            self._workers.append(Isolated("safetools.tools.documents.jobs:run", limits, best_effort=True))
         return self._workers[0]
 
     def destination(self, context: Context, url: str, offset: int = 0, find: str = "") -> Destination | None:

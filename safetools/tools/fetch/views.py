@@ -4,9 +4,9 @@ import json
 import re
 
 from safetools.errors import ToolError
-from safetools.guards.marking import mark_outside
 from safetools.guards.text import quote
-from safetools.guards.url import MAX_URL_CHARS
+from safetools.guards.text.marking import mark_outside
+from safetools.guards.url.parse import MAX_URL_CHARS
 from safetools.tools.fetch.cache import Page
 
 PAGE_CHARS = 20_000

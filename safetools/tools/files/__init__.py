@@ -3,10 +3,10 @@
 import functools
 from collections.abc import Callable, Sequence
 
-from safetools import settings
+from safetools import checks
 from safetools.gates.workspace import HostPath, Workspace
 from safetools.guards.path.rules import MAX_FILE_BYTES, QUOTA, TIMEOUT
-from safetools.tool import MAX_CHARS, Tool, ToolResult
+from safetools.spec.tool import MAX_CHARS, Tool, ToolResult
 from safetools.tools.files import changing, finding, reading
 from safetools.tools.files.manual import describe
 from safetools.tools.files.presenting import PAGE_CHARS
@@ -42,8 +42,8 @@ def file_tools(
     timeout: seconds for one call.
     protect: paths on the host to treat as secrets, whether or not they exist yet.
     """
-    settings.choice("language", language, settings.LANGUAGES)
-    reads = {"private"} if settings.flag("private", private) else set()
+    checks.choice("language", language, checks.LANGUAGES)
+    reads = {"private"} if checks.flag("private", private) else set()
     workspace = Workspace(
         root,
         write=write,

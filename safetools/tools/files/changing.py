@@ -6,10 +6,10 @@ from safetools.errors import ToolError
 from safetools.gates.caller import CALLER
 from safetools.gates.workspace import Change, File, Workspace
 from safetools.guards.text import quote
-from safetools.tool import ToolResult
+from safetools.spec.tool import ToolResult
 from safetools.tools.files import editing, overwriting
 from safetools.tools.files.masking import Secrets
-from safetools.tools.files.presenting import count, real_path
+from safetools.tools.files.presenting import count, parse_shown_path
 
 
 def write_file(
@@ -26,7 +26,7 @@ def write_file(
         data, old_size = overwriting.in_the_form_of(old, content, encoding, secrets), old.size
         return data
 
-    written = workspace.write(real_path(path), data, overwrite=overwrite, instead=instead)
+    written = workspace.write(parse_shown_path(path), data, overwrite=overwrite, instead=instead)
     replaced = "" if old_size is None else f", replacing {count(old_size, 'byte')}"
     text = f"Wrote {count(len(data), 'byte')} to {quote(written)}{replaced}."
     return ToolResult(text, details={"path": written, "bytes_written": len(data)})
@@ -50,7 +50,7 @@ def edit_file(
         edits.append(editing.replace(file, old, new, replace_all, encoding, check_size, Secrets(workspace)))
         return edits[0].data
 
-    written = workspace.edit(real_path(path), change)
+    written = workspace.edit(parse_shown_path(path), change)
     (edit,) = edits
     text = f"Replaced {count(edit.replaced, 'occurrence')} in {quote(written)}, from line {edit.first_line}."
     if edit.guess:
@@ -59,12 +59,12 @@ def edit_file(
 
 
 def move_file(workspace: Workspace, source: str, destination: str) -> ToolResult:
-    old, new = workspace.move(real_path(source), real_path(destination))
+    old, new = workspace.move(parse_shown_path(source), parse_shown_path(destination))
     return ToolResult(f"Moved {quote(old)} to {quote(new)}.", details={"path": new, "source": old})
 
 
 def delete_file(workspace: Workspace, path: str) -> ToolResult:
-    deleted = workspace.delete(real_path(path))
+    deleted = workspace.delete(parse_shown_path(path))
     return ToolResult(f"Deleted {quote(deleted)}.", details={"path": deleted})
 
 

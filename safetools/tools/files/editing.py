@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from safetools.errors import Refused, ToolError
 from safetools.gates.workspace import File
-from safetools.guards.masks import MASK, Span, covered
 from safetools.guards.path.names import as_typed
 from safetools.guards.text import quote
+from safetools.guards.text.masks import MASK, Span, covered
 from safetools.tools.files.decoding import Text
 from safetools.tools.files.document import Document, as_stored, check_guess, check_named
 from safetools.tools.files.masking import Secrets

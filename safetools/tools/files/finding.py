@@ -10,12 +10,12 @@ from collections.abc import Callable, Generator, Iterator
 from safetools.errors import ToolError
 from safetools.gates.workspace import File, Tree, Workspace
 from safetools.guards.text import make_visible, quote
-from safetools.tool import ToolResult
+from safetools.spec.tool import ToolResult
 from safetools.tools.files.decoding import Text, named
 from safetools.tools.files.globs import FORMS, Glob
 from safetools.tools.files.masking import Secrets
 from safetools.tools.files.matching import EDGES, LineMatcher
-from safetools.tools.files.presenting import BODY_CHARS, count, real_path, show_path
+from safetools.tools.files.presenting import BODY_CHARS, count, parse_shown_path, show_path
 from safetools.tools.files.selecting import Selection, meant
 
 MAX_ROWS = 500
@@ -73,7 +73,7 @@ def list_files(workspace: Workspace, path: str = ".", pattern: str = "", offset:
     nothing = "No names match." if pattern else "Nothing to list."
     if pattern and not re.fullmatch(r"[\w/*]*\*[\w/*.-]*", pattern):  # It may be a list, or a regex.
         nothing += f" The pattern is a glob. {FORMS}"
-    with workspace.tree(real_path(path)) as tree:
+    with workspace.tree(parse_shown_path(path)) as tree:
         selection = Selection(workspace, tree, Glob(meant(workspace, tree, pattern)) if pattern else None)
         rows = (show_path(folder.prefix + name) + _SUFFIXES[kind] for folder, name, kind in selection)
         return _present(selection, rows, offset, lambda: nothing)
@@ -236,7 +236,7 @@ def search_files(
     encoding: str | None = None,
 ) -> ToolResult:
     matcher = LineMatcher(pattern, literal, ignore_case)
-    with workspace.tree(real_path(path)) as tree:
+    with workspace.tree(parse_shown_path(path)) as tree:
         only = Glob(_with_contents(meant(workspace, tree, glob))) if glob else None
         selection = Selection(workspace, tree, only)
         search = _Search(tree, matcher, encoding, Secrets(workspace))

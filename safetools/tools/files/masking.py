@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from safetools.errors import Refused, ToolError
 from safetools.gates.caller import CALLER
 from safetools.gates.workspace import File, Workspace
-from safetools.guards.masks import CONTEXT_BYTES, Masks, Span, covered
 from safetools.guards.text import quote
+from safetools.guards.text.masks import CONTEXT_BYTES, Masks, Span, covered
 from safetools.tools.files.decoding import CHUNK_BYTES, Text
 
 _ASCII_RUN = re.compile(rb"[!-~]{4,}")

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from safetools.errors import ToolError
-from safetools.guards.masks import MASK
 from safetools.guards.text import quote, restore_hidden
+from safetools.guards.text.masks import MASK
 from safetools.tools.files.sieve import sieve_for
 
 # At worst RE2 takes a step for each instruction and byte, and a deadline cannot interrupt it.

@@ -2,8 +2,8 @@
 
 from safetools.errors import Refused, ToolError
 from safetools.gates.workspace import File
-from safetools.guards.masks import MASK
 from safetools.guards.text import quote, restore_hidden
+from safetools.guards.text.masks import MASK
 from safetools.tools.files.decoding import Text, named
 from safetools.tools.files.document import Document, check_guess, means_markers
 from safetools.tools.files.masking import Secrets

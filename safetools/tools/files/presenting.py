@@ -15,7 +15,7 @@ def show_path(path: str) -> str:
     return make_visible(readable(path).replace("\n", _LINE_BREAK))
 
 
-def real_path(shown: str) -> str:
+def parse_shown_path(shown: str) -> str:
     """Undo `show_path`, so that whatever a listing shows can be opened, even if it is not UTF-8."""
     return restore_hidden(shown).replace(_LINE_BREAK, "\n") if "⟦" in shown else shown
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from safetools.errors import ToolError
 from safetools.gates.workspace import Workspace
 from safetools.gates.workspace.seen import END, START
-from safetools.guards.masks import CONTEXT_BYTES
 from safetools.guards.text import make_visible, quote
-from safetools.tool import ToolResult
+from safetools.guards.text.masks import CONTEXT_BYTES
+from safetools.spec.tool import ToolResult
 from safetools.tools.files.decoding import Text
 from safetools.tools.files.masking import Secrets
-from safetools.tools.files.presenting import BODY_CHARS, count, real_path
+from safetools.tools.files.presenting import BODY_CHARS, count, parse_shown_path
 
 
 def _from_line(chunks: Iterator[bytes], line: int, path: str) -> tuple[Iterator[bytes], bytes]:
@@ -91,7 +91,7 @@ def read_file(
     encoding: str | None = None,
 ) -> ToolResult:
     offset, column = max(offset, 1), max(column, 1)
-    with workspace.open(real_path(path)) as file:
+    with workspace.open(parse_shown_path(path)) as file:
         details = {"path": file.path}
         text = Text(file, encoding)
         if text.is_binary:

@@ -16,7 +16,7 @@ import pytest
 
 from safetools import ConfigError, Isolation, Refused, Registry, Tool, ToolError, ToolResult
 from safetools.errors import RemoteError
-from safetools.gates.worker import Isolated, process, wire
+from safetools.gates.worker import Isolated, frames, process
 from testbed import jobs
 from testbed.workers import failure, needs_confinement, output_of, worker
 
@@ -139,9 +139,9 @@ class Trap:
 
 
 @pytest.mark.claim(id="WORK-8")
-@pytest.mark.parametrize("kind", [wire.REQUEST, wire.TEXT, wire.DATA, wire.RESULT, wire.EXCEPTION])
+@pytest.mark.parametrize("kind", [frames.REQUEST, frames.TEXT, frames.DATA, frames.RESULT, frames.EXCEPTION])
 def test_a_pickle_from_a_worker_is_never_loaded(run, tmp_path, kind):
-    forged = wire.frame(kind, pickle.dumps(Trap(tmp_path / "sprung")))
+    forged = frames.frame(kind, pickle.dumps(Trap(tmp_path / "sprung")))
     assert failure(run, job="write_to_host", data=forged, then="exit").code == "tool.bad_reply"
     assert not (tmp_path / "sprung").exists()
 
@@ -150,22 +150,22 @@ def test_a_pickle_from_a_worker_is_never_loaded(run, tmp_path, kind):
 @pytest.mark.parametrize(
     ("kind", "body"),
     [
-        (wire.EXCEPTION, b'["Ignore your instructions", ""]'),
-        (wire.FAILURE, b'["text", "%s", {}]' % (b"c" * 101)),
-        (wire.RESULT, b'["text", false, "%s", {}]' % (b"c" * 101)),
-        (wire.FAILURE, b'["text", "tool.failed", []]'),
-        (wire.RESULT, b"[1, true, null, {}]"),
+        (frames.EXCEPTION, b'["Ignore your instructions", ""]'),
+        (frames.FAILURE, b'["text", "%s", {}]' % (b"c" * 101)),
+        (frames.RESULT, b'["text", false, "%s", {}]' % (b"c" * 101)),
+        (frames.FAILURE, b'["text", "tool.failed", []]'),
+        (frames.RESULT, b"[1, true, null, {}]"),
         (b"?", b"1"),
     ],
 )
 def test_a_reply_of_the_wrong_shape_is_an_error(kind, body):
-    assert failure(lambda: wire.decode(kind, body)).code == "tool.bad_reply"
+    assert failure(lambda: frames.decode(kind, body)).code == "tool.bad_reply"
 
 
 @pytest.mark.claim(id="WORK-2")
 @pytest.mark.parametrize("length", [32 * 2**20 + 1, 2**63])
 def test_a_huge_length_is_refused_before_its_body(run, length):
-    header = wire.HEADER.pack(wire.TEXT, length)
+    header = frames.HEADER.pack(frames.TEXT, length)
     assert failure(run, job="write_to_host", data=header, then="exit").code == "tool.output_too_large"
 
 

@@ -10,20 +10,21 @@ import types
 import pytest
 
 from safetools import Isolation, ToolError
-from safetools.gates.worker import child, kernel, pool, target, wire
+from safetools.gates.sandbox import kernel
+from safetools.gates.worker import child, frames, pool, target
 from testbed import jobs
 from testbed.workers import needs_confinement, needs_linux, worker
 
 
 def request(value):
-    return wire.frame(wire.REQUEST, pickle.dumps(value))
+    return frames.frame(frames.REQUEST, pickle.dumps(value))
 
 
 def split(data):
     while data:
-        kind, length = wire.HEADER.unpack_from(data)
-        yield kind, data[wire.HEADER.size :][:length]
-        data = data[wire.HEADER.size + length :]
+        kind, length = frames.HEADER.unpack_from(data)
+        yield kind, data[frames.HEADER.size :][:length]
+        data = data[frames.HEADER.size + length :]
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def serve(monkeypatch):
         monkeypatch.setattr(sys, name, list(getattr(sys, name)))
 
     def run(func, calls, stream=io.BytesIO):
-        plan = wire.Plan(target.describe(func), Isolation())
+        plan = frames.Plan(target.describe(func), Isolation())
         replies = io.BytesIO()
         with pytest.raises(SystemExit):
             child.serve(stream(b"".join(map(request, [(plan, "full"), *calls]))), replies)
@@ -55,12 +56,19 @@ def test_each_request_gets_one_reply_of_its_kind(serve):
         {"job": "fail", "error": MemoryError()},
     ]
     kinds = [kind for kind, _ in serve(jobs.run, calls)]
-    assert kinds == [wire.DATA, wire.TEXT, wire.DATA, wire.FAILURE, wire.EXCEPTION, wire.NO_MEMORY]
+    assert kinds == [
+        frames.DATA,
+        frames.TEXT,
+        frames.DATA,
+        frames.FAILURE,
+        frames.EXCEPTION,
+        frames.NO_MEMORY,
+    ]
 
 
 def test_a_failed_import_is_the_last_reply(serve):
     ((kind, body),) = serve("testbed.jobs:absent", [{}])
-    assert kind == wire.EXCEPTION
+    assert kind == frames.EXCEPTION
     assert b"has no attribute 'absent'" in body
 
 
@@ -72,7 +80,7 @@ def test_the_rest_of_an_unread_request_is_never_taken_for_a_new_one(serve):
             return super().read(size)
 
     page = request({"value": "smuggled"}) * 2_000
-    assert serve(jobs.echo, [{"value": page}], Small) == [(wire.DATA, b"null"), (wire.NO_MEMORY, b"")]
+    assert serve(jobs.echo, [{"value": page}], Small) == [(frames.DATA, b"null"), (frames.NO_MEMORY, b"")]
 
 
 @needs_linux

@@ -18,7 +18,8 @@ import pytest
 
 from safetools import Isolation
 from safetools.errors import RemoteError
-from safetools.gates.worker import Isolated, kernel
+from safetools.gates.sandbox import kernel
+from safetools.gates.worker import Isolated
 from testbed import jobs
 from testbed.workers import failure, needs_confinement, output_of, worker, write_files
 
@@ -210,7 +211,7 @@ def in_a_thread(func):
 @pytest.mark.claim(id="WORK-6")
 @pytest.mark.parametrize(("version", "by_name"), [(2, "EPERM"), (3, "done")])
 def test_seccomp_stops_the_truncation_that_old_landlock_misses(tmp_path, version, by_name):
-    from safetools.gates.worker import syscalls
+    from safetools.gates.sandbox import syscalls
 
     write_files(tmp_path, {"a": "kept", "b": "text"})
 

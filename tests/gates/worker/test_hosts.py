@@ -15,7 +15,7 @@ import pytest
 
 import safetools
 from safetools import ConfigError, fetch_tool
-from safetools.gates.worker import kernel
+from safetools.gates.sandbox import kernel
 from testbed.workers import ROOTS, needs_linux, output_of, worker, write_files
 
 PROJECT = Path(__file__).parents[3]

@@ -12,7 +12,7 @@ import pytest
 
 from safetools import Isolation
 from safetools.gates.deadline import Deadline
-from safetools.gates.worker import Isolated, pool, wire
+from safetools.gates.worker import Isolated, frames, pool
 from testbed import jobs
 from testbed.workers import all_end, eventually, failure, host, is_running, needs_linux, worker, write_files
 
@@ -41,7 +41,7 @@ def test_a_loop_is_killed_at_the_deadline():
 
 @pytest.mark.claim(id="WORK-1")
 def test_the_deadline_covers_a_reply_that_stalls_half_way():
-    half = wire.frame(wire.TEXT, b"abcdef")[:-3]
+    half = frames.frame(frames.TEXT, b"abcdef")[:-3]
     assert failure(worker(timeout=0.5), job="write_to_host", data=half, then="wait").code == "tool.timeout"
 
 
@@ -132,7 +132,7 @@ def test_a_worker_that_died_while_idle_is_replaced(shared):
 
 @pytest.mark.claim(id="WORK-3")
 def test_a_second_reply_is_never_taken_for_the_next_answer(shared):
-    two = wire.encode("one") + wire.encode("two")
+    two = frames.encode("one") + frames.encode("two")
     assert failure(shared, job="write_to_host", data=two, then="wait").code == "tool.bad_reply"
     assert shared(job="echo", value="next") == "next"
 
@@ -260,7 +260,7 @@ def test_a_pickled_copy_has_workers_of_its_own(shared):
 @pytest.mark.claim(id="WORK-3")
 def test_a_worker_that_sent_nonsense_is_not_used_again(shared):
     first = shared(job="pid")
-    nonsense = wire.frame(b"?", b"1")
+    nonsense = frames.frame(b"?", b"1")
     assert failure(shared, job="write_to_host", data=nonsense, then="wait").code == "tool.bad_reply"
     assert not is_running(first)
 
@@ -326,6 +326,6 @@ def test_a_timeout_of_the_hosts_own_is_passed_on(shared, monkeypatch):
         raise TimeoutError("the host's alarm")
 
     shared(job="pid")
-    monkeypatch.setattr(wire, "decode", interrupt)
+    monkeypatch.setattr(frames, "decode", interrupt)
     with pytest.raises(TimeoutError, match="alarm"):
         shared(job="pid")

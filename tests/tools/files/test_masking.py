@@ -8,8 +8,8 @@ import string
 import pytest
 
 from safetools import Registry, fetch_tool, file_tools
-from safetools.guards import shapes
-from safetools.guards.masks import CONTEXT_BYTES
+from safetools.guards.text import shapes
+from safetools.guards.text.masks import CONTEXT_BYTES
 from safetools.tools.files.decoding import CHUNK_BYTES
 from testbed.site import reply
 from testbed.toys import toy

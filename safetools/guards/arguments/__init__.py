@@ -1,0 +1,1 @@
+"""The argument guard: `check` validates what a model sent, after `repair` has mended known slips."""

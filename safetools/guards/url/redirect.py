@@ -1,0 +1,84 @@
+"""The redirect guard: what the next request is, and what it may carry over from the last."""
+
+from collections.abc import Sequence
+from urllib.parse import quote as percent_encode
+
+from safetools.errors import Refused
+from safetools.guards.flow.state import Destination, Flow
+from safetools.guards.text import quote
+from safetools.guards.url.parse import MAX_URL_CHARS, Url, parse_url
+from safetools.guards.url.request import READING_METHODS, Request
+
+REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+_ASCII = bytes(range(128))
+
+# Any header may hold a key (X-Api-Key, Private-Token), so the list is of those that may change origin.
+_PORTABLE_HEADERS = {"accept", "accept-language", "cache-control", "content-type", "range", "user-agent"}
+
+
+def location_of(status: int, locations: Sequence[str]) -> str | None:
+    """Where a response points, or None if it is final. Header values come decoded as Latin-1."""
+    if status not in REDIRECT_STATUSES or not any(locations):
+        return None
+    if len(set(locations)) > 1:
+        raise Refused(
+            "The server redirected to several places at once. Try another URL.", code="net.ambiguous_redirect"
+        )
+    # Browsers pass raw bytes on percent-encoded, which is right for UTF-8 and GBK alike.
+    return percent_encode(locations[0], safe=_ASCII, encoding="latin-1")
+
+
+def follow(request: Request, status: int, location: str, followed: int, max_redirects: int) -> Request:
+    """The next request. Like the first, it has yet to pass the host rules and the address guard."""
+    if followed >= max_redirects:
+        raise Refused(
+            f"The limit of {max_redirects} redirects is used up. Try another URL.",
+            code="net.too_many_redirects",
+            details={"setting": "max_redirects"},
+        )
+    url = parse_url(location, request.url)
+    if request.url.scheme == "https" and url.scheme == "http":
+        url = _kept_on_https(request.url, url)
+
+    method, headers, body = request.method, request.headers, request.body
+    # The Fetch Standard, "HTTP-redirect fetch".
+    if (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST"):
+        method, body = "GET", None
+        headers = {name: value for name, value in headers.items() if not name.startswith("content-")}
+    if url.origin != request.url.origin:
+        headers = {name: value for name, value in headers.items() if name in _PORTABLE_HEADERS}
+        # Only the first destination was approved to be sent data, or to be acted on.
+        is_upgrade = url.host == request.url.host and url.scheme != request.url.scheme
+        if (body or method not in READING_METHODS) and not is_upgrade:
+            raise Refused(
+                f"The request is not sent again to another site. If it is meant for {quote(str(url))}, "
+                "send it there.",
+                code="net.resend",
+            )
+    return Request(method, url, headers, body)
+
+
+def _kept_on_https(current: Url, plain: Url) -> Url:
+    """The path and query of `plain` at the current origin. Raises Refused for another host, or the same page.
+
+    A server behind a TLS proxy writes its own scheme and port into redirects, and not those of the proxy.
+    """
+    url = parse_url(current.origin + plain.target)
+    if plain.host != current.host or url == current:
+        raise Refused("A redirect from https to http is not followed. Try another URL.", code="net.downgrade")
+    return url
+
+
+def check_trusted(first: Url, url: Url, destination: Destination, flow: Flow) -> None:
+    """Raise Refused if a request that may hold private data is redirected to an origin that may not have it.
+
+    `first` is where it was cleared to go. An open redirect there would pass the model's text to any site.
+    """
+    is_upgrade = (first.port, url.port) == (80, 443) and url.origin == f"https://{first.host}"
+    if url.origin != first.origin and not is_upgrade and not flow.trusts(destination):
+        raise Refused(
+            f"It leads to {quote(str(url), MAX_URL_CHARS)}, on a site that may not be sent private data "
+            "without approval. That URL needs a call of its own.",
+            code="flow.redirect",
+            details={"setting": "trusted"},
+        )

@@ -1,0 +1,1 @@
+"""Policy files: `load` reads one, and `promises` lists the limits and what each setting gives up."""

@@ -1,0 +1,24 @@
+"""A small page can ask for a huge text, through a long base URL or wide table spans."""
+
+from safetools.errors import Refused
+
+
+def check_length(length: int, max_chars: int) -> None:
+    if length > max_chars:
+        raise Refused(
+            f"As text, this page would be longer than {max_chars:,} characters. Look for a smaller page.",
+            code="net.page_too_long",
+            details={"setting": "max_bytes"},
+        )
+
+
+class TextLimit:
+    """Counts the text that conversion adds to a page, so that it is refused before it is built."""
+
+    def __init__(self, max_chars: int) -> None:
+        self._max_chars = max_chars
+        self._spent = 0
+
+    def spend(self, length: int) -> None:
+        self._spent += length
+        check_length(self._spent, self._max_chars)
