@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from safetools.policy.load import SECTIONS, TOP_KEYS, Policy, section_keys
+from safetools.policy.load import TOP_KEYS, Policy
+from safetools.policy.sections import SECTIONS
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -44,7 +45,7 @@ def test_the_policies_of_a_page_have_only_real_keys(page, tmp_path):
 
 
 def test_every_policy_key_is_documented():
-    keys = [*TOP_KEYS, *(key for section in SECTIONS for key in section_keys(section))]
+    keys = [*TOP_KEYS, *(key for section in SECTIONS.values() for key in section.key_names())]
     assert [key for key in keys if f"`{key}`" not in MANUAL] == []
 
 

@@ -5,9 +5,10 @@ import sys
 import click
 
 from safetools.errors import ConfigError, ToolError
-from safetools.gates.workspace import Change, Workspace
+from safetools.gates.workspace import Change
 from safetools.guards.text import make_visible, quote
 from safetools.policy.load import Policy
+from safetools.policy.sections.files import workspace_of
 from safetools.tools.files.changing import undone
 from safetools.tools.files.decoding import guess
 from safetools.tools.files.presenting import show_path
@@ -33,9 +34,8 @@ def command(policy: str, show_list: bool, diff: bool, id: str | None) -> None:
     if show_list and (diff or id):
         raise click.UsageError("--list takes neither --diff nor an ID.")
     read = Policy(policy)
-    if "files" not in read.sections:
+    if (workspace := workspace_of(read.file)) is None:
         raise ConfigError(f"{read.path} has no [files] section")
-    workspace = Workspace(**read.sections["files"], protect=read.own_files)
     try:
         if show_list:
             rows = [_row(change) for change in workspace.changes()]

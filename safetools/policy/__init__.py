@@ -1,1 +1,1 @@
-"""Policy files: `load` reads one, and `promises` lists the limits and what each setting gives up."""
+"""Policy files: `load` reads one, `sections` has a class for each section, and `explain` describes it."""

@@ -98,7 +98,7 @@ def test_a_mistake_is_an_error_that_names_the_file_and_the_key(write, text, prob
 
 def test_the_letter_case_of_a_choice_does_not_matter(write):
     policy = Policy(write('language = "ZH"\n[fetch]\nafter_private = "Ask"\nresolver = "DNS"'))
-    assert (policy.language, policy.sections) == (
+    assert (policy.language, {name: each.settings for name, each in policy.sections.items()}) == (
         "zh",
         {"fetch": {"after_private": "ask", "resolver": "dns"}},
     )

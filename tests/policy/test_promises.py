@@ -10,8 +10,8 @@ import pytest
 
 from safetools import fetch_tool, file_tools
 from safetools.gates.http import HttpSettings
-from safetools.policy.load import section_keys
 from safetools.policy.promises import IN_CODE, LIMITS, LOOSENINGS
+from safetools.policy.sections import SECTIONS
 
 DOCUMENT = (Path(__file__).parents[2] / "SECURITY.md").read_text("utf-8")
 
@@ -68,7 +68,7 @@ def test_the_documented_loosenings_are_the_ones_that_explain_reports():
 @pytest.mark.parametrize("section", GIVE_UP_NOTHING)
 def test_every_key_has_been_judged(section):
     loosening = {row.key for row in LOOSENINGS if row.section == section}
-    assert set(section_keys(section)) == loosening | GIVE_UP_NOTHING[section]
+    assert set(SECTIONS[section].key_names()) == loosening | GIVE_UP_NOTHING[section]
 
 
 @pytest.mark.parametrize("row", LOOSENINGS, ids=lambda row: row.key)

@@ -11,7 +11,7 @@ from safetools.tools.files import changing, finding, reading
 from safetools.tools.files.manual import describe
 from safetools.tools.files.presenting import PAGE_CHARS
 
-__all__ = ["file_tools"]
+__all__ = ["file_tools", "workspace_tools"]
 
 _CONTENT = {"write_file": ("content",), "edit_file": ("old", "new")}
 
@@ -42,8 +42,6 @@ def file_tools(
     timeout: seconds for one call.
     protect: paths on the host to treat as secrets, whether or not they exist yet.
     """
-    checks.choice("language", language, checks.LANGUAGES)
-    reads = {"private"} if checks.flag("private", private) else set()
     workspace = Workspace(
         root,
         write=write,
@@ -56,6 +54,14 @@ def file_tools(
         max_file_bytes=max_file_bytes,
         timeout=timeout,
     )
+    return workspace_tools(workspace, language=language)
+
+
+def workspace_tools(workspace: Workspace, *, language: str = "en") -> list[Tool]:
+    """The tools of `file_tools`, for a workspace that other tools use too."""
+    checks.choice("language", language, checks.LANGUAGES)
+    private = workspace.settings.private
+    reads = {"private"} if private else set()
     offered: list[tuple[Callable[..., ToolResult], set[str], int]] = [
         (reading.read_file, reads, PAGE_CHARS),
         (finding.list_files, reads, PAGE_CHARS),
@@ -68,7 +74,7 @@ def file_tools(
             (changing.move_file, {"writes"}, MAX_CHARS),
             (changing.delete_file, {"writes"}, MAX_CHARS),
         ]
-        offered += [(changing.undo_change, {"writes"}, MAX_CHARS)] * bool(undo)
+        offered += [(changing.undo_change, {"writes"}, MAX_CHARS)] * bool(workspace.settings.undo)
     return [
         Tool(
             func.__name__,

@@ -1,0 +1,17 @@
+"""The table of a policy's sections. Loading, `safetools explain` and the tests of the manual all read it.
+
+Each section imports its tools only when it is used, so a program pays only for the sections that it has.
+"""
+
+from safetools.policy.sections.base import Section
+from safetools.policy.sections.calculator import CalculatorSection
+from safetools.policy.sections.fetch import FetchSection
+from safetools.policy.sections.files import FilesSection
+from safetools.policy.sections.log import LogSection
+
+SECTIONS: dict[str, type[Section]] = {
+    "calculator": CalculatorSection,
+    "files": FilesSection,
+    "fetch": FetchSection,
+    "log": LogSection,
+}
