@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import glob
-import io
 import mimetypes
 import os
 import signal
@@ -21,7 +20,7 @@ Level = Literal["full", "partial", "limits"]
 
 MAX_OPEN_FILES = 256
 
-# What the C library and the standard library read unasked. None of it is secret.
+# Files that the C library and the standard library read by themselves. None of them is secret.
 _SYSTEM_FILES = (
     "/dev/urandom",
     "/etc/ld.so.cache",
@@ -41,7 +40,7 @@ def _features() -> tuple[int, bool]:
         import landlockpy
         import seccompy
 
-        # A container may forbid the question itself.
+        # A container's seccomp profile may forbid even the calls that ask.
         with contextlib.suppress(OSError):
             landlock = landlockpy.abi_version()
         with contextlib.suppress(OSError):
@@ -50,35 +49,22 @@ def _features() -> tuple[int, bool]:
 
 
 def confinement() -> Level:
-    """The most that this machine can give."""
+    """The strongest level that this kernel offers a worker."""
     return "full" if all(_features()) else "partial" if any(_features()) else "limits"
 
 
-def kill_on_close(pipe: Iterable[io.FileIO], group: int) -> None:
-    """In the host: have Linux kill a process group when this pipe closes, as it does if the host dies.
-
-    Closing either end signals the owner of the other. The worker holds neither, so it cannot opt out.
-    PR_SET_PDEATHSIG would spare the worker's children, and fire when the thread that started it ends.
-    """
-    if sys.platform == "linux":
-        import fcntl
-
-        for end in pipe:
-            fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
-            # Last, because gVisor signals the owner of a writable pipe as soon as O_ASYNC is set.
-            fcntl.fcntl(end, fcntl.F_SETOWN, -group)
-
-
 def _follow_parent(parent: int) -> None:
-    """Elsewhere, the worker has to watch for itself."""
+    """Kill this process group once the host has died. On Linux the kernel does it: see `process`."""
     while os.getppid() == parent:
         time.sleep(0.5)
     os.killpg(0, signal.SIGKILL)
 
 
 def restrict(isolation: Isolation, level: Level, code: Iterable[str]) -> None:
-    """In the worker, for good. Raises rather than give less than `level`."""
+    """Confine the calling process irreversibly, leaving the paths in `code` readable.
+
+    Raises RuntimeError if it cannot give the `level` that the host expects.
+    """
     landlock, seccomp = _features()
     if isolation.confine and confinement() != level:
         raise RuntimeError(f"The host expects the confinement {level}, but the worker has {confinement()}.")
@@ -89,7 +75,7 @@ def restrict(isolation: Isolation, level: Level, code: Iterable[str]) -> None:
     if seccomp:
         from safetools.gates.sandbox import syscalls
 
-        # Without Landlock nothing can tell one path from another, so it is all of them or none.
+        # Only Landlock can tell paths apart. Without it, a worker may write either everywhere or nowhere.
         read_only = not landlock and not isolation.write
         rules = syscalls.confining(landlock, read_only) if isolation.confine else syscalls.staying_in_group()
     if landlock and isolation.confine:
@@ -100,6 +86,7 @@ def restrict(isolation: Isolation, level: Level, code: Iterable[str]) -> None:
 
 
 def _set_limits(memory: int) -> None:
+    """Cap memory and open files, and forbid core dumps. A lower inherited limit stays."""
     import resource
 
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_NOFILE: MAX_OPEN_FILES}
@@ -113,7 +100,10 @@ def _set_limits(memory: int) -> None:
 
 
 def _shared_libraries() -> list[str]:
-    """Extension modules link to these. Applications live under /usr/lib too, so it is not granted whole."""
+    """The system's shared libraries, which extension modules load.
+
+    /usr/lib is not granted whole, because applications keep their own files there too.
+    """
     architecture = sysconfig.get_config_var("MULTIARCH") or "none"
     found = [f"/lib/{architecture}", f"/usr/lib/{architecture}"]
     folders = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", f"{sys.base_prefix}/lib"]
@@ -123,15 +113,16 @@ def _shared_libraries() -> list[str]:
 
 
 def _restrict_files(needed: Iterable[str], isolation: Isolation) -> None:
+    """Turn Landlock on: only `needed`, the current directory and the isolation's grants stay reachable."""
     from landlockpy import AccessFS, Ruleset, Scope
 
     read = AccessFS.READ_FILE | AccessFS.READ_DIR
     for_files = AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE
-    # No links, devices or pipes: the host would stumble on them later.
+    # It may not create symlinks, devices or FIFOs, which could mislead or block the host when it opens them.
     write = read | for_files | AccessFS.REFER | AccessFS.MAKE_REG | AccessFS.MAKE_DIR
     write |= AccessFS.REMOVE_FILE | AccessFS.REMOVE_DIR
     readable = [*filter(os.path.exists, needed), *isolation.read]
-    if os.getcwd() != "/":  # where the host could make no empty folder
+    if os.getcwd() != "/":  # it is the root only if the host could make no temporary directory
         readable.append(os.curdir)
     # Whatever this kernel has a rule for is denied, the network included, unless it is allowed here.
     with Ruleset(scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as rules:

@@ -53,7 +53,7 @@ _IOCTLS = "FIOCLEX FIONCLEX FIONBIO FIONREAD TCGETS TIOCGWINSZ"
 
 
 def _known(names: str) -> list[str]:
-    """ARM has none of the older calls, such as `open`."""
+    """Those of the names that this architecture has. ARM lacks the older calls, such as `open`."""
     known = []
     for name in names.split():
         with contextlib.suppress(ValueError):
@@ -90,9 +90,9 @@ def confining(landlock_version: int, read_only: bool = False) -> Filter:
         rules.allow("ioctl", args={1: getattr(termios, command)})
     for name in ("kill", "tgkill"):
         rules.allow(name, args={0: os.getpid()})
-    # Its own limits, and only to read them: root could otherwise raise them.
+    # It may read its own resource limits but not set them, since root could raise them.
     rules.allow("prlimit64", args={0: 0, 2: 0})
-    # Threads share the memory cap. Each new process would get one of its own.
+    # Allow threads, which share the memory cap, but not processes, which would each get a cap of their own.
     rules.allow("clone", args=[(0, CmpOp.MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD)])
     # asyncio wakes itself through a pair of stream sockets. Unlike datagrams, they reach only each other.
     stream = (1, CmpOp.MASKED_EQ, socket.SOCK_STREAM, _SOCKET_TYPE_MASK)

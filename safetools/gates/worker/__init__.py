@@ -1,8 +1,8 @@
 """The worker gate: runs a function in a child process that can be stopped, and that the kernel confines.
 
 In the host, `target` describes the function, `pool` lends out workers by the rules of `sharing`, and
-`process` owns one. In the worker, `child` is the program, `modules` finds the function's files and `kernel`
-confines. `wire` lies between them.
+`process` owns one. In the worker, `child` is the program, `modules` finds the function's files and
+`sandbox.kernel` confines. `frames` is the format of what the two send each other.
 """
 
 import os
@@ -61,6 +61,7 @@ class Isolated:
         self._pool.warm(self._allowed(), deadline)
 
     def _allowed(self) -> Level:
+        """The level to run at. Raises Refused if it is less than full and the caller did not accept that."""
         level = self.level
         if level != "full" and self._confine and not self._best_effort:
             raise Refused(

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 
 def _import_the_hosts_copy() -> None:
-    """The host's safetools may be one that `-I` hides, or that another installed version shadows."""
+    """Import safetools from this file's own package: `-I` may hide it, or another version shadow it."""
     package = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
     spec = importlib.util.spec_from_file_location("safetools", os.path.join(package, "__init__.py"))
     assert spec and spec.loader
@@ -30,7 +30,7 @@ from safetools.errors import ToolError  # noqa: E402
 from safetools.gates.sandbox import kernel  # noqa: E402
 from safetools.gates.worker import frames, modules  # noqa: E402
 
-# Built while there is memory to build it with.
+# Built in advance, because building it after a MemoryError could fail too.
 _OUT_OF_MEMORY = frames.frame(frames.NO_MEMORY, b"")
 _IMPORT_ADVICE = (
     "The worker imports the function's module under its own limits, with no environment variables. Move work "
@@ -96,7 +96,7 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
 
 
 def _redirect_to_null(descriptor: int) -> None:
-    """stdout is /dev/null already, which a confined worker may be unable to open for writing."""
+    """Point a descriptor at /dev/null by copying stdout, since a confined worker may be unable to open it."""
     os.dup2(1, descriptor)
 
 

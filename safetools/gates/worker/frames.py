@@ -95,12 +95,12 @@ def _parse(body: bytes) -> Any:
     try:
         return from_json(body)
     except ValueError:
-        # More can be written than read: a number of 5,000 digits, for one. As text it is still the answer.
+        # Some JSON can be written but not parsed, such as a number of 5,000 digits. Return it as text.
         return body.decode()
 
 
 def _shorten(traceback: str) -> str:
-    """The start says where, and the end says what."""
+    """Cut the middle out of a long traceback: its start says where it failed, and its end says why."""
     half = MAX_TRACEBACK_CHARS // 2
     return traceback if len(traceback) <= 2 * half else f"{traceback[:half]}…{traceback[-half:]}"
 

@@ -37,7 +37,7 @@ def is_main_guard(node: ast.AST) -> bool:
 
 
 def locate(name: str, files: Mapping[str, str | None]) -> ModuleSpec | None:
-    """As `importlib.util.find_spec`, which would import the parent packages."""
+    """Find a module as `importlib.util.find_spec` does, but without importing its parent packages."""
     if file := files.get(name):
         return importlib.util.spec_from_file_location(name, file)
     parent_name, _, last = name.rpartition(".")
@@ -82,7 +82,7 @@ def _installation(path: Iterable[str]) -> list[str]:
 
 
 def _vendored(path: Iterable[str]) -> set[str]:
-    """`pip install --target` mixes packages with a project's files, and records which are which."""
+    """The packages that `pip install --target` put among a project's files, by their RECORD files."""
     found = set()
     for entry in path:
         for record in glob.glob(os.path.join(glob.escape(entry), "*.dist-info", "RECORD")):

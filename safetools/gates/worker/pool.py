@@ -10,14 +10,15 @@ from safetools.errors import ToolError
 from safetools.gates.caller import CALLER
 from safetools.gates.deadline import Deadline
 from safetools.gates.sandbox.kernel import Level
+from safetools.gates.sandbox.process import SPAWNING
 from safetools.gates.worker import frames
-from safetools.gates.worker.process import SPAWNING, Worker, out_of_time
+from safetools.gates.worker.process import Worker, out_of_time
 from safetools.gates.worker.sharing import next_turn
 
 MAX_WORKERS = 4
-"""Those that run a call at one time."""
+"""How many calls can run at once."""
 MAX_PROCESSES = 8
-"""With the idle ones, which spare a private conversation a new process for its next call."""
+"""How many workers can exist, idle ones included. Those save a private conversation from starting anew."""
 QUEUE_SECONDS = 60
 
 
@@ -35,20 +36,18 @@ class Pool:
         return Pool, (self._plan,)
 
     def reset(self) -> None:
-        """After a fork, the workers are the parent's and the threads that were calling are gone."""
-        for worker in self._workers:
-            worker.abandon()  # or this copy of its pipes would keep it alive after the parent
+        """Forget all workers and calls. A fork must, since they belong to the process that it came from."""
         self._idle.clear()
         self._lock = threading.Lock()
         self._running: list[str] = []
         """The conversation of each call that has its turn."""
         self._waiting: dict[threading.Lock, str] = {}
-        """The same for the others, oldest first, each under a lock that is released when its turn comes."""
+        """The conversation of each waiting call, oldest first, keyed by a lock released at its turn."""
 
     def warm(self, level: Level, deadline: Deadline) -> None:
         """Start a worker, unless one could take a private call of this conversation. Never waits for a turn.
 
-        Private, because the page that is about to be downloaded may turn out to be.
+        It assumes a private call, because the page that is about to be downloaded may turn out to be private.
         """
         conversation, _ = _caller()
         with self._lock:
@@ -56,7 +55,7 @@ class Pool:
             if any(each.may_serve(conversation, True) for each in histories) or not self._enter(conversation):
                 return
         try:
-            with contextlib.suppress(ToolError):  # the call that follows will meet it again
+            with contextlib.suppress(ToolError):  # the call that follows will report the failure
                 self._keep(self._start(level, deadline))
         finally:
             self._end_turn(conversation)
@@ -78,7 +77,10 @@ class Pool:
             self._end_turn(conversation)
 
     def _enter(self, conversation: str) -> bool:
-        """With the lock held, take a turn if one is free. No call that is waiting could have had it."""
+        """Take a turn if one is free. The caller holds the lock.
+
+        This jumps no queue: `_end_turn` has already given a turn to each waiting call that may have one.
+        """
         if is_free := next_turn([conversation], self._running, MAX_WORKERS) is not None:
             self._running.append(conversation)
         return is_free
@@ -117,7 +119,10 @@ class Pool:
                 turn.release()
 
     def _take_idle(self, conversation: str, private: bool) -> Worker | None:
-        """The latest that may serve this call. An unused one comes last, since it can serve anyone."""
+        """Take the most recently used idle worker that may serve this call, if there is one.
+
+        A worker that has never been used is the last choice, because any conversation could still have it.
+        """
         while True:
             with self._lock:
                 worker = None

@@ -1,34 +1,23 @@
 """One worker as the host sees it: started clean, spoken to under a deadline, and killed with its children."""
 
 import contextlib
-import io
 import logging
 import os
 import pickle
 import select
-import shutil
-import signal
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextvars import ContextVar
 from typing import Any
 
 from safetools.errors import ToolError
 from safetools.gates.deadline import Deadline
 from safetools.gates.sandbox import kernel
+from safetools.gates.sandbox.process import Child
 from safetools.gates.worker import frames, modules
 from safetools.gates.worker.sharing import History
 from safetools.guards.text import make_visible
 
 START_SECONDS = 30
-
-SPAWNING = ContextVar("spawning", default=False)
-"""True while this thread starts a worker.
-
-gevent's Popen runs the at-fork hooks in the new process, and ours must not close that worker's pipes.
-"""
 
 _CHILD = os.path.join(os.path.dirname(os.path.abspath(__file__)), "child.py")
 _CHUNK = 2**16
@@ -37,24 +26,24 @@ _CHUNK = 2**16
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "TZ")
 _ENVIRONMENT = {
     "LC_ALL": "C.UTF-8",
-    # malloc and BLAS would reserve address space for each core, and spend the memory cap on nothing.
+    # malloc and BLAS would reserve address space for each core, which counts against the memory cap.
     "MALLOC_ARENA_MAX": "1",
     "OMP_NUM_THREADS": "1",
-    # Giving a few megabytes back after each call, to fault them in again, costs more than the pipes do.
+    # Let malloc keep a few freed megabytes. Getting them from the kernel again would slow every call.
     "MALLOC_MMAP_THRESHOLD_": str(8 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(16 * 2**20),
 }
 
 
 class Worker:
+    """A process that runs one function, one call at a time. `history` says whose calls it has seen."""
+
     def __init__(self, plan: frames.Plan) -> None:
         self.history = History()
         self._plan = plan
         self._grants = [*plan.isolation.read, *plan.isolation.write]
         self._granted = _identify(self._grants)
-        self._files: list[io.FileIO] = []
-        self._folder: str | None = None
-        self._process: subprocess.Popen[bytes] | None = None
+        self._child = Child()
         self._has_started = False
 
     def launch(self, level: kernel.Level, deadline: Deadline) -> None:
@@ -64,6 +53,7 @@ class Worker:
             self._send(pickle.dumps((self._plan, level)), deadline.within(START_SECONDS))
 
     def call(self, request: bytes, deadline: Deadline) -> Any:
+        """Send pickled arguments and return the result. Raises ToolError, or the function's own error."""
         if not self._has_started:
             with self._starting(deadline):
                 self._exchange(None, START_SECONDS, deadline)
@@ -72,6 +62,7 @@ class Worker:
 
     @contextlib.contextmanager
     def _starting(self, deadline: Deadline) -> Iterator[None]:
+        """If the block fails, stop the worker and raise `tool.start_failed` or `tool.timeout`."""
         try:
             yield
         except BaseException as error:
@@ -86,45 +77,32 @@ class Worker:
             message = "The tool's process could not be started. Go on without it."
             raise ToolError(message, code="tool.start_failed", details=details) from None
 
-    def _pipe(self) -> tuple[io.FileIO, io.FileIO]:
-        reader, writer = os.pipe()
-        ends = io.FileIO(reader, "r"), io.FileIO(writer, "w")
-        self._files.extend(ends)
-        return ends
-
     def _spawn(self) -> None:
         if os.name != "posix":
             raise OSError("Workers need Linux or another POSIX system.")
         if modules.importing:
             raise RuntimeError("An isolated function was called while a worker imported its module.")
         # The host keeps the far end of the requests open too, so that a dead worker raises no SIGPIPE.
-        far_requests, self._requests = self._pipe()
-        self._replies, far_replies = self._pipe()
-        self._complaints, far_complaints = self._pipe()
-        for end in (self._requests, self._complaints):
+        far_requests, self._requests = self._child.pipe()
+        self._replies, far_replies = self._child.pipe()
+        self._stderr, far_stderr = self._child.pipe()
+        for end in (self._requests, self._stderr):
             os.set_blocking(end.fileno(), False)
-        with contextlib.suppress(OSError):  # a read-only container has no temp folder
-            self._folder = tempfile.mkdtemp(prefix="safetools-worker-")
-        folder = self._folder or "/"
+        folder = "/"
+        with contextlib.suppress(OSError):  # a read-only container has no temporary directory
+            folder = self._child.temporary_directory("safetools-worker-")
         path = [entry for entry in self._plan.target.path if os.path.exists(entry)]
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        SPAWNING.set(True)
-        try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-I", "-B", "-X", "utf8", _CHILD, str(far_replies.fileno()), *path],
-                stdin=far_requests,
-                stdout=subprocess.DEVNULL,
-                stderr=far_complaints,
-                pass_fds=[far_replies.fileno()],
-                cwd=folder,
-                env={**_ENVIRONMENT, **inherited, "HOME": folder},
-                start_new_session=True,
-            )
-        finally:
-            SPAWNING.set(False)
+        self._child.start(
+            [sys.executable, "-I", "-B", "-X", "utf8", _CHILD, str(far_replies.fileno()), *path],
+            stdin=far_requests,
+            stderr=far_stderr,
+            pass_fds=[far_replies.fileno()],
+            cwd=folder,
+            env={**_ENVIRONMENT, **inherited, "HOME": folder},
+        )
         far_replies.close()
-        far_complaints.close()
-        kernel.kill_on_close(self._pipe(), group=self._process.pid)
+        far_stderr.close()
         self._readable, self._either = select.poll(), select.poll()
         self._readable.register(self._replies, select.POLLIN)
         self._either.register(self._replies, select.POLLIN)
@@ -132,17 +110,23 @@ class Worker:
 
     @property
     def is_stopped(self) -> bool:
-        return self._process is None
+        return self._child.pid is None
 
     def is_ready(self) -> bool:
-        """An idle worker has nothing to say but that it has started. Any other is not given a call."""
+        """False if this idle worker has died, has written unasked, or was granted a path since replaced.
+
+        The only thing that it may write between calls is its first frame, which says that it has started.
+        """
         events = self._readable.poll(0)
         if events and (self._has_started or events[0][1] & select.POLLHUP):
             return False
         return not self._grants or _identify(self._grants) == self._granted
 
     def _exchange(self, request: bytes | None, seconds: float, deadline: Deadline) -> Any:
-        """Send any request and return the reply. Only an error that the function raised spares the worker."""
+        """Send the request, if there is one, and return the reply.
+
+        An error that the function raised is raised here. Any other failure also stops the worker.
+        """
         limit = deadline.within(seconds)
         try:
             if request is not None:
@@ -165,7 +149,7 @@ class Worker:
         sent = self._requests.write(data) or 0
         while sent < len(data):
             _wait(self._either, deadline)
-            if self._readable.poll(0):
+            if self._readable.poll(0):  # it has failed or died, and will not read the rest
                 return
             sent += self._requests.write(memoryview(data)[sent:]) or 0
 
@@ -194,7 +178,7 @@ class Worker:
         _wait(self._readable, deadline)
         if chunk := self._replies.read(_CHUNK):
             return chunk
-        stderr = make_visible((self._complaints.read(_CHUNK) or b"").decode(errors="replace"))
+        stderr = make_visible((self._stderr.read(_CHUNK) or b"").decode(errors="replace"))
         raise ToolError(
             "The tool's process ended before it answered. Other arguments may work.",
             code="tool.crashed",
@@ -203,28 +187,11 @@ class Worker:
 
     def stop(self) -> int | None:
         """Kill the worker and its children. Returns its exit status, or minus the signal that ended it."""
-        process, self._process = self._process, None
-        if process:
-            # The group's id cannot pass to a stranger before `wait`. macOS refuses a group of zombies.
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        if self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
-        self.abandon()
-        return process.returncode if process else None
-
-    def abandon(self) -> None:
-        """Let go of the worker without touching it."""
-        if self._process:
-            self._process.returncode = 0  # or Popen would warn of a child that this process never had
-        self._process = self._folder = None
-        for file in self._files:
-            file.close()
+        return self._child.stop()
 
 
 def out_of_time(seconds: float | None = None) -> ToolError:
-    """`seconds` is None where the caller's own deadline came first."""
+    """The error for a call that was stopped. `seconds` is None if the caller's own deadline came first."""
     limit = f"limit of {seconds:g} s" if seconds else "deadline"
     message = f"The tool was stopped at its {limit}. Give it a smaller job."
     return ToolError(message, code="tool.timeout", details={"setting": "timeout"})
@@ -236,7 +203,10 @@ def _wait(events: "select.poll", deadline: Deadline) -> None:
 
 
 def _identify(paths: list[str | os.PathLike[str]]) -> list[tuple[int, int] | None]:
-    """Landlock grants a file or folder itself, not its name. One that was replaced needs a new worker."""
+    """The device and inode of each path, or None for one that is missing.
+
+    Landlock grants an inode, not a name, so a path that has been replaced needs a new worker.
+    """
     found: list[tuple[int, int] | None] = []
     for path in paths:
         try:

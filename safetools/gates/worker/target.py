@@ -44,7 +44,7 @@ class _Pickler(pickle.Pickler):
         self.main: str | None = None
 
     def reducer_override(self, value: Any) -> Any:
-        # What a decorator such as `functools.cache` returns is neither, but pickles by name as they do.
+        # A wrapper such as `functools.cache`'s is no class or function, but is pickled by name too.
         is_definition = isinstance(value, type | types.FunctionType)
         if not is_definition and "__wrapped__" not in getattr(value, "__dict__", ()):
             return NotImplemented
@@ -65,7 +65,10 @@ class _Pickler(pickle.Pickler):
 
 
 def _find(module: object, value: Any) -> str | None:
-    """The dotted way from a module to `value`. After `@tool`, its name holds a Tool with a `func`."""
+    """The dotted attribute path from a module to `value`, or None.
+
+    A decorator may have replaced the name: after `@tool`, the function is at `name.func`.
+    """
     way = getattr(value, "__qualname__", "")
     found = module
     for name in way.split("."):

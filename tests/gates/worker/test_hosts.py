@@ -15,7 +15,7 @@ import pytest
 
 import safetools
 from safetools import ConfigError, fetch_tool
-from safetools.gates.sandbox import kernel
+from safetools.gates.sandbox.process import kill_on_close
 from testbed.workers import ROOTS, needs_linux, output_of, worker, write_files
 
 PROJECT = Path(__file__).parents[3]
@@ -68,7 +68,7 @@ def test_under_gvisor(tmp_path):
 def test_a_pipe_gets_its_owner_last_as_gvisor_needs(monkeypatch):
     commands = []
     monkeypatch.setattr(fcntl, "fcntl", lambda end, command, value: commands.append(command))
-    kernel.kill_on_close([None], group=0)
+    kill_on_close([None], group=0)
     assert commands == [fcntl.F_SETSIG, fcntl.F_SETFL, fcntl.F_SETOWN]
 
 

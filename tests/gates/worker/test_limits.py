@@ -306,7 +306,7 @@ def test_a_worker_that_was_started_early_takes_the_first_call():
     run = worker()
     with ThreadPoolExecutor(16) as threads:
         list(threads.map(lambda _: run.warm(), range(16)))
-    early = [each._process.pid for each in run._pool._workers]
+    early = [each._child.pid for each in run._pool._workers]
     assert 1 <= len(early) <= pool.MAX_WORKERS
     assert run(job="pid") in early
 
@@ -315,7 +315,7 @@ def test_a_worker_that_was_started_early_takes_the_first_call():
 def test_one_that_died_before_its_first_call_is_replaced():
     run = worker()
     run.warm()
-    (early,) = (each._process.pid for each in run._pool._workers)
+    (early,) = (each._child.pid for each in run._pool._workers)
     os.kill(early, signal.SIGKILL)
     assert eventually(lambda: not is_running(early))
     assert run(job="pid") != early

@@ -58,7 +58,7 @@ def test_a_call_that_failed_counts_too():
     run = worker()
     with calling_as("a", private=True):
         failure(run, job="refuse", kind=ToolError)
-    (first,) = (each._process.pid for each in live(run))
+    (first,) = (each._child.pid for each in live(run))
     assert pid(run, "b") != first
 
 
@@ -99,7 +99,7 @@ def test_warming_keeps_one_unused_worker_for_whoever_turns_private():
         with calling_as(conversation):
             run.warm()
         assert pid(run, conversation) == shared
-    (spare,) = {each._process.pid for each in live(run)} - {shared}
+    (spare,) = {each._child.pid for each in live(run)} - {shared}
     assert pid(run, "e", private=True) == spare
 
 
