@@ -33,7 +33,7 @@ _SYSTEM_FILES = (
 
 
 @functools.cache
-def _features() -> tuple[int, bool]:
+def features() -> tuple[int, bool]:
     """The version of Landlock, 0 for none, and whether there is seccomp."""
     landlock, seccomp = 0, False
     if sys.platform == "linux":
@@ -50,7 +50,7 @@ def _features() -> tuple[int, bool]:
 
 def confinement() -> Level:
     """The strongest level that this kernel offers a worker."""
-    return "full" if all(_features()) else "partial" if any(_features()) else "limits"
+    return "full" if all(features()) else "partial" if any(features()) else "limits"
 
 
 def _follow_parent(parent: int) -> None:
@@ -65,7 +65,7 @@ def restrict(isolation: Isolation, level: Level, code: Iterable[str]) -> None:
 
     Raises RuntimeError if it cannot give the `level` that the host expects.
     """
-    landlock, seccomp = _features()
+    landlock, seccomp = features()
     if isolation.confine and confinement() != level:
         raise RuntimeError(f"The host expects the confinement {level}, but the worker has {confinement()}.")
     if sys.platform != "linux":
@@ -86,13 +86,20 @@ def restrict(isolation: Isolation, level: Level, code: Iterable[str]) -> None:
 
 
 def _set_limits(memory: int) -> None:
-    """Cap memory and open files, and forbid core dumps. A lower inherited limit stays."""
+    """Cap memory and open files, and forbid core dumps."""
     import resource
 
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_NOFILE: MAX_OPEN_FILES}
     # macOS maps hundreds of gigabytes into every process, and refuses a cap below that.
     if sys.platform != "darwin":
         limits[resource.RLIMIT_AS] = memory
+    lower_limits(limits)
+
+
+def lower_limits(limits: dict[int, int]) -> None:
+    """Set resource limits for good. A lower inherited limit stays."""
+    import resource
+
     for kind, wanted in limits.items():
         inherited = resource.getrlimit(kind)[1]
         limit = wanted if inherited == resource.RLIM_INFINITY else min(wanted, inherited)

@@ -253,7 +253,7 @@ def test_landlock_alone_keeps_to_the_grants(tree):
 )
 def test_each_level_applies_what_it_has(monkeypatch, tree, bystander, features, confine, expected):
     caps = []
-    monkeypatch.setattr(kernel, "_features", lambda: features)
+    monkeypatch.setattr(kernel, "features", lambda: features)
     monkeypatch.setattr(kernel, "_set_limits", caps.append)  # these would bind every thread
     monkeypatch.setattr(kernel, "glob", types.SimpleNamespace(glob=lambda _: [], escape=str))
     bystander.kill()
