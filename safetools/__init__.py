@@ -4,7 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from safetools.errors import ConfigError, Refused, ToolError
-from safetools.spec.tool import Context, Tool, ToolResult, tool
+from safetools.spec.result import Image, ToolResult
+from safetools.spec.tool import Context, Rate, Tool, tool
 
 if TYPE_CHECKING:
     from safetools.agent import Agent, Budget, RunResult
@@ -12,7 +13,16 @@ if TYPE_CHECKING:
     from safetools.gates.workspace import Workspace
     from safetools.guards.flow.state import Destination
     from safetools.policy.load import load_policy
-    from safetools.registry import TRUST_ORIGIN, ApprovalRequest, Conversation, Registry
+    from safetools.registry import (
+        TRUST_ORIGIN,
+        ApprovalRequest,
+        Approve,
+        Conversation,
+        Decision,
+        Decline,
+        Outcome,
+        Registry,
+    )
     from safetools.spec.isolation import Isolation
     from safetools.tools.calculator import calculator_tool
     from safetools.tools.fetch import fetch_tool
@@ -22,11 +32,15 @@ if TYPE_CHECKING:
 _HOMES = {
     "Agent": "agent",
     "ApprovalRequest": "registry",
+    "Approve": "registry",
     "Budget": "agent",
     "Conversation": "registry",
+    "Decision": "registry",
+    "Decline": "registry",
     "Destination": "guards.flow.state",
     "HttpClient": "gates.http",
     "Isolation": "spec.isolation",
+    "Outcome": "registry",
     "Registry": "registry",
     "RunResult": "agent",
     "TRUST_ORIGIN": "registry",
@@ -41,13 +55,19 @@ __all__ = [
     "TRUST_ORIGIN",
     "Agent",
     "ApprovalRequest",
+    "Approve",
     "Budget",
     "ConfigError",
     "Context",
     "Conversation",
+    "Decision",
+    "Decline",
     "Destination",
     "HttpClient",
+    "Image",
     "Isolation",
+    "Outcome",
+    "Rate",
     "Refused",
     "Registry",
     "RunResult",

@@ -1,7 +1,7 @@
 """Checks for one setting each. Python callers and policy files get the same errors, which name the key."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from safetools.errors import ConfigError
@@ -57,3 +57,10 @@ def items(key: str, value: object) -> tuple[Any, ...]:
 
 def texts(key: str, value: object) -> tuple[str, ...]:
     return tuple(text(f"each entry of {key}", item) for item in items(key, value))
+
+
+def table(key: str, value: object) -> dict[str, str]:
+    """A mapping from names to strings, as a new dict."""
+    if not isinstance(value, Mapping):
+        raise wrong(key, "a table of strings", value)
+    return {text(f"each name in {key}", name): text(f"{key}.{name}", item) for name, item in value.items()}

@@ -28,7 +28,9 @@ class Caller:
     verdict: Verdict | None = None
     """Why the call may send to its destination. None if it names none."""
     waiter: Waiter | None = None
-    """The task that awaits the call, if it may send and runs in a thread."""
+    """The task that awaits the call, if that runs in a thread."""
+    max_chars: int | None = None
+    """Set if the result goes to code and not to a model: a tool that pages may give this much at once."""
 
     def reveal(self, sources: Collection[str] = (ANYWHERE,)) -> None:
         """Record that the model is about to see private data. Raises Refused if that record would be lost."""

@@ -161,7 +161,7 @@ LIMITS = {
     ),
     "Result": "{spec.tool:MAX_CHARS} characters, unless the tool declares more",
     "Threads under `acall`": "{registry.threads:MAX_THREADS} for each tool, at each level of nested calls",
-    "Logged value": "{registry.log:MAX_TEXT} characters, {registry.log:MAX_ITEMS} items",
+    "Logged value": "{registry.observers:MAX_TEXT} characters, {registry.observers:MAX_ITEMS} items",
     "Agent run": (
         "{agent:Budget.steps} steps, {agent:Budget.calls} calls, {agent:Budget.bytes_written} bytes written, "
         "{agent.budget:MAX_REPEATS} identical calls in a row, "

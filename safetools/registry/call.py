@@ -1,35 +1,44 @@
-"""The one dispatch: parse, validate, permit, run, cap, record. Every interface comes through here."""
+"""The one dispatch: parse, validate, permit, run, mask, record. Every interface comes through here."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import os
+import time
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
-
-from pydantic_core import to_json
+from typing import Any, Literal
 
 from safetools.errors import Refused, ToolError
 from safetools.gates.caller import CALLER, Caller
-from safetools.guards.flow.approval import Answer, ApprovalRequest
-from safetools.guards.text import make_visible
-from safetools.guards.text.masks import MASK, SHORT_MASK, covered
+from safetools.gates.deadline import Waiter
+from safetools.guards.flow.approval import Answer, ApprovalRequest, answered_by
 from safetools.registry import failures, threads
+from safetools.registry.entry import Entry
+from safetools.registry.nested import NestedCalls
+from safetools.registry.observers import Decision, Outcome
 from safetools.registry.permit import Permit
-from safetools.spec.tool import MAX_CHARS, NO_DETAILS, Context, ToolResult
-
-if TYPE_CHECKING:
-    from safetools.registry.conversation import Conversation
-    from safetools.registry.entry import Entry
-    from safetools.registry.log import Ticket
+from safetools.registry.results import present
+from safetools.registry.state import ConversationState
+from safetools.spec.result import ToolResult
+from safetools.spec.tool import MAX_CHARS, Context
 
 _CANCELLED = ToolResult("", False, "call.cancelled")
 
 
-def _cut(text: str, budget: int) -> str:
-    """A page that only its masks made too long is kept whole, since its end says how to go on."""
-    if len(shorter := text.replace(MASK, SHORT_MASK)) <= budget:
-        return shorter
-    return f"{text[:budget]}\n[Cut: {len(text) - budget} more characters, of {len(text)} in all.]"
+class Limits:
+    """What counts calls against a run's budget. This base class has no limits.
+
+    A nested call, which has a `parent`, is put to its parent's limits, from the parent's thread.
+    """
+
+    deadline: float | None = None
+
+    def admit(self, call: Call) -> ToolError | None:
+        """Why the call may not start, or None if it may."""
+        return None
+
+    def record(self, call: Call, result: ToolResult) -> None:
+        """Take note of a call's result."""
 
 
 class Call:
@@ -37,42 +46,73 @@ class Call:
 
     Preparing all the calls of a model's turn before running any judges them on the state before that turn.
 
-    arguments: as validated, or None if they were refused.
-    request: what must be approved before the call can run, if anything.
+    state_returns: if `chat` is a copy, its state goes back to the original along with the result.
+    parent: the running call whose tool makes this one.
+    max_chars: where the result is cut, instead of at the tool's own size.
     """
 
-    __slots__ = (
-        *("arguments", "conversation", "name", "raw", "request"),
-        *("_entry", "_permit", "_refusal", "_stranded", "_ticket", "_used"),
-    )
+    arguments: dict[str, Any] | None = None
+    """As validated, or None if they were refused."""
+    request: ApprovalRequest | None = None
+    """What must be approved before the call can run, if anything."""
+    limits = Limits()
+    """What counts the calls that this one's tool makes."""
+    waiter: Waiter | None = None
+    """Whoever waits for the call in another thread, and may cancel it."""
 
-    def __init__(self, chat: Conversation, name: str, raw: object, *, state_returns: bool = False) -> None:
-        """state_returns: if `chat` is a copy, its state goes back to the original along with the result."""
+    _entry: Entry
+    _permit: Permit | None = None
+    _refusal: ToolResult | None = None
+    _answer: Answer | None = None
+    _started: float | None = None
+    _used = False
+    _id = ""
+
+    def __init__(
+        self,
+        chat: ConversationState,
+        name: str,
+        raw: object,
+        *,
+        state_returns: bool = False,
+        parent: Call | None = None,
+        max_chars: int | None = None,
+    ) -> None:
         self.conversation = chat
-        self.name = name = str(name)
+        self.name = str(name)
         self.raw = raw
-        self.arguments: dict[str, Any] | None = None
-        self.request: ApprovalRequest | None = None
-        self._refusal: ToolResult | None = None
-        self._permit: Permit | None = None
-        self._ticket: Ticket | None = None
+        self.parent = parent
+        self._max_chars = max_chars
         self._stranded = not state_returns and chat.is_stranded()
-        self._used = False
         try:
-            # OpenAI's models see their tools in a namespace, and sometimes send it. No tool's name has a dot.
-            entry = chat._entries.get(name) or chat._entries.get(name.removeprefix("functions."))
-            if entry is None:
-                raise failures.unknown_tool(chat._masks.apply(name, pieces=False), chat._entries)
-            self._entry: Entry = entry
-            self.name = name = entry.tool.name
-            self.arguments = arguments = entry.check(raw)
-            if entry.writes and chat._masks.in_use:
-                chat._masks.check_not_written(arguments)
-            if entry.may_send or entry.tool.approval:
-                self._permit = Permit(chat, entry, arguments, self._stranded)
-                self.request = self._permit.request
+            self._judge()
         except Exception as error:  # not kept: through its traceback it would tie the arguments in a cycle
-            self._refusal = failures.as_failure(name, error, chat._masks)
+            self._refusal = failures.as_failure(self.name, error, chat._masks)
+
+    def _judge(self) -> None:
+        """Find the tool, validate the arguments and consult the flow guard. Raises Refused."""
+        chat = self.conversation
+        offered = chat._entries if self.parent is None else self.parent._entry.tool.calls
+        # OpenAI's models see their tools in a namespace, and sometimes send it. No tool's name has a dot.
+        name = self.name.removeprefix("functions.")
+        if name not in offered:
+            raise failures.unknown_tool(chat._masks.apply(self.name, pieces=False), offered)
+        self._entry = entry = chat._entries[name]
+        self.name = name
+        self.arguments = arguments = entry.check(self.raw)
+        if entry.writes and chat._masks.in_use:
+            chat._masks.check_not_written(arguments)
+        if entry.tool.rate:
+            chat.check_rate(entry, count=False)  # now, so that nobody is asked to approve it in vain
+        if entry.may_send or entry.tool.approval:
+            self._permit = Permit(chat, entry, arguments, self._stranded)
+            self.request = self._permit.request
+
+    @property
+    def id(self) -> str:
+        """A random name for this call, which ties its outcome and its nested calls to its decision."""
+        self._id = self._id or os.urandom(8).hex()
+        return self._id
 
     @property
     def writes(self) -> bool:
@@ -83,25 +123,32 @@ class Call:
     def unlogged(self) -> Collection[str]:
         return self._entry.tool.unlogged
 
+    def ask(self) -> Answer | None:
+        """Put `request` to the approver, and wait. None if there is no request or no approver."""
+        if self.request is None or self.conversation.approver is None:
+            return None
+        reply: Any = self.conversation.approver(self.request)
+        return (threads.wait_for(reply) if hasattr(reply, "__await__") else reply) or False
+
     def run(self, answer: Answer | None = None) -> ToolResult:
-        """Run the call. Without an `answer` to `request`, the conversation's approver is asked."""
+        """Run the call. Without an `answer` to `request`, the conversation's approver is asked.
+
+        Raises only an interrupt or a cancellation. Any other failure is a result.
+        """
         outer = CALLER.get()
         try:
-            if self.request is not None and answer is None and self.conversation.approver is not None:
-                reply: Any = self.conversation.approver(self.request)
-                answer = (threads.wait_for(reply) if hasattr(reply, "__await__") else reply) or False
-            self._check(answer)
+            self._check(self.ask() if answer is None else answer)
             if self._permit is None:
-                return self._finish(self._refusal or self._wait_for(answer))
+                return self._finish(self._refusal or self._wait_for())
             with self._permit.used(wait=True):
-                return self._finish(self._wait_for(answer))
+                return self._finish(self._wait_for())
         except BaseException as error:
             return self._fail(error)
         finally:
             CALLER.set(outer)
 
     async def arun(self, answer: Answer | None = None) -> ToolResult:
-        """The same without blocking: async functions run on this loop, and others in a thread."""
+        """`run` without blocking: async functions run on this loop, and others in a thread."""
         outer = CALLER.get()
         try:
             if self.request is not None and answer is None and self.conversation.approver is not None:
@@ -112,27 +159,29 @@ class Call:
             if self._refusal is None and self._entry.is_async:
                 self._check(answer)
                 with nullcontext() if self._permit is None else self._permit.used(wait=False):
-                    return self._finish(await self._start(answer))
+                    return self._finish(await self._start())
         except BaseException as error:
             return self._fail(error)
         finally:
             CALLER.set(outer)
         if self._refusal is not None:
             return self.run()
-        with nullcontext() if self._permit is None else self._permit.awaited():
+        self.waiter = waiter = Waiter()
+        try:
             return await threads.in_thread(
                 self.run, answer, lane=self._entry, if_dropped=lambda: self._finish(_CANCELLED)
             )
+        finally:
+            waiter.cancel()
 
-    def refuse(self, error: ToolError) -> ToolResult:
+    def refuse(self, error: Exception) -> ToolResult:
         """Give up the call without running it, as a loop does at the end of its budget."""
         self._used = True
         return self._fail(error)
 
     def hold(self) -> None:
         """Record that the call waits for an approval which may come in another process."""
-        if self.conversation._log is not None:
-            self.conversation._log.not_run(self, "held", None, NO_DETAILS)
+        self._tell_decision("held", None, {})
 
     def _check(self, answer: Answer | None) -> None:
         """Raise Refused if the call has run before, or lacks its approval."""
@@ -140,29 +189,43 @@ class Call:
             raise Refused("This call has been made already.", "call.already_run")
         self._used = True
         if self._permit is not None:
+            self._answer = answer if self.request else None
             self._permit.check(answer)
 
-    def _wait_for(self, answer: Answer | None) -> Any:
-        value = self._start(answer)
+    def _wait_for(self) -> Any:
+        value = self._start()
         return threads.wait_for(value) if hasattr(value, "__await__") else value
 
-    def _start(self, answer: Answer | None) -> Any:
-        """Log the decision and call the function, with CALLER set for the gates that it uses."""
+    def _start(self) -> Any:
+        """Report the decision and call the function, with CALLER set for the gates that it uses."""
         chat, entry, permit = self.conversation, self._entry, self._permit
-        if chat._log is not None:
-            self._ticket = chat._log.starting(self)
-        caller = Caller(chat.id, chat.flow, chat._masks, chat._files, self._stranded)
+        if entry.tool.rate:
+            chat.check_rate(entry, count=True)
+        if chat._observers:
+            self._started = time.perf_counter()
+            if refusal := self._tell_decision("approved" if self.request else "allowed", None, {}):
+                raise refusal
+        caller = Caller(
+            chat.id, chat.flow, chat._masks, chat._files, self._stranded, None, self.waiter, self._max_chars
+        )
         if entry.source is not None:  # before it runs, since an error can hold private data too
             caller.reveal([entry.source])
         if permit is not None:
-            permit.remember(answer)
-            caller.verdict, caller.waiter = permit.verdict, permit.waiter
+            permit.remember(self._answer)
+            caller.verdict = permit.verdict
         CALLER.set(caller)
         arguments: Any = self.arguments
         if not entry.tool.context:
             return entry.func(**arguments)
-        destination = permit.destination if permit else None
-        return entry.func(Context(chat._memory.setdefault(self.name, {}), destination), **arguments)
+        memory = chat._memory.setdefault(self.name, {})
+        nested = NestedCalls(self._prepare_nested) if entry.tool.calls else None
+        return entry.func(Context(memory, permit.destination if permit else None, nested), **arguments)
+
+    def _prepare_nested(self, name: str, raw: object, max_chars: int | None) -> Call:
+        chat = self.conversation
+        call = Call(chat, name, raw, state_returns=not self._stranded, parent=self, max_chars=max_chars)
+        call.limits = self.limits
+        return call
 
     def _fail(self, error: BaseException) -> ToolResult:
         if isinstance(error, Exception):
@@ -171,27 +234,45 @@ class Call:
         raise error
 
     def _finish(self, value: Any) -> ToolResult:
-        if isinstance(value, ToolResult):
-            text, ok, code, details = value
-        else:
-            text = value if isinstance(value, str) else to_json(value, serialize_unknown=True).decode()
-            ok, code, details = True, None, NO_DETAILS
+        """Make `value` fit to show, and report it: as an outcome if the call had started, or as a refusal."""
         chat = self.conversation
         tool = None if self.arguments is None else self._entry.tool
-        if tool and tool.mask_credentials:
-            text = covered(text, chat._masks.in_text(text, shapes=True))
-        if chat._masks.spellings:
-            text = chat._masks.apply(text, pieces=tool is not None and not tool.masks_itself)
-        text = make_visible(text)
-        size = len(text)
-        budget = tool.max_chars if tool else MAX_CHARS
-        if size > budget:
-            text = _cut(text, budget)
-        result = tuple.__new__(ToolResult, (text, ok, code, details))  # twice as fast as its constructor
-        if chat._log is not None:
-            if self._ticket is None:
-                chat._log.not_run(self, "refused", code, details)
-            else:
-                chat._log.finished(self._ticket, result, size)
-                self._ticket = None
+        result, size = present(
+            value, tool, chat._masks, self._max_chars or (tool.max_chars if tool else MAX_CHARS)
+        )
+        if self._started is not None:
+            self._tell_outcome(result, size, time.perf_counter() - self._started)
+            self._started = None
+        elif chat._observers:
+            self._tell_decision("refused", result.code, result.details)
         return result
+
+    def _identity(self) -> tuple[str, str, str, dict[str, str], str | None]:
+        """The first five fields of a Decision or an Outcome."""
+        chat, bounded = self.conversation, self.conversation._observers.bounded
+        labels = {name: bounded(value) for name, value in chat.labels.items()}
+        return chat.id, self.id, bounded(self.name), labels, self.parent.id if self.parent else None
+
+    def _tell_decision(
+        self,
+        decision: Literal["allowed", "approved", "refused", "held"],
+        code: str | None,
+        details: Mapping[str, Any],
+    ) -> Refused | None:
+        observers, arguments = self.conversation._observers, self.arguments
+        if arguments and self.unlogged:
+            lengths = {key: {"length": len(str(arguments[key]))} for key in self.unlogged if key in arguments}
+            arguments = {**arguments, **lengths}
+        size = len(self.raw) if isinstance(self.raw, str | bytes) else None
+        arguments, by, details = map(observers.bounded, (arguments, answered_by(self._answer), details))
+        return observers.tell(Decision(*self._identity(), decision, code, arguments, size, by, details))
+
+    def _tell_outcome(self, result: ToolResult, size: int, seconds: float) -> None:
+        """The tool has run, so the model gets its result whatever an observer says."""
+        observers, details = self.conversation._observers, result.details
+        if result.images:
+            details = {**details, "image_bytes": [len(image.data) for image in result.images]}
+        milliseconds, shown = round(seconds * 1000, 3), observers.bounded(details)
+        observers.tell(
+            Outcome(*self._identity(), result.ok, result.code, milliseconds, size, shown, result.text)
+        )

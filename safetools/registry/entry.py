@@ -1,16 +1,20 @@
 """A tool as the registry holds it: checked once, with all that a call needs worked out."""
 
 import inspect
+import threading
+import time
+from collections.abc import Mapping
 
 from safetools.errors import ConfigError
 from safetools.guards.arguments.check import ArgumentGuard
 from safetools.guards.arguments.schema import takes_free_text
+from safetools.guards.flow.rate import Window
 from safetools.guards.flow.state import ANYWHERE
 from safetools.spec.tool import Tool, unconverted
 
 
 def _check_signature(tool: Tool, key: str, guard: ArgumentGuard) -> None:
-    """The function in this field must take the fewest arguments that the schema allows, and the most."""
+    """Raise ConfigError unless the function in field `key` takes every call that the schema allows."""
     what = "function" if key == "func" else f"{key} function, which gets the arguments by keyword,"
     try:
         signature = inspect.signature(getattr(tool, key))
@@ -27,8 +31,11 @@ def _check_signature(tool: Tool, key: str, guard: ArgumentGuard) -> None:
 
 
 class Entry:
-    """may_send: the tool is outbound, or declares nothing and takes free text.
+    """A registered tool. Raises ConfigError if its function could not be called as its schema says.
+
+    may_send: the tool is outbound, or declares nothing and takes free text.
     source: what a call adds to the conversation's private sources, if the tool is private.
+    writes: it may change something, itself or through a tool that it calls.
     """
 
     def __init__(self, tool: Tool) -> None:
@@ -50,7 +57,7 @@ class Entry:
         except ConfigError as error:
             raise ConfigError(f"The tool {tool.name} cannot be registered: {error}") from None
         self.check = guard.check
-        self.writes = "writes" in tool.effects
+        self.writes = "writes" in tool.effects or bool(tool.calls)
         self.undeclared_sender = not tool.declared and takes_free_text(guard.schema)
         self.may_send = "outbound" in tool.effects or self.undeclared_sender
         self.source = None
@@ -62,6 +69,22 @@ class Entry:
 
             self.recipients = Recipients(tool.trusted)
         self.is_async = inspect.iscoroutinefunction(unconverted(self.func))
+        self._window = tool.rate and Window(tool.rate.calls, tool.rate.seconds)
+        self._window_lock = threading.Lock()
+
+    def check_rate(self, conversation: str, labels: Mapping[str, str], *, count: bool) -> None:
+        """Raise Refused if the tool's rate allows this conversation no call now. Otherwise `count` one."""
+        if self.tool.rate and self._window:
+            key = conversation if self.tool.rate.per is None else labels.get(self.tool.rate.per)
+            with self._window_lock:
+                (self._window.count if count else self._window.check)(key, time.monotonic())
+
+    def close(self) -> None:
+        """Call the tool's `close`, and stop its idle workers if it is isolated."""
+        if self.tool.isolation is not None:
+            self.func.close()  # type: ignore[attr-defined]
+        if self.tool.close is not None:
+            self.tool.close()
 
     def __reduce__(self) -> tuple[type["Entry"], tuple[Tool]]:
         return Entry, (self.tool,)

@@ -1,5 +1,6 @@
 """Exceptions, turned into what the model may read and what only the operator may."""
 
+import difflib
 import logging
 import os
 import textwrap
@@ -15,8 +16,7 @@ logger = logging.getLogger("safetools")
 
 
 def unknown_tool(name: str, known: Collection[str]) -> Refused:
-    import difflib
-
+    """The refusal of a name that is not among `known`, with the nearest ones that are."""
     nearest = difflib.get_close_matches(name[:64].lower(), known, n=5, cutoff=0)
     advice = f"The nearest names are: {', '.join(nearest)}." if nearest else "There are no tools."
     return Refused(f"There is no tool named {quote(name, 64)}. {advice}", "call.unknown_tool")

@@ -1,22 +1,17 @@
 """Putting one call to the flow guard: when it is prepared, and again as it runs."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from safetools.errors import Refused
-from safetools.gates.deadline import Waiter
-from safetools.guards.flow.approval import TRUST_ORIGIN, ApprovalRequest, check_answer
+from safetools.guards.flow.approval import ApprovalRequest, check_answer, trusts
 from safetools.guards.flow.state import Destination, Verdict
+from safetools.registry.entry import Entry
+from safetools.registry.state import ConversationState
 from safetools.spec.tool import Context
-
-if TYPE_CHECKING:
-    from safetools.registry.conversation import Conversation
-    from safetools.registry.entry import Entry
 
 _COUNTED = (Verdict.USER_URL, Verdict.LINK)
 
@@ -27,15 +22,15 @@ class Permit:
     destination: where the call may send, once `request` is approved. None: nowhere, or the tool does not say.
     verdict: the flow guard's, if the call has a destination.
     request: what must be approved first, if anything.
-    waiter: the task that awaits the call, while it runs in a thread.
     """
 
-    def __init__(self, chat: Conversation, entry: Entry, arguments: dict[str, Any], stranded: bool) -> None:
+    def __init__(
+        self, chat: ConversationState, entry: Entry, arguments: dict[str, Any], stranded: bool
+    ) -> None:
         self._chat, self._entry, self._arguments = chat, entry, arguments
         self.destination: Destination | None = None
         self.verdict: Verdict | None = None
         self.request: ApprovalRequest | None = None
-        self.waiter: Waiter | None = None
         tool = entry.tool
         recipients: tuple[str, ...] = ()
         link = None
@@ -53,7 +48,14 @@ class Permit:
         if held or tool.approval:
             reason: Any = "flow" if held else "tool"
             self.request = ApprovalRequest(
-                tool.name, copy.deepcopy(arguments), reason, self.destination, chat.id, recipients, link
+                tool.name,
+                copy.deepcopy(arguments),
+                reason,
+                self.destination,
+                chat.id,
+                recipients,
+                link,
+                dict(chat.labels),
             )
 
     def _ask_tool(self, function: Callable[..., Any] | None) -> Any:
@@ -86,21 +88,12 @@ class Permit:
 
     def remember(self, answer: object) -> None:
         """Trust the call's origin or recipients from now on, if the approver said so."""
-        if self.request is not None and answer == TRUST_ORIGIN:
+        if self.request is not None and trusts(answer):
             from safetools.guards.flow.words import fold
 
             self._chat.flow.trusted_recipients.update(map(fold, self.request.recipients))
             if self.destination is not None:
                 self._chat.flow.trusted_origins.add(self.destination.origin)
-
-    @contextlib.contextmanager
-    def awaited(self) -> Iterator[None]:
-        """Give the call a `waiter`, which is cancelled when the block stops waiting for it."""
-        self.waiter = waiter = Waiter()
-        try:
-            yield
-        finally:
-            waiter.cancel()
 
     @contextlib.contextmanager
     def used(self, wait: bool) -> Iterator[None]:

@@ -1,7 +1,8 @@
-"""What a tool is, and what it gives back."""
+"""What a tool is."""
 
 from __future__ import annotations
 
+import copy
 import functools
 import importlib
 import re
@@ -12,14 +13,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from safetools import checks
 from safetools.errors import ConfigError
+from safetools.spec.result import ToolResult
 
 if TYPE_CHECKING:
     from safetools.guards.flow.state import Destination
     from safetools.spec.isolation import Isolation
 
+__all__ = ["EFFECTS", "MAX_CHARS", "Context", "Rate", "Tool", "ToolResult", "tool", "unconverted"]
+
 EFFECTS = ("private", "writes", "outbound")
 MAX_CHARS = 2_000
-NO_DETAILS: Mapping[str, Any] = {}
 
 # The names that every provider takes.
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
@@ -27,15 +30,6 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 class _Undeclared(frozenset[str]):
     """The effects of a tool that declares none. A type of its own, to survive `replace` and pickling."""
-
-
-class ToolResult(NamedTuple):
-    """The outcome of a call. The model sees `text` alone; `details` are for the call log."""
-
-    text: str
-    ok: bool = True
-    code: str | None = None
-    details: Mapping[str, Any] = NO_DETAILS
 
 
 class Context(NamedTuple):
@@ -46,6 +40,30 @@ class Context(NamedTuple):
 
     destination: Destination | None = None
     """Where this call was cleared to send. None: nothing may leave."""
+
+    call: Any = None
+    """For a tool that lists others in `calls`: `call(name, arguments)` gives one's ToolResult.
+
+    It is a `registry.nested.NestedCalls`, which has the options.
+    """
+
+
+@dataclass(frozen=True)
+class Rate:
+    """At most `calls` calls of a tool in any `seconds`, for each conversation.
+
+    per: count for each value of this label instead. Conversations that lack the label share one count.
+    """
+
+    calls: int
+    seconds: float = 60
+    per: str | None = None
+
+    def __post_init__(self) -> None:
+        checks.integer("calls", self.calls)
+        checks.seconds("seconds", self.seconds)
+        if self.per is not None:
+            checks.text("per", self.per)
 
 
 def unconverted(func: Callable[..., Any]) -> Callable[..., Any]:
@@ -76,6 +94,11 @@ class Tool:
     context: pass a `Context` first, to `func`, `destination` and `recipients`.
     isolation: run `func` in a confined worker process.
     protect: for a tool that opens files, is given the absolute path of the call log when it is registered.
+    calls: the names of the registry's other tools that `func` may call, through `Context.call`.
+    rate: how often it may be called.
+    close: frees what the tool holds, such as processes. `Registry.close` calls it.
+
+    Raises ConfigError for a wrong field, or for two that contradict each other.
     """
 
     name: str
@@ -97,6 +120,9 @@ class Tool:
     context: bool = False
     isolation: Isolation | None = None
     protect: Callable[[str], None] | None = None
+    calls: Collection[str] = ()
+    rate: Rate | None = None
+    close: Callable[[], object] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not _NAME.fullmatch(self.name):
@@ -121,6 +147,12 @@ class Tool:
         self._check_sending()
         if self.context and self.isolation is not None:
             raise ConfigError(f"{self.name} cannot take a context: it runs in another process")
+        if checks.texts("calls", self.calls) and not self.context:
+            raise ConfigError(f"{self.name} has calls, so it needs context=True to make them")
+        if self.name in self.calls:
+            raise ConfigError(f"{self.name} cannot call itself")
+        if self.rate is not None and not isinstance(self.rate, Rate):
+            raise checks.wrong("rate", "a Rate, such as Rate(10, seconds=60)", self.rate)
 
     def _check_sending(self) -> None:
         for key, value in (("a destination", self.destination), ("recipients", self.recipients)):
@@ -140,6 +172,14 @@ class Tool:
     def declared(self) -> bool:
         """Whether `effects` was given."""
         return not isinstance(self.effects, _Undeclared)
+
+    def declaration(self) -> dict[str, Any]:
+        """The tool as OpenAI's Chat Completions declares one. The schema is a copy."""
+        function = {"name": self.name, "description": self.description}
+        return {
+            "type": "function",
+            "function": {**function, "parameters": copy.deepcopy(dict(self.parameters))},
+        }
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the function as Python would, with no guard, so that `@tool` leaves it usable."""

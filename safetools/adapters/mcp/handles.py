@@ -6,7 +6,7 @@ into passing somebody else's, so a handle never carries trust: each call has a n
 
 import secrets
 from collections import OrderedDict
-from typing import Any
+from typing import Any, cast
 
 import mcp_types as types
 
@@ -48,7 +48,7 @@ class Handles:
 
     def issue(self, call: Call) -> list[types.TextContent]:
         """A note that gives the model a new handle, or none if the call has left nothing to keep."""
-        chat = call.conversation
+        chat = cast(Conversation, call.conversation)
         if not (call.writes or chat._files or any(_pages(chat).values())):
             return []
         handle = secrets.token_hex(16)

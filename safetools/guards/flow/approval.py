@@ -1,7 +1,9 @@
 """The approval guard: what an approver is asked, and which answers let a call run."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any, Final, Literal, NamedTuple
 
 from safetools.errors import Refused
@@ -10,8 +12,25 @@ from safetools.guards.text.hidden import quote, show_invisible
 
 TRUST_ORIGIN: Final = "trust_origin"
 
-Answer = bool | Literal["trust_origin"]
-"""True runs the call once. TRUST_ORIGIN also trusts its origin or recipients. All else is a no."""
+
+@dataclass(frozen=True)
+class Approve:
+    """A yes that says who gave it, for the log. With `trust`, it means what TRUST_ORIGIN does."""
+
+    by: str | None = None
+    trust: bool = False
+
+
+@dataclass(frozen=True)
+class Decline:
+    """A no with a `reason`, which the model is shown, and with who gave it, which only the log is."""
+
+    reason: str = ""
+    by: str | None = None
+
+
+Answer = bool | Literal["trust_origin"] | Approve | Decline
+"""True or Approve runs the call once. TRUST_ORIGIN also trusts its origin or recipients. All else is a no."""
 
 
 class ApprovalRequest(NamedTuple):
@@ -28,6 +47,8 @@ class ApprovalRequest(NamedTuple):
     """The call's recipients that nobody has named or trusted."""
     link: str | None = None
     """The first link in its message that the user did not write."""
+    labels: Mapping[str, str] = {}
+    """Those of the conversation, such as whose it is."""
 
     @property
     def digest(self) -> str:
@@ -60,8 +81,7 @@ def _shown(value: object) -> str:
 
 
 def digest(tool: str, arguments: dict[str, Any]) -> str:
-    from hashlib import sha256
-
+    """A hash that names this tool with exactly these arguments."""
     return sha256(json.dumps([tool, arguments], sort_keys=True).encode()).hexdigest()
 
 
@@ -69,12 +89,26 @@ Approver = Callable[[ApprovalRequest], Answer | Awaitable[Answer]]
 
 
 def is_yes(answer: object) -> bool:
-    """Only the two exact answers approve: "no" is a true value too."""
-    return answer is True or answer == TRUST_ORIGIN
+    """Whether `answer` approves. Truthiness is not enough, since the string "no" is truthy too."""
+    return answer is True or answer == TRUST_ORIGIN or isinstance(answer, Approve)
 
 
-def declined() -> Refused:
-    return Refused("The user declined this call. Do not repeat it.", "call.denied")
+def trusts(answer: object) -> bool:
+    """Whether `answer` also trusts the call's origin or recipients from now on."""
+    return answer == TRUST_ORIGIN or (isinstance(answer, Approve) and answer.trust is True)
+
+
+def answered_by(answer: object) -> str | None:
+    return answer.by if isinstance(answer, Approve | Decline) else None
+
+
+def declined(answer: object = None) -> Refused:
+    """The refusal of a call to which the approver said no."""
+    return Refused(f"The user declined this call. Do not repeat it.{_reason(answer)}", "call.denied")
+
+
+def _reason(answer: object) -> str:
+    return f" Their reason: {answer.reason}" if isinstance(answer, Decline) and answer.reason else ""
 
 
 def check_answer(request: ApprovalRequest, answer: object, flow: Flow, how_to_ask: str) -> None:
@@ -88,11 +122,13 @@ def check_answer(request: ApprovalRequest, answer: object, flow: Flow, how_to_as
         if answer is None:
             message = f"{request.tool} needs approval, and nobody is here to give it. Tell the user."
             raise Refused(message, "call.approval_required", {"setting": how_to_ask or "approve"})
-        raise declined()
+        raise declined(answer)
     details = {"url": request.destination.url} if request.destination else {}
     if answer is not None:
         raise Refused(
-            "The user declined to let this be sent. Do not try another way.", "flow.denied", details
+            f"The user declined to let this be sent. Do not try another way.{_reason(answer)}",
+            "flow.denied",
+            details,
         )
     why, instead, keys = _why_held(request, flow)
     if keys := [*filter(None, [how_to_ask]), *keys]:

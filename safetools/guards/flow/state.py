@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from safetools import checks
@@ -69,8 +70,6 @@ class Verdict(Enum):
 
 def fingerprint(text: str) -> str:
     """A short stand-in for a long text, so that the state stays small."""
-    from hashlib import sha256
-
     return sha256(text.encode(errors="replace")).hexdigest()[:20]
 
 
