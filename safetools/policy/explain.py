@@ -25,8 +25,8 @@ def _tool_names(policy: Policy) -> list[str]:
     for name, section in policy.sections.items():
         with within(f"{policy.path}: [{name}]"):
             names += section.tool_names()
-    if not policy.tools:  # otherwise `approve` may name one that is not imported here
-        policy.check_approve(names)
+    if not policy.tools:  # otherwise the policy may name one that is not imported here
+        policy.check_tool_names(names)
     return names
 
 

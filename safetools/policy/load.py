@@ -9,7 +9,7 @@ import re
 import sys
 import tomllib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from safetools import checks
@@ -18,8 +18,8 @@ from safetools.guards.text import quote
 from safetools.policy.sections import SECTIONS
 from safetools.policy.sections.base import TOP_KEYS, PolicyFile, Section, check_known, lowered, within
 from safetools.policy.sections.log import log_path
-from safetools.registry import Approver, Registry
-from safetools.spec.tool import Tool, tool
+from safetools.registry import Approver, Observer, Registry
+from safetools.spec.tool import Rate, Tool, tool
 
 MAX_BYTES = 1_000_000
 
@@ -92,30 +92,47 @@ class Policy:
                 tools += section.tools()
         return tools
 
-    def check_approve(self, names: list[str]) -> None:
-        """Raise ConfigError if `approve` has any other name: the tool that was meant would run unasked."""
-        with within(f"{self.path}: approve:"):
-            check_known("tool", self.approve, names)
+    def check_tool_names(self, names: list[str]) -> None:
+        """Raise ConfigError if `approve` or `[rates]` has another name: the tool meant would go unguarded."""
+        for place, used in (("approve:", self.approve), ("[rates]", self._rates)):
+            with within(f"{self.path}: {place}"):
+                check_known("tool", used, names)
+
+    @property
+    def _rates(self) -> dict[str, Rate]:
+        return self.sections["rates"].settings if "rates" in self.sections else {}
+
+    def _restricted(self, tool: Tool) -> Tool:
+        """`tool` with the approval and the rate that the policy gives it."""
+        approval, rate = tool.approval or tool.name in self.approve, self._rates.get(tool.name, tool.rate)
+        return dataclasses.replace(tool, approval=approval, rate=rate)
 
     def extend_import_path(self) -> None:
         """Let `tools` name a module beside the policy. Last on the path, so it shadows nothing installed."""
         if self.tools and self.folder not in sys.path:
             sys.path.append(self.folder)
 
-    def build(self, *, approver: Approver | None = None, secrets: Iterable[str] = ()) -> Registry:
+    def build(
+        self,
+        *,
+        approver: Approver | None = None,
+        observers: Collection[Observer] = (),
+        secrets: Iterable[str] = (),
+    ) -> Registry:
         """Import the policy's own tools, and register them with the built-in ones. Raises ConfigError."""
         # This comes before the workspace is built, so that it makes these modules read-only.
         self.extend_import_path()
         with within(f"{self.path}: tools:"):
             own = [found for target in self.tools for found in _import_tools(target)]
         tools = self.built_in_tools() + own
-        self.check_approve([each.name for each in tools])
+        self.check_tool_names([each.name for each in tools])
         log = log_path(self.file)
         with within(f"{self.path}:"):
             registry = Registry(
-                [dataclasses.replace(t, approval=True) if t.name in self.approve else t for t in tools],
+                map(self._restricted, tools),
                 approver=approver,
                 log=log,
+                observers=observers,
                 secrets=secrets,
                 policy_hash=hashlib.sha256(self._data).hexdigest() if log else None,
             )
@@ -128,7 +145,11 @@ class Policy:
 
 
 def load_policy(
-    path: str | os.PathLike[str], *, approver: Approver | None = None, secrets: Iterable[str] = ()
+    path: str | os.PathLike[str],
+    *,
+    approver: Approver | None = None,
+    observers: Collection[Observer] = (),
+    secrets: Iterable[str] = (),
 ) -> Registry:
     """The Registry that a policy file describes. Any mistake in the file is a ConfigError."""
-    return Policy(path).build(approver=approver, secrets=secrets)
+    return Policy(path).build(approver=approver, observers=observers, secrets=secrets)

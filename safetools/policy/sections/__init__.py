@@ -8,10 +8,12 @@ from safetools.policy.sections.calculator import CalculatorSection
 from safetools.policy.sections.fetch import FetchSection
 from safetools.policy.sections.files import FilesSection
 from safetools.policy.sections.log import LogSection
+from safetools.policy.sections.rates import RatesSection
 
 SECTIONS: dict[str, type[Section]] = {
     "calculator": CalculatorSection,
     "files": FilesSection,
     "fetch": FetchSection,
+    "rates": RatesSection,
     "log": LogSection,
 }
