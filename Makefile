@@ -9,7 +9,7 @@ run: $(VENV)/.has-base
 	$(BIN)/python examples/demo/run.py
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile
 
 audit: $(VENV)/.has-test
 	$(BIN)/python -m fuzz audit $(ARGS)

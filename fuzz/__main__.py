@@ -52,10 +52,13 @@ def replay_command(test, seed, examples):
     "--json", "output", type=click.File("w", "utf-8", lazy=False), help="Write the report here too."
 )
 @click.option("--strict", is_flag=True, help="Fail if this machine leaves a claim unchecked.")
-def audit_command(claims, seed, output, strict):
+@click.option("--remember", is_flag=True, help="Note which test caught each bug, to try it first next time.")
+def audit_command(claims, seed, output, strict, remember):
     """Check the claims of SECURITY.md: all, or some such as ARG-1 FLOW."""
     with display.Progress() as progress:
         report = audit.audit(claims, seed, progress)
+    if remember:
+        audit.remember(report)
     if output:
         output.write(json.dumps(report, indent=2) + "\n")
     if not output or output.name != sys.stdout.name:

@@ -291,7 +291,7 @@ def project(tmp_path_factory):
         "safetools/__init__.py": "",
         "safetools/guard.py": GUARD,
         "safetools/guards/codes.py": 'dict(code="toy.too_large"), dict(code="toy.rare"), dict(code="x.y")',
-        "safetools/guards/text/hidden.py": "make_visible = str",
+        "safetools/guards/text.py": "make_visible = str",
         "tests/test_guard.py": TESTS.replace("ORIGINAL", repr(str(root))),
         "tests/test_skipped.py": SKIPPED_FILE,
         "fuzz/toy/test_numbers.py": PROPERTIES,
@@ -380,6 +380,23 @@ def test_some_claims_can_be_audited_alone(project):
     done = fuzz(project, "audit", "good", "CRASH-1", "--strict", "--json", "-")
     assert done.returncode == 0, done.stdout
     assert [claim["id"] for claim in json.loads(done.stdout)["claims"]] == ["GOOD-1", "GOOD-2", "CRASH-1"]
+
+
+@needs_jail
+def test_remembered_catchers_change_no_verdict_even_if_they_are_wrong(project):
+    def statuses(*options):
+        done = fuzz(project, "audit", "GOOD-1", "WEAK-1", *options, "--json", "-")
+        return [claim["status"] for claim in json.loads(done.stdout)["claims"]]
+
+    path = project / "fuzz/planted/catchers.json"
+    try:
+        assert statuses("--remember") == ["passed", "failed"]
+        (name,) = json.loads(path.read_text())["GOOD-1"]
+        failing = "tests/test_guard.py::test_that_always_fails"
+        path.write_text(json.dumps({"GOOD-1": {name: "gone"}, "WEAK-1": {name: failing}}))
+        assert statuses() == ["passed", "failed"]
+    finally:
+        path.unlink()
 
 
 @pytest.mark.parametrize(("options", "status"), [([], 0), (["--strict"], 1)])

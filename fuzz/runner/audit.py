@@ -2,7 +2,9 @@
 
 import bisect
 import compileall
+import json
 import platform
+import re
 import shutil
 import sys
 import tempfile
@@ -11,11 +13,13 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fuzz.runner import UsageError, claims, confine, session
+from fuzz.runner import ROOT, UsageError, claims, confine, session
 from fuzz.runner.session import Job, Result
 
 # With a bug planted, a test counts as hung after this long, plus so many times what it took without.
 HANG_SECONDS, HANG_FACTOR = 10, 5
+CATCHERS = "fuzz/planted/catchers.json"
+"""The test function that caught each bug last time. It is tried first, which changes only the time taken."""
 
 
 @dataclass
@@ -90,6 +94,11 @@ def _cheapest_first(results):
     return sorted(results, key=cost)
 
 
+def _function_of(test):
+    """A test's id without its parameters, or the note on how it ended."""
+    return re.match(r"[^\[ ]*", test)[0]
+
+
 def _judge(run, expected):
     if run.errors:
         return "invalid", run.errors[0]
@@ -110,6 +119,7 @@ class Audit:
         self.clean = folder / "clean" / "tree"
         self.obstacle = confine.obstacle()
         self.problems = []
+        self.catchers = {}
 
     def run(self, names):
         confine.copy_project(self.clean)
@@ -119,6 +129,8 @@ class Audit:
         rows = _choose(known, names)
         bugs, unreadable = claims.read_bugs(self.clean / "fuzz" / "planted")
         self.problems += unreadable
+        if (self.clean / CATCHERS).exists():
+            self.catchers = json.loads((self.clean / CATCHERS).read_text(encoding="utf-8"))
         with session.pool() as threads:
             self.progress("Collecting tests")
             # Workers write no bytecode, and would compile the package at every start.
@@ -181,7 +193,8 @@ class Audit:
                 bug.name, bug.file, "unchecked", self.obstacle or "No test of the claim passed here."
             )
         started, tests = time.monotonic(), _cheapest_first(passed)
-        files = sorted(set(map(session.file_of, tests)))
+        catcher = self.catchers.get(bug.claim, {}).get(bug.name)
+        likely = [test for test in tests if _function_of(test) == catcher]
         with tempfile.TemporaryDirectory(prefix="", dir=self.folder) as folder:
             tree = Path(shutil.copytree(self.clean, Path(folder, "tree"), symlinks=True))
             file = tree / bug.file
@@ -189,14 +202,18 @@ class Audit:
             # Bytecode is told from its source by size and by the second, and neither need have changed.
             for stale in file.parent.glob(f"__pycache__/{file.stem}.*"):
                 stale.unlink()
-            run = session.run(
-                Job(files, tests, self.seed, imports=(bug.module,), first_failure=True),
-                tree,
-                folder,
-                jailed=True,
-                seconds_for=lambda test: HANG_SECONDS + HANG_FACTOR * passed[test].seconds,
-            )
-        return Trial(bug.name, bug.file, *_judge(run, tests), seconds=round(time.monotonic() - started, 2))
+            for chosen in filter(None, [likely, tests]):
+                files = sorted(set(map(session.file_of, chosen)))
+                run = session.run(
+                    Job(files, chosen, self.seed, imports=(bug.module,), first_failure=True),
+                    tree,
+                    folder,
+                    jailed=True,
+                    seconds_for=lambda test: HANG_SECONDS + HANG_FACTOR * passed[test].seconds,
+                )
+                if (verdict := _judge(run, chosen))[0] == "caught":
+                    break
+        return Trial(bug.name, bug.file, *verdict, seconds=round(time.monotonic() - started, 2))
 
 
 def _commit():
@@ -221,3 +238,15 @@ def audit(names, seed, progress):
         "problems": work.problems,
         "claims": rows,
     }
+
+
+def remember(report):
+    """Write down which test caught each of the report's bugs, for the next audit to try first."""
+    path = ROOT / CATCHERS
+    catchers = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+    for row in report["claims"]:
+        caught = (bug for bug in row["bugs"] if bug["status"] == "caught")
+        catchers[row["id"]] = {bug["name"]: _function_of(bug["detail"]) for bug in caught}
+    path.write_text(
+        json.dumps(catchers, indent=1, ensure_ascii=False, sort_keys=True) + "\n", encoding="utf-8"
+    )
