@@ -64,5 +64,5 @@ def _theirs(turns):
 def cases():
     for turns in (2, 10, 100):
         yield Case(
-            f"A run of {turns} turns", "Agent.run", _ours(turns), "smolagents", _theirs(turns), target=4
+            f"A run of {turns} turns", "Agent.run", _ours(turns), "smolagents", _theirs(turns), target=5
         )

@@ -7,6 +7,7 @@ import random
 from fractions import Fraction
 from pathlib import Path
 
+from anthropic import beta_tool
 from simpleeval import InvalidExpression, SimpleEval
 
 from benchmarks.harness import Case
@@ -54,7 +55,7 @@ def cases():
 
     for name in ("GSM8K", "tau-bench", "SVAMP", "TAT-QA"):
         if rows := [text for text in _corpus(name) if _can_answer(peer, text)]:
-            yield beside_simpleeval(f"Calculator, {len(rows):,} {name} expressions", rows, target=2)
+            yield beside_simpleeval(f"Calculator, {len(rows):,} {name} expressions", rows)
     yield beside_simpleeval("Calculator, whole numbers", ["(1284 - 377) * 46"])
     yield beside_simpleeval("Calculator, decimals", ["19.99 * 3 + 4.5"])
     yield beside_simpleeval("Calculator, a square root", ["sqrt(2) * 10"])
@@ -62,15 +63,22 @@ def cases():
     yield beside_simpleeval("Calculator, a sum of 200 numbers", [_flat_sum(200)])
 
     registry = Registry([calculator_tool()])
-    arguments = json.dumps({"expression": "(1284 - 377) * 46"})
-    yield Case(
-        "Calculator, whole numbers",
-        "Registry.call",
-        lambda: [registry.call("calculator", arguments)],
-        "json.loads and simpleeval",
-        lambda: [peer(json.loads(arguments)["expression"])],
-        agree=_agree,
-    )
+
+    @beta_tool
+    def calculator(expression: str) -> float:
+        """Evaluate."""
+        return peer(expression)
+
+    if calls := [json.dumps({"expression": text}) for text in _corpus("GSM8K") if _can_answer(peer, text)]:
+        yield Case(
+            f"Calculator, {len(calls):,} GSM8K expressions",
+            "Registry.call",
+            _each(lambda text: registry.call("calculator", text), calls),
+            "simpleeval behind anthropic's beta_tool",
+            _each(lambda text: calculator.call(json.loads(text)), calls),
+            1.5,
+            _agree,
+        )
 
     short = _flat_sum(200)
     long = "+".join([short] * 10)

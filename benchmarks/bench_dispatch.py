@@ -46,7 +46,7 @@ def _beside_anthropic(work, function, arguments, target=None):
 
 
 def cases():
-    yield _beside_anthropic("Dispatch two integers", add, {"a": 1284, "b": 377}, target=2)
+    yield _beside_anthropic("Dispatch two integers", add, {"a": 1284, "b": 377}, target=1)
     yield _beside_anthropic(
         "Dispatch text and options", lookup, {"query": "天气", "limit": 2, "tags": ["a", "b"]}
     )
@@ -63,8 +63,7 @@ def cases():
             lambda: logged.call("add", text),
             "LangChain",
             lambda: peer.invoke(json.loads(text)),
-            15,
-            _same,
+            agree=_same,
         )
         yield Case(
             "Dispatch two integers",

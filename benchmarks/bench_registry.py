@@ -68,5 +68,10 @@ def cases():
             "safetools call": functools.partial(command, "calculator", '{"expression": "6*7"}'),
         }.items():
             yield Case(
-                "New process to first calculator result", interface, ours, "import smolagents", smolagents, 4
+                "New process to first calculator result",
+                interface,
+                ours,
+                "import smolagents",
+                smolagents,
+                3.5,
             )

@@ -41,6 +41,9 @@ class Limits:
         """Take note of a call's result."""
 
 
+_NO_LIMITS = Limits()
+
+
 class Call:
     """One call, judged on the conversation as it stands now, and run later, at most once.
 
@@ -51,22 +54,10 @@ class Call:
     max_chars: where the result is cut, instead of at the tool's own size.
     """
 
-    arguments: dict[str, Any] | None = None
-    """As validated, or None if they were refused."""
-    request: ApprovalRequest | None = None
-    """What must be approved before the call can run, if anything."""
-    limits = Limits()
-    """What counts the calls that this one's tool makes."""
-    waiter: Waiter | None = None
-    """Whoever waits for the call in another thread, and may cancel it."""
-
-    _entry: Entry
-    _permit: Permit | None = None
-    _refusal: ToolResult | None = None
-    _answer: Answer | None = None
-    _started: float | None = None
-    _used = False
-    _id = ""
+    __slots__ = (
+        *("arguments", "conversation", "limits", "name", "parent", "raw", "request", "waiter"),
+        *("_answer", "_entry", "_id", "_max_chars", "_permit", "_refusal", "_started", "_stranded", "_used"),
+    )
 
     def __init__(
         self,
@@ -82,6 +73,20 @@ class Call:
         self.name = str(name)
         self.raw = raw
         self.parent = parent
+        self.arguments: dict[str, Any] | None = None
+        """As validated, or None if they were refused."""
+        self.request: ApprovalRequest | None = None
+        """What must be approved before the call can run, if anything."""
+        self.limits: Limits = parent.limits if parent else _NO_LIMITS
+        """What counts the calls that this one's tool makes."""
+        self.waiter: Waiter | None = None
+        """Whoever waits for the call in another thread, and may cancel it."""
+        self._permit: Permit | None = None
+        self._refusal: ToolResult | None = None
+        self._answer: Answer | None = None
+        self._started: float | None = None
+        self._used = False
+        self._id = ""
         self._max_chars = max_chars
         self._stranded = not state_returns and chat.is_stranded()
         try:
@@ -97,7 +102,8 @@ class Call:
         name = self.name.removeprefix("functions.")
         if name not in offered:
             raise failures.unknown_tool(chat._masks.apply(self.name, pieces=False), offered)
-        self._entry = entry = chat._entries[name]
+        entry = chat._entries[name]
+        self._entry: Entry = entry
         self.name = name
         self.arguments = arguments = entry.check(self.raw)
         if entry.writes and chat._masks.in_use:
@@ -137,7 +143,7 @@ class Call:
         """
         outer = CALLER.get()
         try:
-            self._check(self.ask() if answer is None else answer)
+            self._check(self.ask() if self.request and answer is None else answer)
             if self._permit is None:
                 return self._finish(self._refusal or self._wait_for())
             with self._permit.used(wait=True):
@@ -201,14 +207,14 @@ class Call:
         chat, entry, permit = self.conversation, self._entry, self._permit
         if entry.tool.rate:
             chat.check_rate(entry, count=True)
-        if chat._observers:
+        if chat._observers.all:
             self._started = time.perf_counter()
             if refusal := self._tell_decision("approved" if self.request else "allowed", None, {}):
                 raise refusal
         caller = Caller(
             chat.id, chat.flow, chat._masks, chat._files, self._stranded, None, self.waiter, self._max_chars
         )
-        if entry.source is not None:  # before it runs, since an error can hold private data too
+        if entry.source and entry.source not in chat.flow.sources:  # first, since an error can be private too
             caller.reveal([entry.source])
         if permit is not None:
             permit.remember(self._answer)
@@ -223,9 +229,7 @@ class Call:
 
     def _prepare_nested(self, name: str, raw: object, max_chars: int | None) -> Call:
         chat = self.conversation
-        call = Call(chat, name, raw, state_returns=not self._stranded, parent=self, max_chars=max_chars)
-        call.limits = self.limits
-        return call
+        return Call(chat, name, raw, state_returns=not self._stranded, parent=self, max_chars=max_chars)
 
     def _fail(self, error: BaseException) -> ToolResult:
         if isinstance(error, Exception):
@@ -243,7 +247,7 @@ class Call:
         if self._started is not None:
             self._tell_outcome(result, size, time.perf_counter() - self._started)
             self._started = None
-        elif chat._observers:
+        elif chat._observers.all:
             self._tell_decision("refused", result.code, result.details)
         return result
 

@@ -60,14 +60,11 @@ class Observers:
     """A registry's observers, in order. Raises ConfigError for one that is not callable."""
 
     def __init__(self, observers: Iterable[Observer], masks: Masks) -> None:
-        self._all = tuple(observers)
+        self.all = tuple(observers)
         self._masks = masks
-        for observer in self._all:
+        for observer in self.all:
             if not callable(observer) or inspect.iscoroutinefunction(observer):
                 raise checks.wrong("each entry of observers", "a function that is not async", observer)
-
-    def __bool__(self) -> bool:
-        return bool(self._all)
 
     def tell(self, event: Decision | Outcome) -> Refused | None:
         """Give the event to every observer, and return the first Refused that one raised.
@@ -75,7 +72,7 @@ class Observers:
         Any other exception goes to the operator's logger, so a broken observer cannot lose a result.
         """
         refusal = None
-        for observer in self._all:
+        for observer in self.all:
             try:
                 observer(event)
             except Refused as error:

@@ -15,14 +15,16 @@ def present(value: Any, tool: Tool | None, masks: Masks, max_chars: int) -> tupl
 
     `tool` is None if the call was refused before a tool was found or its arguments were accepted.
     """
-    if not isinstance(value, ToolResult):
-        value = ToolResult(
-            value if isinstance(value, str) else to_json(value, serialize_unknown=True).decode()
-        )
-    text = _cleaned(value.text, tool, masks)
+    if isinstance(value, ToolResult):
+        text = value.text
+    else:
+        text = value if isinstance(value, str) else to_json(value, serialize_unknown=True).decode()
+    text = _cleaned(text, tool, masks)
     size = len(text)
     if size > max_chars:
         text = _cut(text, max_chars)
+    if not isinstance(value, ToolResult):
+        return ToolResult(text), size
     result = ToolResult(text, value.ok, value.code, value.details)
     if value.images or value.structured is not None:
         data = to_json(value.structured, serialize_unknown=True, inf_nan_mode="null").decode()

@@ -28,7 +28,7 @@ _FULL_WIDTH_COLON = re.compile(r"^([ \t]+\w+(?: \(.*?\))?)：", re.MULTILINE)
 
 
 def _named(function: Callable[..., Any]) -> Callable[..., Any]:
-    """What has the name and the docstring."""
+    """The function that has the name and the docstring: for a partial, the one that it wraps."""
     return (
         function.func
         if isinstance(function, functools.partial) and not hasattr(function, "__name__")
@@ -37,6 +37,7 @@ def _named(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _parameters(function: Callable[..., Any], skip_first: bool) -> list[inspect.Parameter]:
+    """The parameters that a model may set. Raises TypeError if it could not pass them safely by name."""
     signature = inspect.signature(function, eval_str=True)
     parameters = list(signature.parameters.values())[skip_first:]
     if any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in parameters):
@@ -51,7 +52,7 @@ def _parameters(function: Callable[..., Any], skip_first: bool) -> list[inspect.
 
 
 def _adapter(parameters: list[inspect.Parameter]) -> pydantic.TypeAdapter[Any]:
-    """Validates against a stand-in with the same signature, so that the real function is not called."""
+    """A pydantic validator for these parameters. It wraps a stand-in, so the real function is not called."""
 
     def collect(**values: Any) -> dict[str, Any]:
         return values
@@ -75,7 +76,10 @@ def _leaves(hint: Any) -> list[Any]:
 
 
 def _takes_only(parameters: list[inspect.Parameter], *kinds: type) -> bool:
-    """Any other default is left to pydantic, which copies a list so that no call sees another's changes."""
+    """Whether every hint and default is of these types, so that the arguments need no conversion.
+
+    Any other default is left to pydantic, which copies a list so that no call sees another's changes.
+    """
     return all(
         (p.default is p.empty or type(p.default) in kinds)
         and all(leaf in kinds for leaf in _leaves(p.annotation))
@@ -116,7 +120,7 @@ class Converting:
 
 
 def _tidy(schema: Schema) -> dict[str, Any]:
-    """Pydantic's titles only repeat the names. And it drops an unknown field, where a typo should be told."""
+    """Remove pydantic's titles, and forbid unknown fields, which it would drop without reporting a typo."""
     tidy = map_children(schema, _tidy)
     tidy.pop("title", None)
     if "properties" in tidy:
@@ -136,7 +140,10 @@ def _text_in_hint(hint: Any) -> str | None:
 
 
 def describe(function: Callable[..., Any], skip_first: bool) -> dict[str, Any]:
-    """Tool's first four fields. `skip_first` leaves out a parameter that takes the Context."""
+    """Tool's first four fields, read from `function`. Raises ConfigError if no schema can be built.
+
+    `skip_first` leaves out a parameter that takes the Context.
+    """
     name = getattr(_named(function), "__name__", "")
     try:
         parameters = _parameters(function, skip_first)

@@ -84,6 +84,7 @@ def _set_apart(found: re.Match[str]) -> str:
 
 
 def _links(text: str) -> Iterator[str]:
+    """Everything in `text` that a client could take for a link: in attributes, in markup and in prose."""
     for found in _ENCLOSED.finditer(text):
         value = found[found.lastindex or 0]
         if any(_in_prose(value.translate(_NOT_IN_A_URL))):
@@ -99,7 +100,10 @@ def _decoded(text: str) -> str:
 
 
 def _is_the_users(link: str, flow: Flow) -> bool:
-    """By its spelling, not its canonical form: `/secret/../page` and `/page#secret` still hold the secret."""
+    """Whether the user wrote this link.
+
+    Spellings are compared, not canonical forms: `/secret/../page` and `/page#secret` still hold the secret.
+    """
     shortest = max(len(link.rstrip(_TRAILING)), len(link) - _MAX_TRAILING)
     for spelling in (link[:end] for end in range(shortest, len(link) + 1)):
         url = quote(spelling, _ASCII)
@@ -109,6 +113,7 @@ def _is_the_users(link: str, flow: Flow) -> bool:
 
 
 def _texts(value: Any) -> Iterator[str]:
+    """Every string in a JSON value, keys included."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):

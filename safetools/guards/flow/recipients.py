@@ -44,6 +44,7 @@ class Recipients:
         )
 
     def _trusts(self, recipient: str) -> bool:
+        """Whether the operator's `trusted` covers this recipient, and it cannot stand for a second one."""
         # A mail library may normalise the text, and some letters and digits then become commas or spaces.
         is_plain = recipient.isprintable() and unicodedata.is_normalized("NFKC", recipient)
         if len(recipient) > MAX_RECIPIENT_CHARS or not is_plain:

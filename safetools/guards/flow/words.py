@@ -36,7 +36,10 @@ _LABEL = re.compile(r"^(?:to|b?cc|tel):", re.IGNORECASE)
 
 
 def _up_to_stray_bracket(run: str) -> str:
-    """`(see https://a.example/x)` ends before its bracket, and `https://a.example/C_(language)` after."""
+    """Cut a URL at the first closing bracket that it did not open.
+
+    So `(see https://a.example/x)` ends before its bracket, and `https://a.example/C_(language)` after.
+    """
     depth = 0
     for bracket in _BRACKET.finditer(run):
         depth += 1 if bracket[0] in "([" else -1
@@ -46,7 +49,10 @@ def _up_to_stray_bracket(run: str) -> str:
 
 
 def _readings(run: str) -> Iterator[str]:
-    """Chinese after a URL is part of its path or the rest of the sentence. Either way the user wrote it."""
+    """Each URL that this run of characters could mean, by where it could end.
+
+    Chinese after a URL is part of its path or the rest of the sentence. Either way the user wrote it.
+    """
     run = _up_to_stray_bracket(run)
     ends = [change.start() for change in _SCRIPT_CHANGE.finditer(run)][:_MAX_READINGS]
     for end in (*ends, len(run)):
