@@ -21,7 +21,9 @@ def _row(change: Change) -> str:
     source = "" if change.source is None else f"{show_path(change.source)} -> "
     who = quote(change.conversation or "host", 16).strip('"')
     head = f"{change.id}  {change.time}  {who:16}  {change.action:7}".replace("\n", " ")
-    return f"{head}  {source}{show_path(change.path)}{_NOTES.get(change.state, '')}"
+    others = len({step.path for step in change.steps}) - 1
+    more = f" and {others:,} more" if others > 0 else ""
+    return f"{head}  {source}{show_path(change.path)}{more}{_NOTES.get(change.state, '')}"
 
 
 @click.command("undo")

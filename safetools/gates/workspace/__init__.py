@@ -1,13 +1,18 @@
 """The workspace gate: the only code that touches files for a model.
 
-`walk` finds a name below the root, `files` reads one, `changes` replaces or renames one, `tree` lists many,
-`moving` checks a move, `store`, `undo` and `journal` keep what a change replaces, `seen` remembers what a
-model has read, `host` asks where Python finds code, and `workspace` puts them together.
+`workspace` is the entry. To read, `walk` finds a name below the `root`, `files` opens one and `tree` lists
+many. To change, `access` and `moving` ask the rules, `changes` replaces or renames one entry, and `batch`
+applies many `items` as one. `store`, `journal` and `undo` keep what a change replaces, and `undoing` puts it
+back. `seen` remembers what a model has read, and `host` finds where Python loads code from.
 """
 
-from safetools.gates.workspace.files import Deadline, File
+from safetools.gates.workspace.files import Deadline, File, version
+from safetools.gates.workspace.items import ABSENT, Applied, Delete, Item, MakeFolder, Write
 from safetools.gates.workspace.journal import Change
 from safetools.gates.workspace.tree import Folder, Tree
 from safetools.gates.workspace.workspace import HostPath, Workspace
 
-__all__ = ["Change", "Deadline", "File", "Folder", "HostPath", "Tree", "Workspace"]
+__all__ = [
+    "ABSENT", "Applied", "Change", "Deadline", "Delete", "File", "Folder", "HostPath", "Item", "MakeFolder",
+    "Tree", "Workspace", "Write", "version",
+]  # fmt: skip

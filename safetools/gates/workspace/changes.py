@@ -23,6 +23,13 @@ _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
 SPARE_NAME = re.compile(r"\.safetools-[0-9a-f]+\.tmp")
 _COPY_BYTES = 1 << 20
 
+Sync = Callable[[int], None]
+"""Gets an open file or directory onto the disk: `fsync`, or a batch's `Syncs.add`."""
+
+
+def fsync(fd: int) -> None:
+    os.fsync(fd)
+
 
 @contextlib.contextmanager
 def locked(root: int, deadline: Deadline, asked: str) -> Iterator[None]:
@@ -56,18 +63,25 @@ def _quietly(tidy: Callable[..., object], *arguments: object, **keywords: object
         tidy(*arguments, **keywords)
 
 
-@contextlib.contextmanager
-def new_parents(place: Place, *, check_names: bool = True) -> Iterator[None]:
-    """Create the folders that the place lacks, and remove them again if the block fails."""
-    missing = place.parts[len(place.folders) - 1 :] if place.status is None else ()
-    for name in missing if check_names else ():
+def _missing(place: Place) -> tuple[str, ...]:
+    return place.parts[len(place.folders) - 1 :] if place.status is None else ()
+
+
+def check_new_names(place: Place) -> None:
+    """Raise Refused if the place, or a missing directory above it, has a name that may not be created."""
+    for name in _missing(place):
         check_new_name(place.asked, name)
+
+
+@contextlib.contextmanager
+def new_parents(place: Place, sync: Sync = fsync) -> Iterator[None]:
+    """Create the missing directories above the place, and remove them again if the block fails."""
     with contextlib.ExitStack() as undo:
-        for name in missing[:-1]:
+        for name in _missing(place)[:-1]:
             with contextlib.suppress(FileExistsError):
                 os.mkdir(name, dir_fd=place.parent)
                 undo.callback(_quietly, os.rmdir, name, dir_fd=place.parent)
-            os.fsync(place.parent)
+            sync(place.parent)
             place.folders.append(open_folder(place.parent, name))
         yield
         undo.pop_all()
@@ -80,10 +94,16 @@ def remove_parents(place: Place, count: int) -> None:
         _quietly(os.rmdir, place.parts[level], dir_fd=place.folders[level])
 
 
-def sync_folder(folder: int, asked: str) -> None:
-    """The change is made by now, so a failure here must not read as if it were not."""
+def sync_folder(folder: int, asked: str, sync: Sync = fsync) -> None:
+    with confirming(asked):
+        sync(folder)
+
+
+@contextlib.contextmanager
+def confirming(asked: str) -> Iterator[None]:
+    """For a sync after a change. Raises ToolError `file.not_synced`, which says that the change was made."""
     try:
-        os.fsync(folder)
+        yield
     except OSError as error:
         if error.errno not in _UNSUPPORTED:
             message = f"{quote(asked)} was changed, but the disk did not confirm it. Tell the user."
@@ -127,12 +147,12 @@ def rename_new(parent: int, name: str, new_parent: int, new_name: str, folder: b
         undo.pop_all()
 
 
-def _spare_name() -> str:
+def spare_name() -> str:
     return f".safetools-{os.urandom(8).hex()}.tmp"
 
 
 @contextlib.contextmanager
-def _listing(parent: int, name: str = ".") -> Iterator[tuple[int, list[str]]]:
+def listing(parent: int, name: str = ".") -> Iterator[tuple[int, list[str]]]:
     """A folder and its names. It is opened anew: listing moves a descriptor, and threads share the root's."""
     folder = open_folder(parent, name)
     try:
@@ -143,7 +163,7 @@ def _listing(parent: int, name: str = ".") -> Iterator[tuple[int, list[str]]]:
 
 def sweep(parent: int, name: str = ".") -> None:
     """Delete the temporary files that a killed process left in a folder. Call it with the lock held."""
-    with contextlib.suppress(OSError), _listing(parent, name) as (folder, names):
+    with contextlib.suppress(OSError), listing(parent, name) as (folder, names):
         for leftover in filter(SPARE_NAME.fullmatch, names):
             remove(folder, leftover)
 
@@ -153,7 +173,7 @@ def respell(parent: int, name: str, new_name: str) -> None:
 
     `rename_new` would refuse that. A plain rename is safe here, since no other entry has the new spelling.
     """
-    with _listing(parent) as (_, names):
+    with listing(parent) as (_, names):
         is_taken = new_name in names
     if is_taken:
         raise OSError(errno.EEXIST, os.strerror(errno.EEXIST))
@@ -189,37 +209,68 @@ def _write_all(fd: int, data: bytes) -> None:
         rest = rest[os.write(fd, rest) :]
 
 
+def delete(place: Place, old: os.stat_result) -> None:
+    """Delete an empty directory, or a file or symlink that still has the status `old`."""
+    if stat.S_ISDIR(old.st_mode):
+        sweep(place.parent, place.name)
+        os.rmdir(place.name, dir_fd=place.parent)
+    else:
+        check_unchanged(place, old)
+        os.unlink(place.name, dir_fd=place.parent)
+
+
+def new_mode(old: os.stat_result, executable: bool | None) -> int:
+    """The permission bits of a file that replaces `old`. Whoever may read an executable may run it."""
+    mode = old.st_mode & 0o777
+    if executable is None or executable == bool(mode & 0o100):
+        return mode
+    return mode | 0o100 | (mode & 0o444) >> 2 if executable else mode & 0o666
+
+
+def write_spare(
+    parent: int, spare: str, data: bytes, old: File | None, executable: bool | None = None, sync: Sync = fsync
+) -> os.stat_result:
+    """Write a temporary file, with the owner and permissions of the file `old` that it is to replace."""
+    mode = 0o600 if old else 0o777 if executable else 0o666
+    fd = os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=parent)
+    try:
+        _write_all(fd, data)
+        if old:
+            copy_permissions(old.fd, fd, exactly=False)
+            if executable is not None:
+                os.fchmod(fd, new_mode(old.status, executable))
+        sync(fd)
+        return os.fstat(fd)
+    finally:
+        os.close(fd)
+
+
+def rename_spare(place: Place, spare: str, old: os.stat_result | None) -> None:
+    """Rename a temporary entry into the place. Fails unless that is empty, or still has status `old`."""
+    if old is None:
+        is_folder = stat.S_ISDIR(os.stat(spare, dir_fd=place.parent, follow_symlinks=False).st_mode)
+        rename_new(place.parent, spare, place.parent, place.name, is_folder)
+    else:
+        check_unchanged(place, old)
+        os.rename(spare, place.name, src_dir_fd=place.parent, dst_dir_fd=place.parent)
+
+
 @contextlib.contextmanager
 def _replacing(place: Place, old: os.stat_result | None) -> Iterator[str]:
     """Give the block a temporary name beside the place, and then rename what it made there into the place."""
-    parent, spare = place.parent, _spare_name()
+    spare = spare_name()
     try:
         yield spare
-        if old is None:
-            is_folder = stat.S_ISDIR(os.stat(spare, dir_fd=parent, follow_symlinks=False).st_mode)
-            rename_new(parent, spare, parent, place.name, is_folder)
-        else:
-            check_unchanged(place, old)
-            os.rename(spare, place.name, src_dir_fd=parent, dst_dir_fd=parent)
+        rename_spare(place, spare, old)
     except BaseException:
-        _quietly(remove, parent, spare)
+        _quietly(remove, place.parent, spare)
         raise
 
 
 def put(place: Place, data: bytes, old: File | None) -> os.stat_result:
     """Write beside the place, and rename into it. Other hard links to `old` keep their content."""
     with _replacing(place, old.status if old else None) as spare:
-        fd = os.open(
-            spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666, dir_fd=place.parent
-        )
-        try:
-            _write_all(fd, data)
-            if old:
-                copy_permissions(old.fd, fd, exactly=False)
-            os.fsync(fd)
-            return os.fstat(fd)
-        finally:
-            os.close(fd)
+        return write_spare(place.parent, spare, data, old)
 
 
 def restore(folder: int, name: str, place: Place, deadline: Deadline) -> None:
@@ -240,7 +291,9 @@ def link(parent: int, name: str, new_parent: int, new_name: str) -> bool:
     return True
 
 
-def copy(parent: int, name: str, new_parent: int, new_name: str, deadline: Deadline) -> None:
+def copy(
+    parent: int, name: str, new_parent: int, new_name: str, deadline: Deadline, sync: Sync = fsync
+) -> None:
     """Copy a file, a symlink, or a folder without its content, with its owner, permissions and times."""
     status = os.stat(name, dir_fd=parent, follow_symlinks=False)
     with contextlib.ExitStack() as opened:
@@ -259,5 +312,5 @@ def copy(parent: int, name: str, new_parent: int, new_name: str, deadline: Deadl
             for start in range(0, file.size, _COPY_BYTES):
                 _write_all(new, file.read(start, _COPY_BYTES))
             copy_permissions(file.fd, new, exactly=True)
-            os.fsync(new)
+            sync(new)
     os.utime(new_name, ns=(status.st_atime_ns, status.st_mtime_ns), dir_fd=new_parent, follow_symlinks=False)

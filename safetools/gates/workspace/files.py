@@ -67,6 +67,7 @@ class File:
             release(self.fd)
             raise
         self.size = self.status.st_size
+        self.version = version(self.status)
 
     def __enter__(self) -> "File":
         return self

@@ -4,6 +4,7 @@ Whoever uses it holds the workspace's lock. Its content is not trusted, since a 
 of its own: an undo is checked against the rules like any other change.
 """
 
+import collections
 import contextlib
 import json
 import os
@@ -38,18 +39,25 @@ class Change(NamedTuple):
     conversation: str | None
     """The conversation's id. None for a change that the host made itself."""
     action: str
-    """`create`, `replace`, `delete` or `move`."""
+    """`create`, `replace`, `delete`, `move` or `batch`. A step of a batch may also be a `mkdir`."""
     path: str
+    """For a batch, the path of its first step."""
     source: str | None = None
     """Where a moved entry was before."""
     folders: int = 0
-    """How many of the folders above `path` were made for it."""
+    """How many of the folders above `path` were made for it. A `mkdir` counts its own too."""
     after: str = ""
     """What it left at `path`: the SHA-256 of what was written, or the size and time of what was moved."""
     added: int = 0
     """The bytes that it counts against the quota."""
     state: str = "open"
     """`done`, `undone`, `failed`, or `open` if a crash cut the change or its undo short."""
+    mode: int | None = None
+    """The permission bits that a step gave to the file that it replaced."""
+    batch: str | None = None
+    """The id of the batch that this is a step of."""
+    steps: tuple[Any, ...] = ()
+    """The steps of a batch, in order. Each is a Change."""
 
     @property
     def day(self) -> str:
@@ -69,6 +77,7 @@ class Journal:
     def __init__(self, parent: int, name: str, create: bool) -> None:
         self._create = create
         self._days: dict[str, int] = {}
+        self._usages: dict[str, tuple[int, int]] = {}
         with contextlib.ExitStack() as opened:
             self._opened = opened
             store = self._enter(parent, name)
@@ -144,9 +153,11 @@ class Journal:
 
     def _usage(self, day: str) -> tuple[int, int]:
         """What a day's changes have added, and the size of its journal. Each line ends with that total."""
-        tail, size = self._tail(day, _TAIL_BYTES)
-        found = _TOTAL.match(tail)
-        return int(found[1]) if found else 0, size
+        if day not in self._usages:
+            tail, size = self._tail(day, _TAIL_BYTES)
+            found = _TOTAL.match(tail)
+            self._usages[day] = int(found[1]) if found else 0, size
+        return self._usages[day]
 
     def expire(self) -> None:
         """Delete the days whose every change is over KEEP_DAYS old. Nothing else ever leaves the store."""
@@ -158,7 +169,7 @@ class Journal:
                         remove(self.day(day), name)
                     os.rmdir(day, dir_fd=self._folder)
 
-    def check_quota(self, added: int, quota: int) -> None:
+    def check_quota(self, added: int, quota: float) -> None:
         """Raise Refused if adding this many bytes would take the kept days past the quota."""
         used = sum(sum(self._usage(day)) for day in self._listed_days())
         if used + added > quota + (0 if added else RESERVE):
@@ -169,11 +180,21 @@ class Journal:
                 details={"setting": "quota"},
             )
 
-    def record(self, change: Change, added: int = 0, *, sync: bool = False) -> None:
+    def record(self, change: Change, added: int = 0) -> None:
         """Append the change as it now stands, which has added this many more bytes, or fewer if negative."""
-        line = {**change._asdict(), "total": max(self._usage(change.day)[0] + added, 0)}
+        total, size = self._usage(change.day)
+        total = max(total + added, 0)
+        fields = {name: getattr(change, name) for name in _REQUIRED}
+        fields |= {name: value for name in _OPTIONAL if (value := getattr(change, name)) is not None}
         # The line break comes first, to end a line that a kill or a full disk has cut short.
-        self._write(self.day(change.day), _JOURNAL, b"\n" + json.dumps(line).encode(), sync)
+        line = b"\n" + json.dumps({**fields, "total": total}).encode()
+        del self._usages[change.day]  # unknown, if the write fails
+        self._write(self.day(change.day), _JOURNAL, line)
+        self._usages[change.day] = total, size + len(line)
+
+    def sync(self, day: str) -> None:
+        """Wait until the day's records are on the disk."""
+        self._write(self.day(day), _JOURNAL, b"", sync=True)
 
     def changes(self) -> Iterator[Change]:
         """Every change that is kept, newest first. A line that is cut short or malformed is skipped."""
@@ -183,18 +204,37 @@ class Journal:
                 with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
                     change = _parse(json.loads(line), day)
                     latest[change.id] = change
-            yield from reversed(latest.values())
+            by_batch = collections.defaultdict(list)
+            for change in latest.values():
+                by_batch[change.batch].append(change)
+            for change in reversed(by_batch[None]):
+                yield _with_steps(change, by_batch[change.id]) if change.action == "batch" else change
+
+
+def _with_steps(batch: Change, steps: list[Change]) -> Change:
+    """Put a batch together. An open step is done once its batch is, which saves a line for each."""
+    steps = [step for step in steps if step.state != "failed"]
+    if batch.state == "done":
+        steps = [step._replace(state="done") if step.state == "open" else step for step in steps]
+    path = steps[0].path if steps else batch.path
+    return batch._replace(path=path, added=sum(step.added for step in steps), steps=tuple(steps))
+
+
+_REQUIRED = Change._fields[: Change._fields.index("mode")]
+_OPTIONAL = ("mode", "batch")
 
 
 def _parse(fields: dict[str, Any], day: str) -> Change:
-    change = Change(*(fields[name] for name in Change._fields))
-    well_typed = all(isinstance(value, kind) for value, kind in zip(change, _TYPES, strict=True))
+    """The change that a line of this day's journal holds. Raises ValueError, LookupError or TypeError."""
+    values = {name: fields[name] for name in _REQUIRED}
+    values.update({name: fields.get(name) for name in _OPTIONAL})
+    change = Change(**values)
+    well_typed = all(isinstance(value, Change.__annotations__[name]) for name, value in values.items())
     if not well_typed or not _ID.fullmatch(change.id) or change.day != day:
         raise ValueError("not a change")
+    if change.batch is not None and change.source is not None:
+        raise ValueError("a batch holds no move")
     return change
-
-
-_TYPES = tuple(Change.__annotations__.values())
 
 
 def remove(folder: int, name: str) -> None:

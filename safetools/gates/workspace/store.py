@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tempfile
 import time
 from collections.abc import Iterator
 
@@ -42,16 +43,27 @@ class Store:
         if self._settings.undo is False:
             yield
             return
-        try:
+        with undo.keeping():
             journal = self._journal(create=True)
-        except OSError as error:
-            raise undo.not_kept(error) from None
         change = undo.describe(place, data, source)
         with (
             journal,
             undo.commit(journal, change, place, self._settings.quota, Deadline(self._settings.timeout)),
         ):
             yield
+
+    @contextlib.contextmanager
+    def for_batch(self) -> Iterator[Journal]:
+        """Open the store. If `undo` is off, a temporary one, so that a batch that fails can be taken back."""
+        with contextlib.ExitStack() as stack:
+            with undo.keeping():
+                if self._settings.undo is False:
+                    temporary = stack.enter_context(tempfile.TemporaryDirectory(prefix="safetools-"))
+                    stack.callback(release, parent := os.open(temporary, os.O_RDONLY | os.O_DIRECTORY))
+                    journal = stack.enter_context(Journal(parent, STORE, create=True))
+                else:
+                    journal = stack.enter_context(self._journal(create=True))
+            yield journal
 
     def _sweep(self, folder: int) -> None:
         """Clear leftovers away. A large folder is slow to list, so it gets that once a minute at most."""
@@ -68,11 +80,9 @@ class Store:
         with (
             changes.locked(self._root.current(), Deadline(self._settings.timeout), "."),
             contextlib.ExitStack() as stack,
+            undo.keeping(),
         ):
-            try:
-                journal = None
-                with contextlib.suppress(FileNotFoundError):
-                    journal = stack.enter_context(self._journal(create=False))
-                yield journal
-            except OSError as error:
-                raise undo.not_kept(error) from None
+            journal = None
+            with contextlib.suppress(FileNotFoundError):
+                journal = stack.enter_context(self._journal(create=False))
+            yield journal

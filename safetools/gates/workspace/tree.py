@@ -63,6 +63,15 @@ class Folder:
         except OSError as error:
             raise failure(error.errno, self.prefix + name) from None
 
+    def status(self, name: str) -> os.stat_result:
+        """The status of one of `kinds`, with no symlink followed. Raises ToolError if it has gone."""
+        if name not in self.kinds or self._fd < 0:
+            raise ValueError("only an entry of the current folder has a status")
+        try:
+            return os.stat(name, dir_fd=self._fd, follow_symlinks=False)
+        except OSError as error:
+            raise failure(error.errno, self.prefix + name) from None
+
     def hand_out(self) -> Iterator["Folder"]:
         try:
             yield self

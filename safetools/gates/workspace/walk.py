@@ -36,12 +36,14 @@ class Place:
     """Where a path leads. Use it in a `with` block, in which an OSError becomes a ToolError.
 
     Every name on the way has passed the rules for reading. With `follow=False`, a link at the end is itself
-    the place.
+    the place. With `exact`, a name that only looks like a missing one never stands in for it.
     """
 
-    def __init__(self, root: int, rules: Rules, asked: str, *, follow: bool = True) -> None:
+    def __init__(
+        self, root: int, rules: Rules, asked: str, *, follow: bool = True, exact: bool = False
+    ) -> None:
         self.asked = asked
-        self._rules = rules
+        self._rules, self._exact = rules, exact
         self.folders = [root]
         """The open folders from the root down to `parent`."""
         self.parts: Parts = ()
@@ -201,7 +203,7 @@ class Place:
         return any(self._rules.hiding(path, folder) for path in paths for folder in (False, True))
 
     def _lookalike(self, step: str) -> str | None:
-        if not names.has_lookalikes(step):
+        if self._exact or not names.has_lookalikes(step):
             return None
         depth = len(self.parts) - 1
         twins = self._siblings(depth, names.as_typed(step))

@@ -6,34 +6,27 @@ import errno
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from safetools.errors import ConfigError, ToolError
 from safetools.gates.workspace import changes, host, moving, undo
+from safetools.gates.workspace.access import Access
+from safetools.gates.workspace.batch import Batch
+from safetools.gates.workspace.diff import diff
 from safetools.gates.workspace.failures import failure
 from safetools.gates.workspace.files import Deadline, File, check_regular
+from safetools.gates.workspace.items import Applied, Item, check_file
 from safetools.gates.workspace.journal import Change
 from safetools.gates.workspace.root import Root
 from safetools.gates.workspace.seen import Seen
 from safetools.gates.workspace.store import Store
 from safetools.gates.workspace.tree import Tree
+from safetools.gates.workspace.undoing import Undo
 from safetools.gates.workspace.walk import Place, reveal
-from safetools.guards.path.imports import Python
 from safetools.guards.path.rules import FileSettings, Rules
 
 HostPath = str | os.PathLike[str]
-
-# The failures of a change that tell of nothing in the workspace. A suggested name reports itself.
-_TELL_NOTHING = (
-    "file.not_found",
-    "path.invalid",
-    "file.no_space",
-    "file.timeout",
-    "file.quota",
-    "file.too_large",
-    "file.not_kept",
-)
 
 
 class Workspace:
@@ -151,23 +144,63 @@ class Workspace:
             moving.check_entry(place)
             changes.check_writable(place)
             with self._store.commit(place):
-                if place.is_folder:
-                    changes.sweep(place.parent, place.name)
-                    os.rmdir(place.name, dir_fd=place.parent)
-                else:
-                    changes.check_unchanged(place, place.existing())
-                    os.unlink(place.name, dir_fd=place.parent)
+                changes.delete(place, place.existing())
             changes.sync_folder(place.parent, path)
             return place.path
 
     def move(self, source: str, destination: str) -> tuple[str, str]:
         """Give a file, a link or a folder a name that is not taken."""
         with (
-            self._changing(source, destination, follow=False) as (old, python),
-            self._place_to_change(destination, follow=False) as new,
+            self._changing(source, destination, follow=False) as (old, access),
+            access.place(destination, follow=False) as new,
         ):
-            self._move(old, new, python, is_undo=False)
+            self._move(access, old, new, is_undo=False)
             return old.path, new.path
+
+    def check_change(self, path: str, *, folder: bool = False, follow: bool = True) -> str:
+        """Raise now what `apply` would raise about writing a file at `path`, or return its resolved path.
+
+        With `folder`, ask about making a directory. With `follow=False`, ask about a `Delete`. It changes
+        nothing and permits nothing: `apply` checks again, and also judges size, content and quota.
+        """
+        access = Access(self._root, self.rules)
+        with access.revealing_errors(path), access.place(path, follow=follow, exact=True) as place:
+            place.wants_folder |= folder
+            access.check(place)
+            if follow and not folder:
+                check_file(place)
+            elif place.status is None:
+                changes.check_new_names(place)
+            elif not follow:
+                changes.check_writable(place)
+            return place.path
+
+    def apply(self, items: Iterable[Item], *, drop: bool = False, timeout: float | None = None) -> Applied:
+        """Make many changes as one, which `undo` takes back whole.
+
+            workspace.apply([
+                Write("out/run.sh", lambda: script, based_on=ABSENT, executable=True),
+                Write("a.txt", b"new", based_on=file.version),
+                Delete("old/x", based_on=version(folder.status("x"))), Delete("old"),
+                MakeFolder("empty"),
+            ])
+
+        The order of the items does not matter, but deletions happen first. To replace a file by a directory
+        or the reverse, `Delete` the old entry and all it holds, and give the new one too. Names are exact:
+        no look-alike stands in for one. Put "./" before a name from a listing, which might be "~".
+
+        An item fails if a rule forbids it, its file is not the version it is `based_on` (`file.changed`), its
+        data is too large or holds a secret's mask, or the system refuses. Then this raises that ToolError and
+        nothing has changed, or with `drop`, the item is left out and reported in the result.
+
+        The quota, a full disk and the `timeout` (by default the workspace's) fail the whole in either mode.
+        Only after `file.not_synced` and `file.partly_changed` has anything changed.
+        """
+        if not (items := list(items)):
+            return Applied(None, [], [])
+        access, deadline = Access(self._root, self.rules), Deadline(timeout or self.settings.timeout)
+        with changes.locked(self._root.current(), deadline, "."):
+            return Batch(access, self._store, deadline, drop=drop).run(items)
 
     def changes(self) -> list[Change]:
         """The changes that the undo store keeps, newest first, undone ones included."""
@@ -176,35 +209,22 @@ class Workspace:
 
     def diff(self, id: str | None = None) -> bytes:
         """What a change did, as a unified diff. Without an `id`, the latest that is not undone."""
-        from safetools.gates.workspace.diff import diff
-
         with self._store.history() as journal:
             change = undo.pick(journal, id, None)
             assert journal is not None
-            return diff(self, journal, change, self._deadline())
+            return diff(self, journal, change)
 
     def undo(self, id: str | None = None, *, conversation: str | None = None) -> Change:
         """Take back a change: without an `id`, the latest that is not undone, of `conversation` if given.
 
         Raises Refused if there is none, if its file has been changed since, or if the rules now forbid it.
         """
-        python = host.find_python(self._root.real)
-
-        @contextlib.contextmanager
-        def find(path: str) -> Iterator[Place]:
-            with undo.ExactPlace(self._root.current(), self.rules, f"./{path}", follow=False) as place:
-                if place.aliases:  # a folder on the way has become a symlink
-                    raise undo.changed_since(change)
-                self._check_write(place, python)
-                changes.sweep(place.parent)
-                yield place
-
+        access = Access(self._root, self.rules)
         with self._store.history() as journal:
             change = undo.pick(journal, id, conversation)
             assert journal is not None
             try:
-                move = functools.partial(self._move, python=python, is_undo=True)
-                undo.Undo(journal, change, find, self._deadline()).run(move)
+                Undo(access, journal).run(change, functools.partial(self._move, access, is_undo=True))
             except ToolError:
                 reveal(self.rules)
                 raise
@@ -212,26 +232,27 @@ class Workspace:
 
     def _put(self, place: Place, data: bytes, old: File | None) -> os.stat_result:
         self.rules.check_size(place.asked, len(data))
-        if old is not None:
-            changes.check_writable(place)
+        check_file(place)
         with self._store.commit(place, data), changes.new_parents(place):
             status = changes.put(place, data, old)
         changes.sync_folder(place.parent, place.asked)
         return status
 
-    def _move(self, old: Place, new: Place, python: Python, is_undo: bool) -> None:
-        moving.check_move(self.rules, old, new, python, self._deadline())
-        self._check_not_in_venv(new)
+    def _move(self, access: Access, old: Place, new: Place, is_undo: bool) -> None:
+        moving.check_move(self.rules, old, new, access.python, self._deadline())
+        access.check_not_in_venv(new)
         if new_name := moving.respelling(self.rules, old, new):
             new.parts = (*new.parts[:-1], new_name)
         elif new.status is not None:
             raise failure(errno.EEXIST, new.asked)
+        if not is_undo:
+            changes.check_new_names(new)
         try:
             with contextlib.nullcontext() if is_undo else self._store.commit(new, source=old):
                 if new_name:
                     changes.respell(old.parent, old.name, new_name)
                 else:
-                    with changes.new_parents(new, check_names=not is_undo):
+                    with changes.new_parents(new):
                         changes.rename_new(old.parent, old.name, new.parent, new.name, old.is_folder)
         except OSError as error:
             raise failure(error.errno, new.asked if error.errno == errno.EEXIST else old.asked) from None
@@ -248,43 +269,13 @@ class Workspace:
         return File(place.parent, place.name, place.path, self._deadline())
 
     @contextlib.contextmanager
-    def _changing(self, path: str, *others: str, follow: bool = True) -> Iterator[tuple[Place, Python]]:
+    def _changing(self, path: str, *others: str, follow: bool = True) -> Iterator[tuple[Place, Access]]:
         """Lock the workspace, and find a place that may be changed. `others` are the call's other paths."""
-        python = host.find_python(self._root.real)
-        try:
-            with (
-                changes.locked(self._root.current(), self._deadline(), path),
-                self._place_to_change(path, follow) as place,
-            ):
-                self._check_write(place, python)
-                yield place, python
-        except ToolError as error:
-            by_spelling = [self._refusal_by_spelling(each, python) for each in (path, *others)]
-            if error.code not in _TELL_NOTHING and error.text not in by_spelling:
-                reveal(self.rules)
-            raise
-
-    def _check_write(self, place: Place, python: Python) -> None:
-        for parts in (place.parts, *place.aliases):
-            self.rules.check_write(place.asked, parts, python, place.is_folder)
-        self._check_not_in_venv(place)
-
-    def _check_not_in_venv(self, place: Place) -> None:
-        """A virtual environment can have any name, so it is known by its pyvenv.cfg."""
-        if any(os.access("pyvenv.cfg", os.F_OK, dir_fd=folder) for folder in place.folders[1:]):
-            self.rules.check_dependency(place.asked, place.parts)
-
-    @contextlib.contextmanager
-    def _place_to_change(self, path: str, follow: bool) -> Iterator[Place]:
-        with Place(self._root.current(), self.rules, path, follow=follow) as place:
-            if place.aliases:  # a symlink or a look-alike led to another name, which the result will show
-                reveal(self.rules)
-            yield place
-
-    def _refusal_by_spelling(self, path: str, python: Python) -> str | None:
-        """The refusal that a change of this path would get in an empty workspace too."""
-        try:
-            self.rules.check(path, write=True, python=python)
-        except ToolError as error:
-            return error.text
-        return None
+        access = Access(self._root, self.rules)
+        with (
+            access.revealing_errors(path, *others),
+            changes.locked(self._root.current(), self._deadline(), path),
+            access.place(path, follow=follow) as place,
+        ):
+            access.check(place)
+            yield place, access

@@ -71,6 +71,11 @@ def delete_file(workspace: Workspace, path: str) -> ToolResult:
 def undone(change: Change) -> str:
     """What taking this change back has done, in a sentence."""
     path = quote(change.path)
+    if len(paths := list(dict.fromkeys(step.path for step in change.steps))) > 1:
+        more = f" and {len(paths) - 10:,} more" if len(paths) > 10 else ""
+        return f"Took back the changes to {', '.join(map(quote, paths[:10]))}{more}."
+    if change.action == "batch":
+        return f"Took back the change to {path}."
     if change.source is not None:
         return f"Moved {path} back to {quote(change.source)}."
     return f"Removed {path}, which was new." if change.action == "create" else f"Restored {path} as it was."
