@@ -1,9 +1,11 @@
 """The `namespaces` level: bubblewrap gives the program only its grants, and a network of its own.
 
-Everything here runs in the supervisor's fork, just before the program takes its place.
+`execute` runs in the supervisor's fork, just before the program takes its place.
 """
 
+import functools
 import os
+import re
 import struct
 from collections.abc import Iterator
 from typing import NoReturn
@@ -12,7 +14,7 @@ from safetools.gates.sandbox import libc
 from safetools.gates.sandbox.plan import Plan, is_within, open_exactly
 
 _ISOLATION = """--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try
-    --cap-drop ALL --as-pid-1 --proc /proc --dev /dev"""
+    --cap-drop ALL --as-pid-1 --dev /dev"""
 
 # Process 1 is a shell that only waits. It stays in the supervisor's reach, and when it dies the kernel kills
 # the rest. bubblewrap's own process 1 would let the program chmod the host's bwrap through /proc/1/exe.
@@ -26,12 +28,24 @@ _MS_REC, _MS_PRIVATE = 0x4000, 0x40000
 _MOUNT_SETATTR, _AT_RECURSIVE, _MOUNT_ATTR_RDONLY = 442, 0x8000, 1
 
 
+@functools.cache
+def can_mount_proc() -> bool:
+    """Whether the program can have a /proc. Not if parts of the host's are covered, as a container's are."""
+    with open("/proc/self/mountinfo", "rb") as mounts:
+        return not any(
+            re.match(rb"/proc/(?!sys/fs/binfmt_misc$|fs/nfsd$)", line.split()[4]) for line in mounts
+        )
+
+
 def execute(plan: Plan, bwrap: str, seccomp: bytes) -> NoReturn:
     """Replace this process with bubblewrap running the program. Raises OSError."""
     if os.stat(os.devnull).st_uid == os.geteuid():
         _make_devices_read_only()
     shared_memory = min(plan.caps.memory, _SHARED_MEMORY_BYTES) if plan.caps else _SHARED_MEMORY_BYTES
     options = [*_ISOLATION.split(), "--size", str(shared_memory), "--tmpfs", "/dev/shm", *_mounts(plan)]
+    # A writable /proc would let root change the kernel's settings, and anyone the memory of process 1.
+    options += ["--proc", "/proc", "--remount-ro", "/proc"] * can_mount_proc()
+    options += ["--remount-ro", "/", "--remount-ro", "/dev"]
     options += ["--hostname", "sandbox", "--chdir", plan.cwd, "--seccomp", _descriptor_of(seccomp)]
     # As options, so that variables such as LD_PRELOAD act on the program and not on bubblewrap.
     options += [word for name, value in plan.env.items() for word in ("--setenv", name, value)]
@@ -48,7 +62,7 @@ def _descriptor_of(data: bytes) -> str:
 
 
 def _mounts(plan: Plan) -> Iterator[str]:
-    """The options that build the file system. All that is not a writable grant ends up read-only."""
+    """The options that build the file system."""
     mounts: dict[str, list[str]] = {}
     if not any(is_within("/etc/hosts", grant.target) for grant in plan.grants):
         mounts["/etc/hosts"] = ["--file", _descriptor_of(_HOSTS)]
@@ -67,8 +81,7 @@ def _mounts(plan: Plan) -> Iterator[str]:
         mounts[grant.target] = ["--bind-fd" if grant.writable else "--ro-bind-fd", str(fd)]
     for target in sorted(mounts):
         yield from (*mounts[target], target)
-    # A writable /proc would let root change the kernel's settings, and anyone the memory of process 1.
-    for target in ("/", "/dev", "/proc", *(target for target in mounts if mounts[target] == ["--tmpfs"])):
+    for target in (target for target in mounts if mounts[target] == ["--tmpfs"]):
         yield from ("--remount-ro", target)
 
 

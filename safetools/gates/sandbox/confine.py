@@ -32,8 +32,15 @@ _PROBE_SECONDS = 60
 _STOP_SECONDS = 10
 _CANCEL_POLL_SECONDS = 0.1
 _STOP = bytes(8)
-_MAIN = """import sys; sys.path += sys.argv[6:]
-from safetools.gates.sandbox.supervisor import main; main(*sys.argv[1:6])"""
+# Each package is loaded from its own file. Putting the directory around it on sys.path would let anything
+# else there, which may be a workspace, be imported by the unconfined supervisor.
+_MAIN = """import importlib.util, sys
+for name, file in zip(sys.argv[6::2], sys.argv[7::2]):
+    spec = importlib.util.spec_from_file_location(name, file)
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+from safetools.gates.sandbox.supervisor import main
+main(*sys.argv[1:6])"""
 
 
 class Pipes(NamedTuple):
@@ -144,8 +151,9 @@ class Supervisor:
             try:
                 self._requests.write(_STOP)
                 self._wait(Deadline.after(_STOP_SECONDS), lambda _: None)
-            except OSError:
+            except OSError as error:
                 self.close()
+                raise OSError(f"the supervisor did not confirm that the program had ended: {error}") from None
             raise
 
     def _start(self) -> None:
@@ -180,11 +188,12 @@ def _start_supervisor(child: Child, far: Pipes, *, once: bool) -> tuple[io.FileI
     (far_requests, requests), (replies, far_replies) = child.pipe(), child.pipe()
     control = [far_requests.fileno(), far_replies.fileno()]
     specs = [importlib.util.find_spec(name) for name in ("safetools", "landlockpy", "seccompy")]
-    path = [os.path.dirname(os.path.dirname(spec.origin)) for spec in specs if spec and spec.origin]
+    packages = [word for spec in specs if spec and spec.origin for word in (spec.name, spec.origin)]
     settings = [*map(str, control), str(kernel.features()[0]), system.find_bubblewrap() or "", "once" * once]
+    python = [sys.executable, "-I", "-S", "-B", "-X", "utf8"]
     child.start(
-        [sys.executable, "-I", "-S", "-B", "-X", "utf8", "-c", _MAIN, *settings, *path],
-        env={name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ},
+        [*python, "-c", _MAIN, *settings, *packages],
+        env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
         cwd="/",
         stdin=far.stdin,
         stdout=far.stdout,

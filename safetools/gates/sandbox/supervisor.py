@@ -25,7 +25,7 @@ from safetools.gates.sandbox import bubblewrap, kernel, landlock, libc, syscalls
 from safetools.gates.sandbox.broker import Broker
 from safetools.gates.sandbox.family import Family
 from safetools.gates.sandbox.plan import Ending, Plan
-from safetools.gates.sandbox.usage import TICK_SECONDS, Watch
+from safetools.gates.sandbox.usage import THREADS_PER_PROCESS, TICK_SECONDS, Watch, tasks_on_machine
 
 _PR_SET_CHILD_SUBREAPER = 36
 _KILLED = 128 + signal.SIGKILL
@@ -47,7 +47,7 @@ class _Supervisor:
 
     def run(self, plan: Plan) -> Ending:
         """Run a program to its end. Nothing of it is left when this returns."""
-        _ = self._filter(plan.level).program  # compiled once, here, and not in each fork
+        _ = self._filter(plan.level).program, bubblewrap.can_mount_proc()  # cached here, for every fork
         ours, theirs = socket.socketpair()
         with ours, contextlib.ExitStack() as after_kill:
             with theirs:
@@ -81,7 +81,7 @@ class _Supervisor:
     def _follow(self, plan: Plan, first: int, listener: Listener | None) -> Ending:
         """Serve and watch the program until it ends or has to be ended."""
         writable = [grant.source for grant in plan.grants if grant.writable]
-        watch = Watch(plan.caps, self._family, writable) if plan.caps else None
+        watch = Watch(plan.caps, self._family, writable, first) if plan.caps else None
         broker = Broker(listener, self._family, writable) if listener else None
         events = select.poll()
         for each in [self._requests.fileno(), self._child_ended, *([listener.fileno()] if listener else [])]:
@@ -138,6 +138,9 @@ def _reset_process(plan: Plan) -> None:
     if plan.caps:
         # Not RLIMIT_AS: Node and Java reserve far more address space than they use.
         limits |= {resource.RLIMIT_DATA: plan.caps.memory, resource.RLIMIT_FSIZE: plan.caps.disk}
+        # Only a backstop: it counts all of this user's threads, and does not bind root.
+        if tasks := tasks_on_machine():  # gVisor reports none
+            limits[resource.RLIMIT_NPROC] = tasks + 1000 + plan.caps.processes * THREADS_PER_PROCESS
     kernel.lower_limits(limits)
 
 

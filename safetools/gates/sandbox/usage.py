@@ -7,7 +7,7 @@ import contextlib
 import os
 import stat
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from safetools.gates.sandbox.family import Family, Member
 from safetools.gates.sandbox.plan import Caps
@@ -17,12 +17,17 @@ THREADS_PER_PROCESS = 16
 """A run may have this many threads for each process that it may have."""
 
 _BLOCK = 4096
+_CROWD = 200
 
 
 class Watch:
-    """Judges one run against its caps. Call `exceeded` every TICK_SECONDS."""
+    """Judges one run, whose first process leads `group`, against its caps.
 
-    def __init__(self, caps: Caps, family: Family, writable: Sequence[str]) -> None:
+    Call `exceeded` every TICK_SECONDS.
+    """
+
+    def __init__(self, caps: Caps, family: Family, writable: Sequence[str], group: int) -> None:
+        self._group, self._tasks_at_start = group, tasks_on_machine()
         self._caps, self._family, self._writable = caps, family, writable
         self._free_at_start = self._free_at_walk = free_bytes(writable[0])
         self._room = caps.disk // 16
@@ -31,6 +36,10 @@ class Watch:
 
     def exceeded(self) -> str | None:
         """The name of a cap that the run is over, if there is one."""
+        if tasks_on_machine() - self._tasks_at_start > max(self._caps.processes, _CROWD):
+            # It may be a fork bomb, which would otherwise leave us no CPU time with which to count it.
+            with contextlib.suppress(OSError):
+                os.setpriority(os.PRIO_PGRP, self._group, 19)
         members, caps = self._family.members(), self._caps
         threads = sum(each.threads for each in members)
         if len(members) > caps.processes or threads > caps.processes * THREADS_PER_PROCESS:
@@ -54,6 +63,12 @@ class Watch:
         return used > self._caps.disk
 
 
+def tasks_on_machine() -> int:
+    """How many threads exist, in all processes."""
+    with open("/proc/loadavg", "rb", buffering=0) as file:
+        return int(file.read().split()[3].partition(b"/")[2])
+
+
 def free_bytes(path: str) -> int:
     status = os.statvfs(path)
     return status.f_bfree * status.f_frsize
@@ -66,15 +81,19 @@ def footprint(status: os.stat_result) -> int:
 
 def disk_usage(directories: Iterable[str]) -> int:
     """The bytes below these directories. Raises OSError if one cannot be listed."""
-    total, pending = 0, list(directories)
+    return sum(map(footprint, statuses_below(directories)))
+
+
+def statuses_below(directories: Iterable[str]) -> Iterator[os.stat_result]:
+    """The status of every entry, at any depth. No symlink below the directories is followed."""
+    pending = list(directories)
     while pending:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(pending.pop()) as entries:
             for entry in entries:
                 with contextlib.suppress(FileNotFoundError):
-                    total += footprint(entry.stat(follow_symlinks=False))
+                    yield entry.stat(follow_symlinks=False)
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(entry.path)
-    return total
 
 
 def _unlinked(members: list[Member]) -> int:

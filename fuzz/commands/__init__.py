@@ -1,0 +1,1 @@
+"""Commands: generated trees and scripts, beside a plain shell."""

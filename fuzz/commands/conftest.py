@@ -1,0 +1,1 @@
+from testbed.commands import level, project  # noqa: F401

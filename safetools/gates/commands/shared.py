@@ -1,0 +1,159 @@
+"""What is shared with a command in place, read-only: dependencies, and files too large to change.
+
+They are not copied, so whatever is hidden in them has to be found, for the sandbox to cut out. One `Shared`
+serves all conversations, and remembers enough to look again only at what has changed.
+"""
+
+import contextlib
+import dataclasses
+import os
+import stat
+import threading
+from typing import NamedTuple
+
+from safetools.gates.commands.entries import (
+    PACKAGE_CACHES,
+    PACKAGES,
+    Stamp,
+    open_regular,
+    role,
+    settled_stamp,
+    stamp,
+)
+from safetools.gates.commands.masking import Masking
+from safetools.gates.deadline import Deadline
+from safetools.guards.path.rules import Rules
+from safetools.guards.text.masks import CONTEXT_BYTES
+
+_CHUNK = 2**22
+
+Hidden = dict[str, int]
+"""The absolute path of each entry to cut out, with its inode."""
+
+
+class _Directory(NamedTuple):
+    stamp: Stamp | None
+    hidden: Hidden
+    loose: list[str]
+    """Its files that no package installed, such as a venv's `activate`. People put secrets in those."""
+
+
+class Shared:
+    """For one set of rules and masks. Threads may share it."""
+
+    def __init__(self, root: str, rules: Rules, masking: Masking) -> None:
+        self._root, self._rules, self._masking = root, rules, masking
+        lifted = dataclasses.replace(rules.settings, lift=(*rules.settings.lift, "private-keys"))
+        self._but_for_keys = Rules(lifted, ["/" + "/".join(parts) for parts in rules.roots])
+        self._trees: dict[str, dict[str, _Directory]] = {}
+        self._searched: dict[str, tuple[Stamp | None, int, bool]] = {}
+        """For each file: its stamp, how far it has been searched, and whether a secret was found."""
+        self._lock = threading.Lock()
+
+    def hidden_in(self, top: str, deadline: Deadline) -> Hidden:
+        """What must be cut out of the dependency directory at this absolute path. Raises TimeoutError."""
+        with self._lock:
+            tree = self._trees.setdefault(top, {top: _Directory(None, {}, [])})
+            for path in [path for path, known in tree.items() if _has_changed(path, known.stamp)]:
+                self._list(tree, path, deadline)
+            tree.setdefault(top, _Directory(None, {}, []))
+            hidden: Hidden = {}
+            for directory in [each for each in tree.values() if each.hidden or each.loose]:
+                hidden |= directory.hidden
+                for path in directory.loose:
+                    if self.holds_secret(path, deadline, text_only=True):
+                        with contextlib.suppress(FileNotFoundError):
+                            hidden[path] = os.lstat(path).st_ino
+            return hidden
+
+    def _list(self, tree: dict[str, _Directory], start: str, deadline: Deadline) -> None:
+        """List a directory again, and those below it that are new."""
+        pending = [start]
+        while pending:
+            deadline.left()
+            path = pending.pop()
+            try:
+                tree[path], below = self._read(path)
+            except (FileNotFoundError, NotADirectoryError):
+                tree.pop(path, None)
+                continue
+            except OSError:  # what cannot be searched is not shown
+                tree[path], below = _Directory(None, {path: 0}, []), []
+            new = [each for each in below if each not in tree]
+            tree |= dict.fromkeys(new, _Directory(None, {}, []))  # so that a retry after a timeout goes on
+            pending += new
+
+    def _read(self, path: str) -> tuple[_Directory, list[str]]:
+        """What a directory hides, and its other subdirectories."""
+        status = os.lstat(path)
+        if not stat.S_ISDIR(status.st_mode):
+            raise NotADirectoryError
+        found, below = _Directory(settled_stamp(status), {}, []), []
+        with os.scandir(path) as listing:
+            entries = {entry.name: entry for entry in listing}
+        *above, own_name = path.removeprefix(self._root).split("/")
+        if role(own_name, entries) == "history":
+            return found._replace(hidden={path: status.st_ino}), []
+        for name, entry in entries.items():
+            if entry.is_symlink():  # it leads only to what the sandbox shows anyway
+                continue
+            is_cache = own_name == "node_modules" and name in PACKAGE_CACHES
+            if is_cache or not (entry.is_dir() or entry.is_file()) or self._is_hidden(entry):
+                found.hidden[entry.path] = entry.inode()
+            elif entry.is_dir():
+                below.append(entry.path)
+            elif PACKAGES.isdisjoint(above) and _is_loose(path, own_name):
+                found.loose.append(entry.path)
+        return found, below
+
+    def _is_hidden(self, entry: os.DirEntry[str]) -> bool:
+        """By the workspace's rules, except that a library may keep its CA certificates, as certifi does."""
+        path = entry.path[len(self._root) + 1 :]
+        if self._rules.hiding(path, entry.is_dir()) is None:
+            return False
+        if entry.name.endswith(".pem") and entry.is_file() and not self._but_for_keys.hiding(path, False):
+            with contextlib.suppress(OSError), open_regular(entry.path) as file:
+                data = file.read(_CHUNK)
+                return len(data) == _CHUNK or b"BEGIN CERTIFICATE" not in data or b"PRIVATE KEY" in data
+        return True
+
+    def holds_secret(self, path: str, deadline: Deadline, *, text_only: bool = False) -> bool:
+        """Whether the file at this absolute path holds something to mask, or cannot be read.
+
+        Raises TimeoutError, and goes on from that point when it is asked again.
+        """
+        try:
+            status = os.lstat(path)
+            known, position, found = self._searched.get(path, (None, 0, False))
+            if known != stamp(status):
+                known, position, found = settled_stamp(status), 0, False
+            while position < status.st_size and not found:
+                deadline.left()
+                with open_regular(path) as file:
+                    data = os.pread(file.fileno(), _CHUNK + 4 * CONTEXT_BYTES, position)
+                if text_only and b"\0" in data:
+                    position = status.st_size
+                else:
+                    position, found = position + _CHUNK, self._masking.finds_any(data)
+                self._searched[path] = known, position, found
+        except TimeoutError:
+            raise
+        except OSError:
+            return True
+        return found
+
+
+def _is_loose(directory: str, name: str) -> bool:
+    """Whether a directory is one in which people and tools leave settings: not a library's own."""
+    return (
+        name in PACKAGES
+        or name in ("bin", "Scripts", "activate.d", "conda-meta")
+        or any(os.path.exists(os.path.join(directory, marker)) for marker in ("pyvenv.cfg", "conda-meta"))
+    )
+
+
+def _has_changed(path: str, known: Stamp | None) -> bool:
+    try:
+        return stamp(os.lstat(path)) != known
+    except OSError:
+        return True
