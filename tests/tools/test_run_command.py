@@ -39,6 +39,25 @@ def test_a_venv_of_any_name_comes_first_and_its_editable_install_is_the_copy(pro
     assert text == 'Exit status 0.\n12\n[Changed: "src/shop.py"]'
 
 
+@pytest.mark.parametrize("cache", [{}, {"node_modules/.vite-temp/real": ""}], ids=["fresh", "used"])
+def test_build_tools_can_keep_caches_in_a_read_only_node_modules(project, cache):
+    project.write({**cache, "node_modules/vite/i.js": "js", "node_modules/vite/.env": "hidden"})
+    script = "mkdir -p .vite-temp; touch .vite-temp/own; ls .vite-temp; echo x > vite/i.js; cat vite/.env vite/i.js"
+    assert project.run(f"exec 2> /dev/null; {script}; true", cwd="node_modules") == "Exit status 0.\nown\njs"
+    assert not (project.root / "node_modules/.vite-temp/own").exists()
+
+
+def test_node_can_tell_its_memory_use(project):
+    text = project.run("node -p 'process.memoryUsage().rss > process.memoryUsage().heapUsed'")
+    if "not found" in text:
+        pytest.skip("the system has no node")
+    assert text == "Exit status 0.\ntrue"
+
+
+def test_localhost_has_an_address(project):
+    assert project.run(python("import socket; print(socket.gethostbyname('localhost'))")).endswith("127.0.0.1")
+
+
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_the_declaration_is_short(project, language):
     tool = project.open(language=language).tool

@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Mapping
 
-from safetools.gates.commands import gitfiles
-from safetools.gates.commands.entries import PACKAGE_CACHES, Entry, open_regular
+from safetools.gates.commands import gitfiles, node
+from safetools.gates.commands.entries import Entry, open_regular
 from safetools.gates.commands.history import Repository
 from safetools.gates.commands.mirror import Mirror
 from safetools.gates.commands.scratch import Scratch, remove
@@ -16,6 +16,7 @@ from safetools.gates.commands.view import View
 from safetools.gates.deadline import Deadline
 from safetools.gates.sandbox.confine import Supervisor
 from safetools.gates.sandbox.plan import Caps, Grant, Plan, is_within
+from safetools.gates.sandbox.system import can_mount_proc
 from safetools.gates.sandbox.usage import disk_usage, free_bytes
 
 _ENVIRONMENT = {
@@ -116,11 +117,12 @@ class Copy:
             Grant(self.work, root, writable=True),
         ]
         for real in map(view.real_path, (*mirror.dependencies, *mirror.large)):
-            grants.append(Grant(real, real, listable=True))
+            if not self._by_links and real.endswith("/node_modules"):
+                grants += node.grants_for(real, mirror.hidden, f"{self._scratch.path}/caches")
+            else:
+                grants.append(Grant(real, real, listable=True))
         if store := self._repository.store:
             grants.append(Grant(store.path, store.path))
-        if not self._by_links:
-            grants += self._package_caches(mirror)
         venvs = [
             each
             for each in sorted(mirror.dependencies)
@@ -128,6 +130,9 @@ class Copy:
         ]
         search = ":".join([*(f"{top}/{each}/bin" for each in venvs), path])
         variables = {**_ENVIRONMENT, "PATH": search, "HOME": home, "TMPDIR": home}
+        if self._by_links or not can_mount_proc():
+            variables["NODE_OPTIONS"], grant = node.options_without_proc(self._scratch.path)
+            grants.append(grant)
         if self._by_links and (sources := self._editable_sources(venvs)):
             variables["PYTHONPATH"] = ":".join(sources)
         # What the workspace protects may lie outside it, under a grant. Inside it, the copy lacks it already.
@@ -135,17 +140,6 @@ class Copy:
         hide = [root, *(each for each in protected if not is_within(each, root)), *mirror.hidden]
         start = os.path.normpath(f"{top}/{cwd}")
         return Plan(view.level, ["/bin/sh", "-c", command], {**variables, **env}, start, grants, hide, caps)
-
-    def _package_caches(self, mirror: Mirror) -> list[Grant]:
-        """Writable directories of our own, to mount over the real caches in a read-only node_modules."""
-        grants = []
-        for real in (
-            f"{self.view.real_path(each)}/{name}" for each in mirror.dependencies for name in PACKAGE_CACHES
-        ):
-            if real in mirror.hidden and os.path.isdir(real):
-                os.makedirs(own := f"{self._scratch.path}/caches/{mirror.hidden[real]}", exist_ok=True)
-                grants.append(Grant(own, real, writable=True))
-        return grants
 
     def _editable_sources(self, venvs: list[str]) -> list[str]:
         """Where the copy has the packages that `pip install -e` recorded by their real paths."""

@@ -3,15 +3,14 @@
 `execute` runs in the supervisor's fork, just before the program takes its place.
 """
 
-import functools
 import os
-import re
 import struct
 from collections.abc import Iterator
 from typing import NoReturn
 
 from safetools.gates.sandbox import libc
 from safetools.gates.sandbox.plan import Plan, is_within, open_exactly
+from safetools.gates.sandbox.system import can_mount_proc
 
 _ISOLATION = """--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try
     --cap-drop ALL --as-pid-1 --dev /dev"""
@@ -26,15 +25,6 @@ _HOSTS = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
 _CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
 _MS_REC, _MS_PRIVATE = 0x4000, 0x40000
 _MOUNT_SETATTR, _AT_RECURSIVE, _MOUNT_ATTR_RDONLY = 442, 0x8000, 1
-
-
-@functools.cache
-def can_mount_proc() -> bool:
-    """Whether the program can have a /proc. Not if parts of the host's are covered, as a container's are."""
-    with open("/proc/self/mountinfo", "rb") as mounts:
-        return not any(
-            re.match(rb"/proc/(?!sys/fs/binfmt_misc$|fs/nfsd$)", line.split()[4]) for line in mounts
-        )
 
 
 def execute(plan: Plan, bwrap: str, seccomp: bytes) -> NoReturn:
@@ -66,12 +56,23 @@ def _mounts(plan: Plan) -> Iterator[str]:
     mounts: dict[str, list[str]] = {}
     if not any(is_within("/etc/hosts", grant.target) for grant in plan.grants):
         mounts["/etc/hosts"] = ["--file", _descriptor_of(_HOSTS)]
+    # Where /bin only leads to /usr/bin, a symlink is enough, and much quicker than a mount.
+    in_place = [grant.source for grant in plan.grants if grant.source == grant.target and not grant.writable]
+    grants = []
     for grant in plan.grants:
+        is_alias = (
+            grant.source != grant.target and not grant.writable and not grant.target.startswith("/tmp/")
+        )
+        if is_alias and any(is_within(grant.source, each) for each in in_place):
+            mounts[grant.target] = ["--symlink", grant.source]
+        else:
+            grants.append(grant)
+    for grant in grants:
         for path in plan.hide:
             if not grant.writable and is_within(path, grant.source) and os.path.lexists(path):
                 cover = ["--tmpfs"] if os.path.isdir(path) else ["--ro-bind", os.devnull]
                 mounts[grant.target + path.removeprefix(grant.source)] = cover
-    for grant in plan.grants:
+    for grant in grants:
         # A mount point deep in the private /tmp could be swapped for a symlink, which bubblewrap before 0.12
         # would follow in the next run. One directly in /tmp cannot be, since it is in use.
         if grant.target.startswith("/tmp/"):

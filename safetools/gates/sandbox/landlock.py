@@ -25,6 +25,14 @@ _WRITE |= AccessFS.MAKE_REG | AccessFS.MAKE_DIR | AccessFS.MAKE_SYM | AccessFS.M
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 # Runtimes size themselves by these. The rest of /proc would show the arguments of the host's processes.
 _MACHINE = ("/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/sys/devices/system/cpu")
+# Programs cope when these are absent, as in namespaces, but not when they exist and cannot be read.
+_MACHINE_NAMES = (
+    "/etc/hosts",
+    "/etc/host.conf",
+    "/etc/nsswitch.conf",
+    "/etc/debian_version",
+    "/etc/lsb-release",
+)
 
 _CAPABILITY_VERSION_3 = 0x20080522
 
@@ -37,7 +45,7 @@ def execute(plan: Plan, seccomp: Filter, supervisor: socket.socket) -> NoReturn:
     os.chdir(plan.cwd)
     # Whatever this kernel has a rule for is denied, unless it is allowed here.
     with Ruleset(scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as rules:
-        for paths, access in ((_DEVICES, _FOR_FILES), (_MACHINE, AccessFS.READ_FILE)):
+        for paths, access in ((_DEVICES, _FOR_FILES), ((*_MACHINE, *_MACHINE_NAMES), AccessFS.READ_FILE)):
             for path in filter(os.path.exists, paths):
                 rules.allow_path(path, access)
         for grant in plan.grants:

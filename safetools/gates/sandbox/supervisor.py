@@ -21,7 +21,7 @@ from typing import BinaryIO, NoReturn
 
 from seccompy.notify import Listener
 
-from safetools.gates.sandbox import bubblewrap, kernel, landlock, libc, syscalls
+from safetools.gates.sandbox import bubblewrap, kernel, landlock, libc, syscalls, system
 from safetools.gates.sandbox.broker import Broker
 from safetools.gates.sandbox.family import Family
 from safetools.gates.sandbox.plan import Ending, Plan
@@ -47,7 +47,7 @@ class _Supervisor:
 
     def run(self, plan: Plan) -> Ending:
         """Run a program to its end. Nothing of it is left when this returns."""
-        _ = self._filter(plan.level).program, bubblewrap.can_mount_proc()  # cached here, for every fork
+        _ = self._filter(plan.level).program, system.can_mount_proc()  # cached here, for every fork
         ours, theirs = socket.socketpair()
         with ours, contextlib.ExitStack() as after_kill:
             with theirs:

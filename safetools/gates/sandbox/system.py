@@ -1,7 +1,9 @@
 """What every confined program may read: the system's programs and libraries, and the host's own Python."""
 
+import functools
 import glob
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable
@@ -32,6 +34,15 @@ def system_paths() -> list[str]:
 def find_bubblewrap() -> str | None:
     """The path of bwrap. Not by the host's PATH, which may lead to a directory that a model can write."""
     return shutil.which("bwrap", path=f"{PATH}:/run/current-system/sw/bin:{sys.base_prefix}/bin")
+
+
+@functools.cache
+def can_mount_proc() -> bool:
+    """Whether bubblewrap can mount a /proc. Not if parts of the host's are covered, as a container's are."""
+    with open("/proc/self/mountinfo", "rb") as mounts:
+        return not any(
+            re.match(rb"/proc/(?!sys/fs/binfmt_misc$|fs/nfsd$)", line.split()[4]) for line in mounts
+        )
 
 
 def search_path(toolchains: Iterable[str] = ()) -> str:
