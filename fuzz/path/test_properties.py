@@ -1,5 +1,6 @@
-import os
+import importlib.machinery
 import string
+import sys
 
 import pytest
 from hypothesis import assume, event, example, given
@@ -7,13 +8,14 @@ from hypothesis import strategies as st
 
 from fuzz.path import oracles, strategies
 from safetools.errors import Refused, ToolError
-from safetools.gates.workspace import host
 from safetools.guards.path.rules import FileSettings, Rules
 from safetools.guards.text.shapes import find_credentials
 from testbed.tree import Link, Tree
 
 RULES = Rules(FileSettings("/ws", write=True), ["/ws"])
 folders = st.lists(strategies.honest_names, max_size=3)
+
+LOADERS = [(importlib.machinery.SourceFileLoader, importlib.machinery.all_suffixes())]
 
 KERNEL_CODES = {
     "EXDEV": "path.outside",
@@ -74,17 +76,24 @@ def test_the_walker_agrees_with_openat2(tree, entries, paths):
 
 
 @pytest.mark.claim(id="SECRET-4")
-@given(strategies.trees(()), st.lists(strategies.paths((), steps=4), min_size=5, max_size=10))
-def test_the_hosts_paths_are_resolved_as_python_resolves_them(tree, entries, paths):
-    tree.clear()
-    known = {}
-    for path in plant(tree, entries, paths, root=str(tree.root)):
-        path = os.path.join(tree.root, path)
-        assert host.resolved(path, known) == os.path.realpath(path)
-
-
-def test_so_is_one_that_is_very_deep():
-    assert host.resolved("/absent" * 1200, {}) == "/absent" * 1200
+@given(
+    st.lists(st.sampled_from(["pkg", "sub", "工具", "my-scripts"]), max_size=2),
+    st.sampled_from(["mod", "__init__"]),
+    st.sampled_from([*importlib.machinery.all_suffixes(), ".txt", ".py.txt"]),
+)
+def test_what_python_would_import_cannot_be_written(tree, above, stem, suffix):
+    path = "/".join([*above, stem + suffix])
+    tree.clear().fill({path: ""})
+    finder = importlib.machinery.FileFinder(str(tree.root.joinpath(*above)), *LOADERS)
+    is_module = finder.find_spec(stem) is not None
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "path", [*sys.path, str(tree.root)])
+        if is_module and all(name.isidentifier() for name in above):
+            with pytest.raises(Refused, match="could import it"):
+                tree.workspace().check_change(path)
+        elif not is_module:
+            tree.workspace().check_change(path)
+            event("accepted")
 
 
 @pytest.mark.claim(id="PATH-1")

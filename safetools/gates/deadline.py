@@ -36,17 +36,21 @@ class Waiter:
 
 @dataclass(frozen=True, order=True, slots=True)
 class Deadline:
+    """A time on the monotonic clock. A thread cannot be stopped, so each wait and long loop consults this."""
+
     at: float
     waiter: Waiter | None = field(default=None, compare=False)
     """Once it is cancelled, the deadline has passed."""
+    error: Callable[[], Exception] = field(default=TimeoutError, compare=False)
+    """Makes what `check` raises."""
 
     @classmethod
-    def after(cls, seconds: float) -> "Deadline":
-        return cls(time.monotonic() + seconds)
+    def after(cls, seconds: float, error: Callable[[], Exception] = TimeoutError) -> "Deadline":
+        return cls(time.monotonic() + seconds, error=error)
 
     def awaited_by(self, waiter: Waiter | None) -> "Deadline":
         """This deadline less the time that `waiter` has already waited, and ended by its cancellation."""
-        return Deadline(self.at - (time.monotonic() - waiter.since), waiter) if waiter else self
+        return Deadline(self.at - (time.monotonic() - waiter.since), waiter, self.error) if waiter else self
 
     def _seconds(self) -> float:
         return 0 if self.waiter and self.waiter.cancelled else self.at - time.monotonic()
@@ -54,6 +58,11 @@ class Deadline:
     @property
     def passed(self) -> bool:
         return self._seconds() <= 0
+
+    def check(self) -> None:
+        """Raise the deadline's error, by default TimeoutError, if it has passed."""
+        if self.passed:
+            raise self.error()
 
     def left(self) -> float:
         """The seconds that the next wait may take. Raises TimeoutError when there are none."""
@@ -63,8 +72,8 @@ class Deadline:
         return seconds
 
     def within(self, seconds: float) -> "Deadline":
-        """A budget for one step, which never outlasts the whole."""
-        return Deadline(min(self.at, time.monotonic() + seconds), self.waiter)
+        """The deadline of one step: `seconds` from now, or this one if that is sooner."""
+        return Deadline(min(self.at, time.monotonic() + seconds), self.waiter, self.error)
 
 
 NEVER = Deadline(float("inf"))

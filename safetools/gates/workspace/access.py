@@ -29,19 +29,19 @@ class Access:
 
     def __init__(self, root: Root, rules: Rules) -> None:
         self.rules, self.python = rules, host.find_python(root.real)
-        self._root = root
+        self.root = root
 
     @contextlib.contextmanager
     def place(self, path: str, *, follow: bool, exact: bool = False) -> Iterator[Place]:
         """Walk to `path`. That applies the rules for reading, and `check` applies those for writing."""
-        with Place(self._root.current(), self.rules, path, follow=follow, exact=exact) as place:
+        with Place(self.root.current(), self.rules, path, follow=follow, exact=exact) as place:
             if place.aliases:  # a symlink or a look-alike led to another name, which the result will show
                 reveal(self.rules)
             yield place
 
     def recorded(self, path: str) -> Place:
         """Walk to a path that was resolved earlier. It has `aliases` if a directory has become a symlink."""
-        return Place(self._root.current(), self.rules, f"./{path}", follow=False, exact=True)
+        return Place(self.root.current(), self.rules, f"./{path}", follow=False, exact=True)
 
     def check(self, place: Place) -> None:
         """Raise Refused unless the resolved name, and every name that led to it, may be changed."""
@@ -68,6 +68,7 @@ class Access:
             raise
 
     def _refusal_by_spelling(self, path: str) -> str | None:
+        """The refusal that a change of this path would get in an empty workspace, if any."""
         try:
             self.rules.check(path, write=True, python=self.python)
         except ToolError as error:

@@ -17,10 +17,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from safetools.errors import ToolError
+from safetools.gates.deadline import Deadline
 from safetools.gates.workspace import changes, moving, undo
 from safetools.gates.workspace.access import Access
 from safetools.gates.workspace.failures import failure
-from safetools.gates.workspace.files import Deadline, File
+from safetools.gates.workspace.files import File
 from safetools.gates.workspace.items import (
     ABSENT,
     Applied,
@@ -34,7 +35,7 @@ from safetools.gates.workspace.items import (
 )
 from safetools.gates.workspace.journal import Change, Journal
 from safetools.gates.workspace.store import Store
-from safetools.gates.workspace.syncing import Syncs
+from safetools.gates.workspace.syncing import Syncs, confirming, sync_folder
 from safetools.gates.workspace.undoing import Undo
 from safetools.gates.workspace.walk import Place
 from safetools.guards.path.names import invalid
@@ -129,6 +130,7 @@ class Batch:
             self._dropped.append((item, type(error)(error.message, error.code, error.details)))
 
     def _prepare(self, item: Item, place: Place) -> None:
+        """Check an item, and make a step of it unless it has nothing to do. Raises ToolError if it fails."""
         if isinstance(item, MakeFolder):
             if place.status is not None and place.is_folder:
                 return
@@ -188,6 +190,8 @@ class Batch:
         return self._steps[-1]
 
     def _land(self, step: _Step) -> None:
+        """Make a prepared step. Raises ToolError if another program has changed its path meanwhile."""
+        # The path is walked again, because thousands of places cannot all be held open.
         with self._access.recorded(step.change.path) as place:
             place.asked = step.item.path
             if place.aliases:
@@ -239,14 +243,15 @@ class Batch:
         self._close("failed")
 
     def _close(self, state: str) -> None:
-        if self._head.path != ".":  # it has been recorded
+        """Record how the batch ended."""
+        if self._head.path != ".":  # otherwise it had no step, and is not in the journal
             with contextlib.suppress(OSError):  # a batch that stays open can be undone too
                 self._journal.record(self._head._replace(state=state))
 
     def _sync_folders(self, landed: list[_Step]) -> None:
         """Raise ToolError `file.not_synced` unless the disk confirms each directory that changed."""
         one_in_each = {step.change.path.rpartition("/")[0]: step.change.path for step in landed}
-        with changes.confirming(self._head.path):
+        with confirming(self._head.path):
             for path in one_in_each.values():
                 with contextlib.ExitStack() as stack:
                     try:
@@ -254,5 +259,5 @@ class Batch:
                     except ToolError:  # its directory has become a file
                         continue
                     changes.sweep(place.parent)
-                    changes.sync_folder(place.parent, path, self._syncs.add)
+                    sync_folder(place.parent, path, self._syncs.add)
             self._syncs.flush()

@@ -1,66 +1,30 @@
-"""Changes that happen whole or not at all."""
+"""The system calls that change one entry, whole or not at all.
+
+The caller holds the workspace's lock and has asked the rules. A failure is an OSError unless a docstring says
+otherwise, and the Place's `with` block turns that into a ToolError.
+"""
 
 import contextlib
+import ctypes
 import errno
 import functools
 import os
 import re
 import stat
-import time
 from collections.abc import Callable, Iterator
 
-from safetools.errors import ToolError
-from safetools.gates.workspace.failures import failure
-from safetools.gates.workspace.files import Deadline, File, open_folder, release, version
+from safetools.gates.deadline import Deadline
+from safetools.gates.workspace.failures import UNSUPPORTED, failure
+from safetools.gates.workspace.files import File, listing, open_folder, quietly, release, version
 from safetools.gates.workspace.journal import remove
 from safetools.gates.workspace.permissions import copy_permissions
+from safetools.gates.workspace.syncing import Sync, fsync
 from safetools.gates.workspace.walk import Place
 from safetools.guards.path.names import check_new_name
-from safetools.guards.text import quote
 
-# What a file system or a kernel answers when it lacks a feature.
-_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
 SPARE_NAME = re.compile(r"\.safetools-[0-9a-f]+\.tmp")
+"""The name of a spare: a temporary entry that is written beside a file and then renamed over it."""
 _COPY_BYTES = 1 << 20
-
-Sync = Callable[[int], None]
-"""Gets an open file or directory onto the disk: `fsync`, or a batch's `Syncs.add`."""
-
-
-def fsync(fd: int) -> None:
-    os.fsync(fd)
-
-
-@contextlib.contextmanager
-def locked(root: int, deadline: Deadline, asked: str) -> Iterator[None]:
-    """One change at a time in a root, among all threads and processes.
-
-    Otherwise parallel edits lose each other, and a move carries a folder to a new name after a write into it
-    was judged by the old one.
-    """
-    import fcntl
-
-    with contextlib.ExitStack() as stack:
-        try:
-            lock = open_folder(root, ".")
-            stack.callback(release, lock)
-            while True:
-                with contextlib.suppress(BlockingIOError):
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                deadline.check()
-                time.sleep(0.002)
-        except OSError as error:
-            raise failure(error.errno, asked) from None
-        # Closing is not enough: a child that was forked meanwhile holds the descriptor too.
-        stack.callback(_quietly, fcntl.flock, lock, fcntl.LOCK_UN)
-        yield
-
-
-def _quietly(tidy: Callable[..., object], *arguments: object, **keywords: object) -> None:
-    """A failure to tidy up must not hide the outcome of the call."""
-    with contextlib.suppress(OSError):
-        tidy(*arguments, **keywords)
 
 
 def _missing(place: Place) -> tuple[str, ...]:
@@ -80,7 +44,7 @@ def new_parents(place: Place, sync: Sync = fsync) -> Iterator[None]:
         for name in _missing(place)[:-1]:
             with contextlib.suppress(FileExistsError):
                 os.mkdir(name, dir_fd=place.parent)
-                undo.callback(_quietly, os.rmdir, name, dir_fd=place.parent)
+                undo.callback(quietly, os.rmdir, name, dir_fd=place.parent)
             sync(place.parent)
             place.folders.append(open_folder(place.parent, name))
         yield
@@ -88,33 +52,15 @@ def new_parents(place: Place, sync: Sync = fsync) -> Iterator[None]:
 
 
 def remove_parents(place: Place, count: int) -> None:
-    """Remove the last `count` folders above the place, as far as they exist and are empty."""
+    """Remove the last `count` directories above the place, as far as they exist and are empty."""
     depth = len(place.parts) - 1
     for level in reversed(range(max(depth - count, 0), min(depth, len(place.folders) - 1))):
-        _quietly(os.rmdir, place.parts[level], dir_fd=place.folders[level])
-
-
-def sync_folder(folder: int, asked: str, sync: Sync = fsync) -> None:
-    with confirming(asked):
-        sync(folder)
-
-
-@contextlib.contextmanager
-def confirming(asked: str) -> Iterator[None]:
-    """For a sync after a change. Raises ToolError `file.not_synced`, which says that the change was made."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in _UNSUPPORTED:
-            message = f"{quote(asked)} was changed, but the disk did not confirm it. Tell the user."
-            raise ToolError(message, code="file.not_synced", details={"errno": error.errno}) from None
+        quietly(os.rmdir, place.parts[level], dir_fd=place.folders[level])
 
 
 @functools.cache
 def _exclusive_rename() -> Callable[[int, str, int, str], int]:
-    """Linux's renameat2 with RENAME_NOREPLACE, or macOS's renameatx_np with RENAME_EXCL. Gives an errno."""
-    import ctypes
-
+    """Linux's renameat2 (RENAME_NOREPLACE) or macOS's renameatx_np (RENAME_EXCL). It returns an errno."""
     libc = ctypes.CDLL(None, use_errno=True)
     function, flag = ("renameatx_np", 4) if hasattr(libc, "renameatx_np") else ("renameat2", 1)
 
@@ -128,21 +74,21 @@ def _exclusive_rename() -> Callable[[int, str, int, str], int]:
 
 
 def rename_new(parent: int, name: str, new_parent: int, new_name: str, folder: bool = False) -> None:
-    """Rename, unless the new name is taken. The kernel decides that, in the same step."""
+    """Rename, or raise FileExistsError. The kernel checks and renames in one step, so there is no race."""
     number = _exclusive_rename()(parent, name, new_parent, new_name)
     if number == 0:
         return
-    if number not in _UNSUPPORTED:
+    if number not in UNSUPPORTED:
         raise OSError(number, os.strerror(number))
     # NFS and some sandboxes lack that call. mkdir and link also fail on a name that is taken.
     with contextlib.ExitStack() as undo:
         if folder:
             os.mkdir(new_name, dir_fd=new_parent)
-            undo.callback(_quietly, os.rmdir, new_name, dir_fd=new_parent)
+            undo.callback(quietly, os.rmdir, new_name, dir_fd=new_parent)
             os.rename(name, new_name, src_dir_fd=parent, dst_dir_fd=new_parent)
         else:
             os.link(name, new_name, src_dir_fd=parent, dst_dir_fd=new_parent, follow_symlinks=False)
-            undo.callback(_quietly, os.unlink, new_name, dir_fd=new_parent)
+            undo.callback(quietly, os.unlink, new_name, dir_fd=new_parent)
             os.unlink(name, dir_fd=parent)
         undo.pop_all()
 
@@ -151,27 +97,17 @@ def spare_name() -> str:
     return f".safetools-{os.urandom(8).hex()}.tmp"
 
 
-@contextlib.contextmanager
-def listing(parent: int, name: str = ".") -> Iterator[tuple[int, list[str]]]:
-    """A folder and its names. It is opened anew: listing moves a descriptor, and threads share the root's."""
-    folder = open_folder(parent, name)
-    try:
-        yield folder, os.listdir(folder)
-    finally:
-        release(folder)
-
-
 def sweep(parent: int, name: str = ".") -> None:
-    """Delete the temporary files that a killed process left in a folder. Call it with the lock held."""
+    """Delete the temporary files that a killed process left in a directory."""
     with contextlib.suppress(OSError), listing(parent, name) as (folder, names):
         for leftover in filter(SPARE_NAME.fullmatch, names):
             remove(folder, leftover)
 
 
 def respell(parent: int, name: str, new_name: str) -> None:
-    """Change only a name's case or Unicode form, which the file system may take for the name it has.
+    """Change only a name's case or Unicode form. Raises FileExistsError if another entry is spelt so.
 
-    `rename_new` would refuse that. A plain rename is safe here, since no other entry has the new spelling.
+    Where the file system ignores case, `rename_new` would find the new name taken, by the entry itself.
     """
     with listing(parent) as (_, names):
         is_taken = new_name in names
@@ -180,15 +116,11 @@ def respell(parent: int, name: str, new_name: str) -> None:
     os.rename(name, new_name, src_dir_fd=parent, dst_dir_fd=parent)
 
 
-def status_of(folder: int, name: str) -> os.stat_result | None:
-    try:
-        return os.stat(name, dir_fd=folder, follow_symlinks=False)
-    except FileNotFoundError:
-        return None
-
-
 def check_writable(place: Place) -> None:
-    """A rename or an unlink needs no permission on the file itself, so its owner's wish is looked up."""
+    """Raise ToolError if the place holds a read-only file.
+
+    The kernel would let us replace or delete it, since that needs permission only on the directory.
+    """
     mode = place.existing().st_mode
     if stat.S_ISREG(mode) and not (
         mode & 0o222 and os.access(place.name, os.W_OK, dir_fd=place.parent, follow_symlinks=False)
@@ -263,7 +195,7 @@ def _replacing(place: Place, old: os.stat_result | None) -> Iterator[str]:
         yield spare
         rename_spare(place, spare, old)
     except BaseException:
-        _quietly(remove, place.parent, spare)
+        quietly(remove, place.parent, spare)
         raise
 
 
@@ -274,18 +206,18 @@ def put(place: Place, data: bytes, old: File | None) -> os.stat_result:
 
 
 def restore(folder: int, name: str, place: Place, deadline: Deadline) -> None:
-    """Put a kept entry back in the place, instead of what is there."""
+    """Put the entry `name` of the undo store back in the place, instead of what is there."""
     with _replacing(place, place.status) as spare:
         if not link(folder, name, place.parent, spare):
             copy(folder, name, place.parent, spare, deadline)
 
 
 def link(parent: int, name: str, new_parent: int, new_name: str) -> bool:
-    """Give an entry a second name, which costs nothing whatever its size. False if that cannot be."""
+    """Give an entry a second name, which is free whatever its size. False if no hard link can be made."""
     try:
         os.link(name, new_name, src_dir_fd=parent, dst_dir_fd=new_parent, follow_symlinks=False)
     except OSError as error:
-        if error.errno not in (errno.EXDEV, errno.EPERM, errno.EMLINK, *_UNSUPPORTED):
+        if error.errno not in (errno.EXDEV, errno.EPERM, errno.EMLINK, *UNSUPPORTED):
             raise
         return False
     return True
@@ -294,7 +226,7 @@ def link(parent: int, name: str, new_parent: int, new_name: str) -> bool:
 def copy(
     parent: int, name: str, new_parent: int, new_name: str, deadline: Deadline, sync: Sync = fsync
 ) -> None:
-    """Copy a file, a symlink, or a folder without its content, with its owner, permissions and times."""
+    """Copy a file, a symlink, or a directory without its content, with its owner, permissions and times."""
     status = os.stat(name, dir_fd=parent, follow_symlinks=False)
     with contextlib.ExitStack() as opened:
         if stat.S_ISLNK(status.st_mode):

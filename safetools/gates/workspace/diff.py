@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from safetools.errors import ToolError
-from safetools.gates.workspace.files import Deadline, File
+from safetools.gates.workspace.files import File, time_limit
 from safetools.gates.workspace.journal import Change, Journal
 from safetools.gates.workspace.undo import holds
 
@@ -42,7 +42,7 @@ def _diff(workspace: "Workspace", journal: Journal, change: Change, later: list[
         return b"%s is a new folder\n" % path
 
     def kept(change: Change) -> File:
-        return File(journal.day(change.day), change.id, change.path, Deadline(workspace.settings.timeout))
+        return File(journal.day(change.day), change.id, change.path, time_limit(workspace.settings.timeout))
 
     def successors() -> Iterator[Callable[[], File]]:
         """What the change wrote is still in the workspace, or else a later change has kept or moved it."""
@@ -54,8 +54,7 @@ def _diff(workspace: "Workspace", journal: Journal, change: Change, later: list[
                 else partial(kept, other)
             )
 
-    head = b""
-    old, new = b"", None if change.after else b""
+    head, old, new = b"", b"", None if change.after else b""
     if change.action != "create":
         try:
             with kept(change) as file:

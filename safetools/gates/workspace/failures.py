@@ -6,6 +6,9 @@ import os
 from safetools.errors import ToolError
 from safetools.guards.text import quote
 
+UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
+"""What a file system or a kernel answers when it lacks a feature."""
+
 _NO_SPACE = ("file.no_space", "could not be written, because the disk is full. Nothing was changed")
 _PERMISSION = ("file.permission", "is closed to this by its permissions. Use another path, or ask the user")
 _CHANGED = ("file.changed", "was changed by another program meanwhile. Look at it again, then retry")
@@ -24,12 +27,13 @@ _MEANINGS = {
     errno.EACCES: _PERMISSION,
     errno.EPERM: _PERMISSION,
     errno.EROFS: _PERMISSION,
-    errno.ELOOP: _CHANGED,  # O_NOFOLLOW met a link where the walk had just seen none.
+    errno.ELOOP: _CHANGED,  # O_NOFOLLOW met a symlink where the walk had just seen none.
     errno.ESTALE: _CHANGED,
 }  # fmt: skip
 
 
 def failure(number: int | None, asked: str, hint: str = "") -> ToolError:
+    """The error for an errno, in words that tell the model what to do. `asked` is the path as it wrote it."""
     number = number or errno.EIO
     code, meaning = _MEANINGS.get(number) or ("file.io", f"could not be used: {os.strerror(number)}")
     details = {"errno": errno.errorcode.get(number, number)}

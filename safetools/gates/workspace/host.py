@@ -12,14 +12,14 @@ from types import ModuleType
 from typing import Any
 
 from safetools.guards.path.imports import Python, is_under
-from safetools.guards.path.names import MAX_DEPTH, MAX_LINKS, Parts, fold, split
+from safetools.guards.path.names import MAX_LINKS, Parts, fold, split
 
 # What an import statement names, or a call such as import_module(f"plugins.{name}").
 _IMPORTS = re.compile(r"""(?m)^[ \t]*(?:from +(\w+)|import +([\w., ]+))|import_module\(\s*f?["'](\w+)""")
 
 
 def spellings(path: str) -> list[str]:
-    """Each absolute spelling, from the real one back through every link to the one that was given."""
+    """Each absolute spelling of a path: the real one, one for each symlink on the way, and the given one."""
     real, found = os.path.realpath(path), [os.path.abspath(path)]
     for _ in range(MAX_LINKS):
         link = next((step for step in _way_to(found[0]) if os.path.islink(step)), None)
@@ -32,37 +32,28 @@ def spellings(path: str) -> list[str]:
 
 
 def _way_to(path: str) -> list[str]:
+    """For "/a/b", the paths "/a" and "/a/b"."""
     return list(itertools.accumulate("/" + name for name in split(path)))
 
 
-def resolved(path: str, known: dict[str, str]) -> str:
-    """`os.path.realpath`, which would look again at each folder that the paths in `known` share."""
-    if path not in known:
-        parent, _, name = path.rpartition("/")
-        if parent and name not in ("", ".", "..") and "//" not in path and path.count("/") <= MAX_DEPTH:
-            known[path] = f"{resolved(parent, known).rstrip('/')}/{name}"
-        if path not in known or os.path.islink(known[path]):
-            known[path] = os.path.realpath(path)
-    return known[path]
-
-
-def _places(paths: Iterable[object], known: dict[str, str]) -> tuple[Parts, ...]:
+def _places(paths: Iterable[object]) -> tuple[Parts, ...]:
+    """Each path as it is spelt and as it resolves, folded and split. What is not a string is skipped."""
     found = set()
     for path in paths:
         # A relative path names nothing once the current folder has been deleted.
         with contextlib.suppress(FileNotFoundError):
             if isinstance(path, str):
-                found |= {os.path.abspath(path), resolved(path, known)}
-    return tuple([split(fold(path)) for path in found])
+                found |= {os.path.abspath(path), os.path.realpath(path)}
+    return tuple(split(fold(path)) for path in found)
 
 
 def _modules() -> dict[str, dict[str, Any]]:
-    """The variables of each loaded module. One of another type may run code when it is looked at."""
+    """The variables of each loaded module. A lazy module is skipped, since looking at it may run code."""
     return {name: vars(module) for name, module in sys.modules.copy().items() if type(module) is ModuleType}
 
 
 def _off_path() -> list[str]:
-    """The modules and packages that a hook, a link or a path of their own leads to."""
+    """The paths of modules and packages that `sys.path` alone does not show, such as editable installs."""
     entries = set(map(str, sys.path))
     found = []
     for name, module in _modules().items():
@@ -78,6 +69,7 @@ def _off_path() -> list[str]:
 
 @functools.cache
 def _named_in_imports(source: str) -> frozenset[str]:
+    """The top-level names that a Python source file imports anywhere."""
     try:
         with open(source, encoding="utf-8", errors="replace") as file:
             found = _IMPORTS.findall(file.read())
@@ -95,7 +87,10 @@ def _host_imports(name: str) -> bool:
 
 
 class _Packages:
-    """Found on first use. That looks at every loaded module, and matters only to a file that could be one."""
+    """The paths of `Python.packages`, found on first use.
+
+    Finding them looks at every loaded module, and only a write to a file such as x.py needs them.
+    """
 
     def __init__(self, root: str, entries: tuple[Parts, ...]) -> None:
         self._root, self._entries = root, entries
@@ -103,10 +98,11 @@ class _Packages:
 
     def __iter__(self) -> Iterator[Parts]:
         if self._found is None:
-            self._found = _places([*_off_path(), *filter(self._is_package, _way_to(self._root))], {})
+            self._found = _places([*_off_path(), *filter(self._is_package, _way_to(self._root))])
         return iter(self._found)
 
     def _is_package(self, folder: str) -> bool:
+        """Whether the host could import from this directory, which is the root or one above it."""
         above = split(fold(folder))[:-1]
         if any(is_under(above, x) for x in self._entries) and os.path.exists(folder + "/__init__.py"):
             return True
@@ -114,18 +110,17 @@ class _Packages:
 
 
 def find_python(root: str) -> Python:
-    """Asked anew for each change, since `sys.path` and the current folder can change at any time."""
+    """Where the host's Python loads code from now. Not cached: `sys.path` and the cwd can change any time."""
     main = getattr(sys.modules.get("__main__"), "__file__", None)
     # The user's site-packages joins sys.path at the next start, once it exists.
     own: list[object] = [sys.executable, main, site.getusersitepackages()]
-    known: dict[str, str] = {}
     for prefix in {sys.prefix, sys.exec_prefix, sys.base_prefix}:
-        if is_under(split(root), split(resolved(prefix, known))):
-            # Not the whole prefix: /usr/src/app is no part of the Python in /usr.
+        if is_under(split(root), split(os.path.realpath(prefix))):
+            # The root is inside the prefix, as /usr/src/app is in /usr, so protect only Python's own parts.
             own += [os.path.join(prefix, name) for name in ("bin", "lib", "lib64", "pyvenv.cfg")]
         else:
             own.append(prefix)
-    entries = _places(sys.path, known)
+    entries = _places(sys.path)
     # With PYTHONPYCACHEPREFIX, compiled modules are kept in a mirror of the source folders.
-    mirrors = tuple(prefix + entry for prefix in _places([sys.pycache_prefix], known) for entry in entries)
-    return Python(_places(filter(None, own), known) + mirrors, entries, _Packages(root, entries))
+    mirrors = tuple(prefix + entry for prefix in _places([sys.pycache_prefix]) for entry in entries)
+    return Python(_places(filter(None, own)) + mirrors, entries, _Packages(root, entries))

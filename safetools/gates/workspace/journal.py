@@ -65,6 +65,7 @@ class Change(NamedTuple):
 
 
 def now(days_ago: int = 0) -> str:
+    """The time in the form of `Change.time`, which sorts as text."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - days_ago * 86_400))
 
 
@@ -98,6 +99,7 @@ class Journal:
         self._opened.close()
 
     def _enter(self, parent: int, name: str) -> int:
+        """Open a directory of the store until the journal closes. It is made first if `create` is set."""
         try:
             folder = open_folder(parent, name)
         except FileNotFoundError:
@@ -119,7 +121,7 @@ class Journal:
 
     @staticmethod
     def _open(folder: int, name: str, flags: int) -> int:
-        """Never through a link, which a planted store could aim at a file outside the workspace."""
+        """Open a regular file of the store, or raise OSError. A planted symlink could lead anywhere."""
         fd = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=folder)
         try:
             if not stat.S_ISREG(os.fstat(fd).st_mode):
@@ -152,7 +154,7 @@ class Journal:
             release(fd)
 
     def _usage(self, day: str) -> tuple[int, int]:
-        """What a day's changes have added, and the size of its journal. Each line ends with that total."""
+        """The bytes that a day's changes have added, as its last whole line says, and its journal's size."""
         if day not in self._usages:
             tail, size = self._tail(day, _TAIL_BYTES)
             found = _TOTAL.match(tail)
@@ -170,7 +172,10 @@ class Journal:
                     os.rmdir(day, dir_fd=self._folder)
 
     def check_quota(self, added: int, quota: float) -> None:
-        """Raise Refused if adding this many bytes would take the kept days past the quota."""
+        """Raise Refused if adding this many bytes would take the kept days past the quota.
+
+        A change that adds nothing, such as a deletion, may use the RESERVE for its record.
+        """
         used = sum(sum(self._usage(day)) for day in self._listed_days())
         if used + added > quota + (0 if added else RESERVE):
             raise Refused(
@@ -238,6 +243,6 @@ def _parse(fields: dict[str, Any], day: str) -> Change:
 
 
 def remove(folder: int, name: str) -> None:
-    """Delete a file, a link or an empty folder."""
+    """Delete a file, a symlink or an empty directory."""
     is_folder = stat.S_ISDIR(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode)
     (os.rmdir if is_folder else os.unlink)(name, dir_fd=folder)

@@ -11,6 +11,7 @@ _ACLS = ("system.posix_acl_access", "system.posix_acl_default", "system.nfs4_acl
 
 
 def _attributes(fd: int) -> list[str]:
+    """The names of a file's extended attributes. Empty where the system has none."""
     try:
         return os.listxattr(fd) if hasattr(os, "listxattr") else []
     except OSError as error:

@@ -1,4 +1,4 @@
-"""The workspace's folder: held open, and still the one that its path names."""
+"""The workspace's root directory, which is held open and checked against its path before each use."""
 
 import os
 import weakref
@@ -23,7 +23,7 @@ class Root:
         self._status = os.fstat(self._fd)
 
     def current(self) -> int:
-        """The open folder. If it was deleted or renamed and then made anew, the new one.
+        """The root's descriptor. If the directory has been replaced by another, that one is opened instead.
 
         Raises ToolError if the path names no folder now, or leads somewhere else through a symlink.
         """
@@ -33,7 +33,7 @@ class Root:
                     raise FileNotFoundError("the root's path leads somewhere else")
                 fresh = os.open(self.real, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
                 try:
-                    os.dup2(fresh, self._fd, inheritable=False)  # other threads keep a valid number
+                    os.dup2(fresh, self._fd, inheritable=False)  # other threads may be using the number
                     self._status = os.fstat(fresh)
                 finally:
                     release(fresh)

@@ -21,6 +21,7 @@ _WHOLE = [[START, END]]
 
 
 def _merged(spans: list[list[Position]]) -> list[list[Position]]:
+    """The spans in order, with those that touch or overlap joined."""
     merged: list[list[Position]] = []
     for first, last in sorted(spans):
         if merged and first <= merged[-1][1]:
@@ -49,6 +50,7 @@ class Seen:
         return not self._files.get(self._key(path), (None, None, True))[2]
 
     def _set(self, key: str, record: list[Any]) -> None:
+        """Store a record as the newest, and drop the oldest beyond MAX_FILES."""
         self._files.pop(key, None)
         self._files[key] = record
         if len(self._files) > MAX_FILES:
@@ -70,15 +72,17 @@ class Seen:
         self._set(key, record)
 
     def wrote(self, path: str, status: os.stat_result) -> None:
+        """Record that the model wrote the whole file, and so knows all of it."""
         self._set(self._key(path), [version(status), _WHOLE, True])
 
     def edited(self, old: File, status: os.stat_result) -> None:
-        """An edit shows the model nothing more, and may have shifted the lines that it saw."""
+        """Carry the record over to the edited file. A partial view is dropped: its lines may have moved."""
         if (spans := self._spans(old)) is not None:
             record = [version(status), spans if spans == _WHOLE else [], not self.was_read(old.path)]
             self._set(self._key(old.path), record)
 
     def moved(self, source: str, destination: str) -> None:
+        """Carry the records of a moved file, or of all files in a moved directory, to their new paths."""
         old, new = self._key(source), self._key(destination)
         for key, record in self._files.copy().items():
             if f"{key}/".startswith(f"{old}/"):

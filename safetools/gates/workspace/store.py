@@ -6,9 +6,11 @@ import tempfile
 import time
 from collections.abc import Iterator
 
+from safetools.gates.cache import BoundedCache
 from safetools.gates.workspace import changes, undo
-from safetools.gates.workspace.files import Deadline, release
+from safetools.gates.workspace.files import release, time_limit
 from safetools.gates.workspace.journal import STORE, Journal
+from safetools.gates.workspace.lock import locked
 from safetools.gates.workspace.root import Root
 from safetools.gates.workspace.walk import Place
 from safetools.guards.flow.state import fingerprint
@@ -18,14 +20,17 @@ _SMALL_FOLDER_BYTES = 16_384  # about 500 names
 
 
 class Store:
-    """Each method raises Refused if the store is needed and cannot be used."""
+    """Opens the undo store. Each method raises Refused if the store is needed and cannot be used."""
 
     def __init__(self, root: Root, settings: FileSettings) -> None:
         self._root, self._settings = root, settings
-        self._swept: dict[int, int] = {}
+        self._swept: BoundedCache[int, int] = BoundedCache(1_000)  # by inode, the minute
 
     def _journal(self, create: bool) -> Journal:
-        """In a folder that `undo` names, each root has a store of its own, which that root's lock guards."""
+        """Open the store. Raises OSError if that fails, or if it is missing and `create` is false.
+
+        In a directory that `undo` names, each root gets its own store, because each has its own lock.
+        """
         if not isinstance(self._settings.undo, str):
             return Journal(self._root.current(), STORE, create)
         if create:
@@ -38,7 +43,10 @@ class Store:
 
     @contextlib.contextmanager
     def commit(self, place: Place, data: bytes | None = None, source: Place | None = None) -> Iterator[None]:
-        """The block in which every change is made. See `undo.commit`."""
+        """Wrap one change: writing `data` to the place, moving `source` there, or else deleting it.
+
+        What it replaces is kept before the block runs: see `undo.commit`.
+        """
         self._sweep(place.parent)
         if self._settings.undo is False:
             yield
@@ -48,7 +56,7 @@ class Store:
         change = undo.describe(place, data, source)
         with (
             journal,
-            undo.commit(journal, change, place, self._settings.quota, Deadline(self._settings.timeout)),
+            undo.commit(journal, change, place, self._settings.quota, time_limit(self._settings.timeout)),
         ):
             yield
 
@@ -66,19 +74,19 @@ class Store:
             yield journal
 
     def _sweep(self, folder: int) -> None:
-        """Clear leftovers away. A large folder is slow to list, so it gets that once a minute at most."""
+        """Delete leftover temporary files. A large directory is slow to list, so at most once a minute."""
         status, minute = os.fstat(folder), int(time.monotonic() // 60)
         if status.st_size > _SMALL_FOLDER_BYTES:
             if self._swept.get(status.st_ino) == minute:
                 return
-            self._swept[status.st_ino] = minute
+            self._swept.put(status.st_ino, minute)
         changes.sweep(folder)
 
     @contextlib.contextmanager
     def history(self) -> Iterator[Journal | None]:
         """Lock the workspace and open its store, if it has one."""
         with (
-            changes.locked(self._root.current(), Deadline(self._settings.timeout), "."),
+            locked(self._root.current(), time_limit(self._settings.timeout), "."),
             contextlib.ExitStack() as stack,
             undo.keeping(),
         ):

@@ -1,15 +1,44 @@
-"""Getting many files onto the disk with few waits."""
+"""Waiting for the disk, so that a change outlasts a power cut."""
 
+import contextlib
 import ctypes
 import os
+from collections.abc import Callable, Iterator
 
+from safetools.errors import ToolError
+from safetools.gates.workspace.failures import UNSUPPORTED
 from safetools.gates.workspace.files import release
+from safetools.guards.text import quote
 
 _FEW = 32
 
+Sync = Callable[[int], None]
+"""Gets an open file or directory onto the disk: `fsync`, or a batch's `Syncs.add`."""
+
+
+def fsync(fd: int) -> None:
+    os.fsync(fd)
+
+
+@contextlib.contextmanager
+def confirming(asked: str) -> Iterator[None]:
+    """For a sync after a change. An OSError becomes `file.not_synced`, which says the change was made."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in UNSUPPORTED:
+            message = f"{quote(asked)} was changed, but the disk did not confirm it. Tell the user."
+            raise ToolError(message, code="file.not_synced", details={"errno": error.errno}) from None
+
+
+def sync_folder(folder: int, asked: str, sync: Sync = fsync) -> None:
+    """Sync a directory in which the path `asked` has been changed. Raises as `confirming` does."""
+    with confirming(asked):
+        sync(folder)
+
 
 class Syncs:
-    """Use it in a `with` block: `add` each descriptor, and `flush` before relying on any of them.
+    """Syncs many files with few waits. In a `with` block, `add` each descriptor and then `flush`.
 
     The first few get an fsync at once. On Linux the rest share one syncfs for each file system, because
     thousands of fsyncs would take many seconds. For a few, syncfs is the slower: it also waits for whatever
@@ -36,7 +65,7 @@ class Syncs:
             self._waiting[device] = os.dup(fd)
 
     def flush(self) -> None:
-        """Raises OSError if the disk does not confirm."""
+        """Wait until all that was added is on the disk. Raises OSError if the disk does not confirm it."""
         for fd in self._waiting.values():
             if self._syncfs and self._syncfs(fd):
                 raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

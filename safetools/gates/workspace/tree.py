@@ -1,18 +1,20 @@
-"""Everything below a place. Links are reported and never followed, so the walk stays where it began."""
+"""Everything below a place. Symlinks are reported and never followed, so the walk stays where it began."""
 
 import os
 import stat
 from collections.abc import Generator, Iterator
 from types import MappingProxyType
 
+from safetools.gates.deadline import Deadline
 from safetools.gates.workspace.failures import failure
-from safetools.gates.workspace.files import Deadline, File, check_regular, open_folder, release
+from safetools.gates.workspace.files import File, check_regular, open_folder, release
 from safetools.gates.workspace.walk import Place
 from safetools.guards.path.names import MAX_DEPTH, Parts, check_walk
 from safetools.guards.path.rules import Rules
 
 
 def _scan(folder: int, deadline: Deadline) -> dict[str, str]:
+    """The kind of each entry of a directory, in the order of their names."""
     found = []
     with os.scandir(folder) as entries:
         for entry in entries:
@@ -30,7 +32,10 @@ def _scan(folder: int, deadline: Deadline) -> dict[str, str]:
 def everything_below(
     parent: int, name: str, deadline: Deadline, above: Parts = ()
 ) -> Generator[tuple[Parts, str], None, None]:
-    """The name and kind of each entry, for a check that may miss none: any failure is raised."""
+    """The path and kind of every entry below a directory, hidden ones included.
+
+    Raises OSError or Refused rather than skip any, because a move must check them all.
+    """
     check_walk(name, len(above), 0)
     folder = open_folder(parent, name)
     try:
@@ -44,7 +49,7 @@ def everything_below(
 
 
 class Folder:
-    """One folder of a tree, which is open until the next is asked for."""
+    """One directory of a Tree. It is open only until the Tree gives the next."""
 
     def __init__(self, fd: int, prefix: str, kinds: dict[str, str], deadline: Deadline) -> None:
         self.prefix = prefix
@@ -56,6 +61,7 @@ class Folder:
         self._fd, self._deadline = fd, deadline
 
     def open(self, name: str) -> File:
+        """Open one of the files in `kinds`. Raises ToolError if that fails."""
         if self.kinds.get(name) != "file" or self._fd < 0:
             raise ValueError("only a file of the current folder can be opened")
         try:
@@ -73,6 +79,7 @@ class Folder:
             raise failure(error.errno, self.prefix + name) from None
 
     def hand_out(self) -> Iterator["Folder"]:
+        """Yield this folder once, and then make it unusable, since its descriptor is about to be closed."""
         try:
             yield self
         finally:
@@ -80,7 +87,10 @@ class Folder:
 
 
 class Tree:
-    """A folder and those below it, or else one file. Use it in a `with` block."""
+    """A directory and those below it, or else one file. Iterate over it in a `with` block.
+
+    It leaves out what the rules hide under any spelling of the place. Raises Refused at the deadline.
+    """
 
     def __init__(self, place: Place, rules: Rules, deadline: Deadline) -> None:
         self.path, self.is_folder, self.deadline = place.path, place.is_folder, deadline
@@ -111,6 +121,7 @@ class Tree:
             yield from Folder(place.parent, prefix, {place.name: "file"}, self.deadline).hand_out()
 
     def _visit(self, parent: int, name: str, below: str) -> Iterator[Folder]:
+        """Yield a directory and then its subdirectories. `below` is its path from the top of the tree."""
         fd = open_folder(parent, name)
         try:
             found = _scan(fd, self.deadline)

@@ -13,9 +13,11 @@ from hashlib import sha256
 
 from safetools.errors import Refused, ToolError
 from safetools.gates.caller import CALLER
+from safetools.gates.deadline import Deadline
 from safetools.gates.workspace import changes
-from safetools.gates.workspace.files import Deadline, File
+from safetools.gates.workspace.files import File
 from safetools.gates.workspace.journal import Change, Journal, now, remove
+from safetools.gates.workspace.syncing import Sync, fsync
 from safetools.gates.workspace.walk import Place
 from safetools.guards.text import quote
 
@@ -78,7 +80,7 @@ def keep(
     place: Place,
     quota: float,
     deadline: Deadline,
-    sync: changes.Sync = changes.fsync,
+    sync: Sync = fsync,
 ) -> Change:
     """Record the change as open, and keep what it will replace: by a hard link, or else as a copy.
 
@@ -136,7 +138,7 @@ def forget(journal: Journal, change: Change, state: str) -> None:
 
 
 def pick(journal: Journal | None, id: str | None, conversation: str | None) -> Change:
-    """The newest change that is not undone, and has the id and the conversation, where those are given."""
+    """The newest change that is not undone, with this id and conversation if given. Or raises Refused."""
     for change in journal.changes() if journal else ():
         is_live = change.state in ("open", "done")
         if is_live and id in (None, change.id) and conversation in (None, change.conversation):

@@ -3,18 +3,20 @@
 import contextlib
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from safetools.errors import Refused, ToolError
-from safetools.gates.workspace import changes, undo
+from safetools.gates.deadline import Deadline
+from safetools.gates.workspace import changes, moving, undo
 from safetools.gates.workspace.access import Access
-from safetools.gates.workspace.files import Deadline, File, version
+from safetools.gates.workspace.files import File, listing, status_of, time_limit, version
 from safetools.gates.workspace.journal import Change, Journal
+from safetools.gates.workspace.syncing import sync_folder
 from safetools.gates.workspace.walk import Place
 from safetools.guards.path.names import fold
 from safetools.guards.text import quote
 
-Move = Callable[[Place, Place], object]
 _Inodes = set[tuple[int, int]]
 
 
@@ -35,11 +37,8 @@ class Undo:
     def __init__(self, access: Access, journal: Journal) -> None:
         self._access, self._journal = access, journal
 
-    def run(self, change: Change, move: Move) -> None:
-        """Take back a change. `move` renames under the rules.
-
-        Raises Refused, with nothing changed, if a path is not as the change left it or may not be written.
-        """
+    def run(self, change: Change) -> None:
+        """Take back a change. Raises Refused, with nothing changed, if a path has changed or is forbidden."""
         if change.action == "batch":
             steps = [step for step in reversed(change.steps) if step.state != "undone"]
             self._check_steps(steps)
@@ -50,7 +49,7 @@ class Undo:
         elif change.source is not None:
             with self._find(change, change.path) as place, self._find(change, change.source) as source:
                 changes.sweep(place.parent)
-                self._move_back(change, place, source, move)
+                self._move_back(change, place, source)
                 changes.remove_parents(place, change.folders)
             undo.forget(self._journal, change, "undone")
         else:
@@ -72,6 +71,7 @@ class Undo:
 
     @contextlib.contextmanager
     def _find(self, change: Change, path: str) -> Iterator[Place]:
+        """The place of one of the change's paths. Raises Refused unless the rules let it be changed now."""
         with self._access.recorded(path) as place:
             if place.aliases:  # a directory on the way has become a symlink
                 raise changed_since(change)
@@ -80,17 +80,19 @@ class Undo:
             yield place
 
     def _is_of_folder(self, change: Change) -> bool:
-        """Whether the change made or deleted a directory, which a pattern such as "out/" grants."""
+        """Whether the change made, moved or deleted a directory, which a pattern such as "out/" grants."""
         kept = self._kept(change) if change.action == "delete" else None
-        return change.action == "mkdir" or (kept is not None and stat.S_ISDIR(kept.st_mode))
+        was_deleted = kept is not None and stat.S_ISDIR(kept.st_mode)
+        return was_deleted or change.action == "mkdir" or change.after == "folder"
 
     def _kept(self, change: Change) -> os.stat_result | None:
-        return changes.status_of(self._journal.day(change.day), change.id)
+        return status_of(self._journal.day(change.day), change.id)
 
     def _deadline(self) -> Deadline:
-        return Deadline(self._access.rules.settings.timeout)
+        return time_limit(self._access.rules.settings.timeout)
 
     def _reopen(self, change: Change) -> None:
+        """Record that the undo has begun, so that it can be run again after a crash."""
         if change.state != "open":
             self._journal.record(change._replace(state="open"))
 
@@ -103,8 +105,6 @@ class Undo:
         new_files: set[str] = set()
         swept: _Inodes = set()
         for step in steps:
-            parts = fold(step.path).split("/")
-            is_below_new_file = any("/".join(parts[:end]) in new_files for end in range(1, len(parts)))
             try:
                 with self._find(step, step.path) as place:
                     if (parent := _inode(os.fstat(place.parent))) not in swept:
@@ -114,7 +114,8 @@ class Undo:
             except ToolError as error:
                 if error.code != "file.not_folder":
                     raise
-                if not is_below_new_file:
+                # It was in a directory that is now a file, which is right only if the batch made that file.
+                if new_files.isdisjoint(map(str, PurePosixPath(fold(step.path)).parents)):
                     raise changed_since(step) from None
                 self._access.rules.check_write(
                     step.path, tuple(step.path.split("/")), self._access.python, self._is_of_folder(step)
@@ -167,9 +168,9 @@ class Undo:
         else:
             with changes.new_parents(place):
                 changes.restore(self._journal.day(change.day), change.id, place, self._deadline())
-        changes.sync_folder(place.parent, change.path)
+        sync_folder(place.parent, change.path)
 
-    def _move_back(self, change: Change, place: Place, source: Place, move: Move) -> None:
+    def _move_back(self, change: Change, place: Place, source: Place) -> None:
         moved, there = place.status, source.status
         # Where letter case is ignored, both names lead to the one file.
         is_free = there is None or (moved is not None and version(moved) == version(there))
@@ -177,7 +178,7 @@ class Undo:
         if _decide(change, can_undo, there is not None and not can_undo):
             self._reopen(change)
             try:
-                move(place, source)
+                moving.move(self._access, place, source, store=None)
             except Refused:  # by the rules, before anything has moved
                 self._journal.record(change)
                 raise
@@ -201,7 +202,7 @@ def _all_in(inodes: _Inodes, parent: int, name: str) -> bool:
     status = os.stat(name, dir_fd=parent, follow_symlinks=False)
     if _inode(status) not in inodes or not stat.S_ISDIR(status.st_mode):
         return _inode(status) in inodes
-    with changes.listing(parent, name) as (folder, names):
+    with listing(parent, name) as (folder, names):
         return all(_all_in(inodes, folder, child) for child in names)
 
 

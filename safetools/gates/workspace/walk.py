@@ -1,22 +1,24 @@
-"""The one walker. It finds a path below the root and hands out an open folder and a bare name.
+"""The one walker. It finds a path below the root, and hands out an open directory and a bare name.
 
-The kernel is given one name at a time, and never follows a link or sees "..". We read each link and walk
-its target ourselves, and go up by returning to a folder that we still hold. So there is no moment between
-a check and a use in which a swap could lead anywhere else.
+The kernel is given one name at a time, and never follows a symlink or sees "..". We read each symlink and
+walk its target ourselves, and go up by returning to a directory that we still hold open. So no swap between
+a check and a use can lead anywhere else.
 
-It does not stop at mount points, cannot tell a hard link from a file's first name, and keeps using a folder
-that someone carries out of the root during a call.
+It does not stop at mount points, cannot tell a hard link from a file's first name, and keeps using a
+directory that someone moves out of the root during a call.
 """
 
+import difflib
 import errno
 import json
 import os
 import stat
+from typing import NamedTuple
 
 from safetools.errors import ToolError
 from safetools.gates.caller import CALLER
 from safetools.gates.workspace.failures import failure
-from safetools.gates.workspace.files import open_folder, release
+from safetools.gates.workspace.files import listing, open_folder, release, status_of
 from safetools.guards.path import names
 from safetools.guards.path.names import Parts
 from safetools.guards.path.rules import Rules
@@ -32,30 +34,42 @@ def reveal(rules: Rules) -> None:
         caller.reveal()
 
 
+class _Step(NamedTuple):
+    name: str
+    is_typed: bool
+    """Whether the model wrote it, so that a look-alike may stand in. A symlink's target is exact."""
+
+
 class Place:
     """Where a path leads. Use it in a `with` block, in which an OSError becomes a ToolError.
 
-    Every name on the way has passed the rules for reading. With `follow=False`, a link at the end is itself
-    the place. With `exact`, a name that only looks like a missing one never stands in for it.
+    Every name on the way has passed the rules for reading. With `follow=False`, a symlink at the end is
+    itself the place. Unless `exact`, a missing name gives way to its one look-alike: see `names.as_typed`.
+
+    Raises Refused if the path leaves the root or meets a hidden name, and ToolError if it cannot be walked.
     """
 
     def __init__(
         self, root: int, rules: Rules, asked: str, *, follow: bool = True, exact: bool = False
     ) -> None:
         self.asked = asked
-        self._rules, self._exact = rules, exact
+        self._rules = rules
         self.folders = [root]
-        """The open folders from the root down to `parent`."""
+        """The open directories from the root down to `parent`."""
         self.parts: Parts = ()
         """The resolved name."""
         self.aliases: list[Parts] = []
-        """The other names that led here: the one asked for, and each that a link made of it."""
+        """The other names that led here: the one asked for, and each that a symlink made of it."""
         self.status: os.stat_result | None = None
-        """None if nothing is here. Then `parts` may also name folders that do not exist."""
+        """None if nothing is here. Then `parts` may also name directories that do not exist."""
         steps = names.parse_path(asked, rules.roots)
         self.wants_folder = steps[-1:] == (".",)
+        if self.wants_folder and not follow:
+            steps = steps[:-1]
+        self._pending = [_Step(name, not exact) for name in reversed(steps or (".",))]  # the next is last
+        self._links = 0
         try:
-            self._walk(steps if follow or not self.wants_folder else steps[:-1], follow)
+            self._walk(follow)
         except BaseException as error:
             self.__exit__(None, error, None)
             raise
@@ -85,91 +99,98 @@ class Place:
         return stat.S_ISDIR(self.status.st_mode) if self.status else self.wants_folder
 
     def existing(self) -> os.stat_result:
+        """The status. If nothing is here, raises ToolError `file.not_found`, which suggests similar names."""
         if self.status is None:
-            import difflib
-
             depth = len(self.folders) - 1
             visible = {names.fold(x): x for x in self._siblings(depth)}
             close = difflib.get_close_matches(names.fold(self.parts[depth]), visible, cutoff=0.75)
             raise self._not_found(depth, [visible[name] for name in close])
         return self.status
 
-    def _walk(self, steps: Parts, follow: bool) -> None:
-        pending = list(reversed(steps)) or ["."]
-        typed = len(pending)  # How many of the pending steps the model wrote, and not a link.
-        links = 0
-        while pending:
-            step = pending.pop()
-            if is_typed := len(pending) < typed:
-                typed = len(pending)
-            if step == "..":
-                if not self.parts:
-                    raise names.outside(self.asked)
-                self.parts = self.parts[:-1]
-                self._return_to(len(self.parts))
-            if step in (".", ".."):
-                self.status = os.fstat(self.parent)
+    def _walk(self, follow: bool) -> None:
+        """Take the pending steps one by one. A symlink or a look-alike adds steps of its own."""
+        while self._pending:
+            name, is_typed = self._pending.pop()
+            if name in (".", ".."):
+                self._take_dots(name)
                 continue
-            self.parts += (step,)
-            names.check_walk(self.asked, len(self.parts), links)
-            path, parent = "/".join(self.parts), self.folders[-1]
-            if pending:
-                self._rules.check_entry(self.asked, path, folder=True)
-                try:
-                    self.folders.append(open_folder(parent, step))
-                    continue
-                except OSError as error:
-                    # ELOOP or ENOTDIR may be a link, and ENOENT may have a lookalike.
-                    if error.errno not in (errno.ELOOP, errno.ENOTDIR, errno.ENOENT):
-                        raise
-            try:
-                self.status = os.stat(step, dir_fd=parent, follow_symlinks=False)
-            except FileNotFoundError:
-                self.status = None
-                twin = self._lookalike(step) if is_typed else None
-                if twin is None:
-                    self._stop_at_missing(tuple(reversed(pending)))
-                    break
-                self._back_out(pending)
-                pending.append(twin)
+            self.parts += (name,)
+            names.check_walk(self.asked, len(self.parts), self._links)
+            if self._pending and self._enter_folder(name):
                 continue
-            self._rules.check_entry(self.asked, path, stat.S_ISDIR(self.status.st_mode))
-            if stat.S_ISLNK(self.status.st_mode) and (pending or follow):
-                links += 1
-                names.check_walk(self.asked, len(self.parts), links)
-                self._follow(step, pending)
-            elif pending:
+            self.status = status_of(self.parent, name)
+            if self.status is None:
+                self._meet_missing(name, is_typed)
+                continue
+            self._rules.check_entry(self.asked, self.path, self.is_folder)
+            if stat.S_ISLNK(self.status.st_mode) and (self._pending or follow):
+                self._follow(name)
+            elif self._pending:  # a directory here has only just appeared: `_enter_folder` found none
                 raise failure(errno.ESTALE if self.is_folder else errno.ENOTDIR, self.asked)
         if self.is_folder:
             self._return_to(max(len(self.parts) - 1, 0))
-            for parts in (self.parts, *self.aliases):
+            for parts in (self.parts, *self.aliases):  # a pattern such as "private/" names only directories
                 self._rules.check_read(self.asked, parts, folder=True)
 
+    def _take_dots(self, dots: str) -> None:
+        """Stay for ".", and go up for "..". Raises Refused at the root."""
+        if dots == "..":
+            if not self.parts:
+                raise names.outside(self.asked)
+            self.parts = self.parts[:-1]
+            self._return_to(len(self.parts))
+        self.status = os.fstat(self.parent)
+
+    def _enter_folder(self, name: str) -> bool:
+        """Open the next directory. False if the name is missing or is something else, such as a symlink."""
+        self._rules.check_entry(self.asked, self.path, folder=True)
+        try:
+            self.folders.append(open_folder(self.parent, name))
+        except OSError as error:
+            if error.errno not in (errno.ELOOP, errno.ENOTDIR, errno.ENOENT):
+                raise
+            return False
+        return True
+
     def _return_to(self, depth: int) -> None:
+        """Close the directories that are more than `depth` levels below the root."""
         while len(self.folders) > depth + 1:
             release(self.folders.pop())
 
-    def _back_out(self, pending: list[str]) -> None:
-        """Drop the last name, since another stands for it. The path as it was spelt must pass too."""
-        alias = names.collapse((*self.parts, *reversed(pending)))
+    def _rest(self) -> Parts:
+        return tuple(step.name for step in reversed(self._pending))
+
+    def _back_out(self) -> None:
+        """Drop the last name, for another to stand in. The path as spelt must pass, and becomes an alias."""
+        alias = names.collapse((*self.parts, *self._rest()))
         if alias is not None:
             self._rules.check_read(self.asked, alias)
             self.aliases.append(alias)
         self.parts = self.parts[:-1]
 
-    def _follow(self, link: str, pending: list[str]) -> None:
-        self._back_out(pending)
+    def _follow(self, link: str) -> None:
+        """Go on with a symlink's target. Raises Refused if that is outside the root, or after too many."""
+        self._links += 1
+        names.check_walk(self.asked, len(self.parts), self._links)
+        self._back_out()
         try:
             target = os.readlink(link, dir_fd=self.parent)
         except OSError as error:
-            # EINVAL: it is no longer a link.
+            # EINVAL: it is no longer a symlink.
             raise failure(errno.ESTALE if error.errno == errno.EINVAL else error.errno, self.asked) from None
-        pending.extend(reversed(names.beneath(target, self._rules.roots, self.asked) or (".",)))
+        steps = names.beneath(target, self._rules.roots, self.asked) or (".",)
+        self._pending += [_Step(name, False) for name in reversed(steps)]
         if target.startswith("/"):
             self.parts = ()
             self._return_to(0)
 
-    def _stop_at_missing(self, rest: Parts) -> None:
+    def _meet_missing(self, name: str, is_typed: bool) -> None:
+        """Go on with a look-alike of a missing name. Without one, end at a path yet to be created."""
+        if is_typed and (twin := self._lookalike(name)):
+            self._back_out()
+            self._pending.append(_Step(twin, False))
+            return
+        rest, self._pending = self._rest(), []
         if ".." in rest:
             raise failure(errno.ENOENT, self.asked)
         self.wants_folder |= rest[-1:] == (".",)
@@ -180,14 +201,10 @@ class Place:
     def _siblings(self, depth: int, typed_as: str | None = None) -> list[str]:
         """The names in `parent` that the model may know of, or those of them that are typed as `typed_as`.
 
-        Comparing is slow, so of a large folder only the names within one typo of the missing one are given.
+        Comparing is slow, so of a large directory only the names within one typo of the missing one count.
         """
-        # A descriptor of our own: listing moves its position, and threads share the root's.
-        folder = open_folder(self.parent, ".")
-        try:
-            found = os.listdir(folder)
-        finally:
-            release(folder)
+        with listing(self.parent) as (_, entries):
+            found = entries
         if typed_as is not None:
             found = [name for name in found if names.as_typed(name) == typed_as]
         elif len(found) > _MAX_COMPARED:
@@ -199,11 +216,13 @@ class Place:
         return [name for name in sorted(found)[:_MAX_COMPARED] if not self._is_hidden(above, name)]
 
     def _is_hidden(self, above: set[Parts], name: str) -> bool:
+        """Whether the rules hide `name` under any of these spellings of its directory."""
         paths = ["/".join((*parts, name)) for parts in above]
         return any(self._rules.hiding(path, folder) for path in paths for folder in (False, True))
 
     def _lookalike(self, step: str) -> str | None:
-        if self._exact or not names.has_lookalikes(step):
+        """The one visible name in `parent` that is typed like `step`. Raises ToolError if there are more."""
+        if not names.has_lookalikes(step):
             return None
         depth = len(self.parts) - 1
         twins = self._siblings(depth, names.as_typed(step))
@@ -212,6 +231,7 @@ class Place:
         return twins[0] if twins else None
 
     def _not_found(self, depth: int, similar: list[str]) -> ToolError:
+        """The error for a missing name. Suggesting `similar` names makes the conversation private."""
         if similar:
             reveal(self._rules)
         shown = [_spelt_out("/".join((*self.parts[:depth], name)), len(similar)) for name in similar[:5]]
@@ -219,7 +239,7 @@ class Place:
 
 
 def _spelt_out(path: str, choices: int) -> str:
-    """Names that look alike can be told apart only by their JSON escapes."""
+    """Quote a suggested path. Among several, add its JSON escapes, which tell look-alikes apart."""
     if choices == 1 or path.isascii():
         return quote(path)
     return f"{quote(path)} (in JSON, {json.dumps(path)})"

@@ -1,4 +1,4 @@
-"""One folder, and the operations that a model may ask for in it."""
+"""One directory, and the operations that a model may ask for in it."""
 
 import contextlib
 import dataclasses
@@ -6,41 +6,59 @@ import errno
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from safetools.errors import ConfigError, ToolError
+from safetools.gates.deadline import Deadline
 from safetools.gates.workspace import changes, host, moving, undo
 from safetools.gates.workspace.access import Access
 from safetools.gates.workspace.batch import Batch
 from safetools.gates.workspace.diff import diff
 from safetools.gates.workspace.failures import failure
-from safetools.gates.workspace.files import Deadline, File, check_regular
+from safetools.gates.workspace.files import File, check_regular, time_limit
 from safetools.gates.workspace.items import Applied, Item, check_file
 from safetools.gates.workspace.journal import Change
+from safetools.gates.workspace.lock import locked
 from safetools.gates.workspace.root import Root
 from safetools.gates.workspace.seen import Seen
 from safetools.gates.workspace.store import Store
+from safetools.gates.workspace.syncing import sync_folder
 from safetools.gates.workspace.tree import Tree
 from safetools.gates.workspace.undoing import Undo
 from safetools.gates.workspace.walk import Place, reveal
-from safetools.guards.path.rules import FileSettings, Rules
+from safetools.guards.path.rules import MAX_FILE_BYTES, QUOTA, TIMEOUT, FileSettings, Rules
 
 HostPath = str | os.PathLike[str]
 
 
 class Workspace:
-    """Holds its root open, and touches nothing outside it. Takes the fields of `FileSettings`.
+    """Holds its root open, and touches nothing outside it. `file_tools` describes the settings.
 
     Each method takes a path as a model wrote it. It raises `Refused` if a rule says no, and `ToolError` for
     any other failure. A change returns the resolved path, relative to the root.
 
-    Inside a tool's call, a change makes the conversation private if its outcome tells of the workspace: a
-    resolved or suggested name, or a failure that is due to what is there. For reading, a tool declares that.
+    Inside a tool's call, a change makes the conversation private if its outcome says something about the
+    workspace: a resolved or suggested name, or a failure caused by what is there. Reading does not, so a tool
+    that reads must declare the effect `private`.
     """
 
-    def __init__(self, root: HostPath, **settings: Any) -> None:
-        given = FileSettings(root, **settings)  # type: ignore[arg-type]
+    def __init__(
+        self,
+        root: HostPath,
+        *,
+        write: bool | Sequence[str] = False,
+        deny: Sequence[str] = (),
+        lift: Sequence[str] = (),
+        protect: Sequence[HostPath] = (),
+        max_file_bytes: int = MAX_FILE_BYTES,
+        timeout: float = TIMEOUT,
+        private: bool = True,
+        undo: bool | HostPath = True,
+        quota: int = QUOTA,
+    ) -> None:
+        """Raises ConfigError for a wrong setting, for a root that cannot be opened, and on Windows."""
+        # FileSettings checks each value, and turns a path object into a string.
+        given = FileSettings(root, write, deny, lift, protect, max_file_bytes, timeout, private, undo, quota)  # type: ignore[arg-type]
         if not os.supports_dir_fd or not hasattr(os, "O_NOFOLLOW"):
             raise ConfigError(
                 "The file tools need Linux or macOS: without dir_fd, paths cannot be kept inside a folder "
@@ -73,7 +91,10 @@ class Workspace:
 
     @property
     def rules(self) -> Rules:
-        """Built anew in a forked child, where a pattern that another thread was using would stay locked."""
+        """The rules, which a forked child builds again.
+
+        RE2 holds a mutex while it matches. If another thread held one at the fork, it would stay locked.
+        """
         pid, rules = self._rules
         if pid != os.getpid():
             self._protecting = threading.Lock()
@@ -82,23 +103,24 @@ class Workspace:
         return rules
 
     def check(self, path: str, *, write: bool = False) -> None:
-        """Raise what the rules say of this spelling. It opens nothing, so it explains and does not permit."""
+        """Raise Refused if the rules forbid the path as spelt. It follows no symlink, so it only explains."""
         self.rules.check(path, write=write, python=host.find_python(self._root.real))
 
     def open(self, path: str, *, suggest: bool = True) -> File:
-        """Open a regular file of any size. Suggesting names for a missing one takes a look at them all."""
+        """Open a regular file of any size. With `suggest`, the error for a missing one has similar names."""
         with Place(self._root.current(), self.rules, path) as place:
             if place.status is None and not suggest:
                 raise failure(errno.ENOENT, path)
             return self._open(place)
 
     def read(self, path: str) -> bytes:
+        """The whole file, with no secret masked. Raises Refused if it is over `max_file_bytes`."""
         with self.open(path) as file:
             self.rules.check_size(path, file.size)
             return file.read(0, file.size)
 
     def tree(self, path: str = ".") -> Tree:
-        """What the model may see below a folder, or else the one file that is named."""
+        """What the model may see below a directory, or else the one file that is named."""
         return Tree(Place(self._root.current(), self.rules, path), self.rules, self._deadline())
 
     def seen(self) -> Seen:
@@ -128,7 +150,7 @@ class Workspace:
                 return place.path
             if place.path not in seen:
                 reveal(self.rules)
-        # Outside the block, which would count it as news of the workspace even for the model's own file.
+        # Raised outside the block, so that a file which the model already knows does not make it private.
         raise failure(errno.EEXIST, path, " To replace it, set overwrite to true.")
 
     def edit(self, path: str, change: Callable[[File], bytes]) -> str:
@@ -139,22 +161,22 @@ class Workspace:
             return place.path
 
     def delete(self, path: str) -> str:
-        """Delete a file, a link or an empty folder."""
+        """Delete a file, a symlink or an empty directory."""
         with self._changing(path, follow=False) as (place, _):
             moving.check_entry(place)
             changes.check_writable(place)
             with self._store.commit(place):
                 changes.delete(place, place.existing())
-            changes.sync_folder(place.parent, path)
+            sync_folder(place.parent, path)
             return place.path
 
     def move(self, source: str, destination: str) -> tuple[str, str]:
-        """Give a file, a link or a folder a name that is not taken."""
+        """Give a file, a symlink or a directory a name that is not taken."""
         with (
             self._changing(source, destination, follow=False) as (old, access),
             access.place(destination, follow=False) as new,
         ):
-            self._move(access, old, new, is_undo=False)
+            moving.move(access, old, new, self._store)
             return old.path, new.path
 
     def check_change(self, path: str, *, folder: bool = False, follow: bool = True) -> str:
@@ -198,8 +220,8 @@ class Workspace:
         """
         if not (items := list(items)):
             return Applied(None, [], [])
-        access, deadline = Access(self._root, self.rules), Deadline(timeout or self.settings.timeout)
-        with changes.locked(self._root.current(), deadline, "."):
+        access, deadline = Access(self._root, self.rules), time_limit(timeout or self.settings.timeout)
+        with locked(self._root.current(), deadline, "."):
             return Batch(access, self._store, deadline, drop=drop).run(items)
 
     def changes(self) -> list[Change]:
@@ -224,45 +246,23 @@ class Workspace:
             change = undo.pick(journal, id, conversation)
             assert journal is not None
             try:
-                Undo(access, journal).run(change, functools.partial(self._move, access, is_undo=True))
+                Undo(access, journal).run(change)
             except ToolError:
                 reveal(self.rules)
                 raise
         return change
 
     def _put(self, place: Place, data: bytes, old: File | None) -> os.stat_result:
+        """Write `data` in place of `old`, as a change that can be undone. Returns the new file's status."""
         self.rules.check_size(place.asked, len(data))
         check_file(place)
         with self._store.commit(place, data), changes.new_parents(place):
             status = changes.put(place, data, old)
-        changes.sync_folder(place.parent, place.asked)
+        sync_folder(place.parent, place.asked)
         return status
 
-    def _move(self, access: Access, old: Place, new: Place, is_undo: bool) -> None:
-        moving.check_move(self.rules, old, new, access.python, self._deadline())
-        access.check_not_in_venv(new)
-        if new_name := moving.respelling(self.rules, old, new):
-            new.parts = (*new.parts[:-1], new_name)
-        elif new.status is not None:
-            raise failure(errno.EEXIST, new.asked)
-        if not is_undo:
-            changes.check_new_names(new)
-        try:
-            with contextlib.nullcontext() if is_undo else self._store.commit(new, source=old):
-                if new_name:
-                    changes.respell(old.parent, old.name, new_name)
-                else:
-                    with changes.new_parents(new):
-                        changes.rename_new(old.parent, old.name, new.parent, new.name, old.is_folder)
-        except OSError as error:
-            raise failure(error.errno, new.asked if error.errno == errno.EEXIST else old.asked) from None
-        self.seen().moved(old.path, new.path)
-        changes.sync_folder(new.parent, old.asked)
-        if old.parts[:-1] != new.parts[:-1]:
-            changes.sync_folder(old.parent, old.asked)
-
     def _deadline(self) -> Deadline:
-        return Deadline(self.settings.timeout)
+        return time_limit(self.settings.timeout)
 
     def _open(self, place: Place) -> File:
         check_regular(place.existing().st_mode, place.asked)
@@ -274,7 +274,7 @@ class Workspace:
         access = Access(self._root, self.rules)
         with (
             access.revealing_errors(path, *others),
-            changes.locked(self._root.current(), self._deadline(), path),
+            locked(self._root.current(), self._deadline(), path),
             access.place(path, follow=follow) as place,
         ):
             access.check(place)

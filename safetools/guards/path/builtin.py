@@ -37,7 +37,8 @@ SECRETS = {
         .*[_-]history .history !.history/ .histfile .zhistory .rhistory .dbshell .bash_sessions .zsh_sessions
         fish_history mongosh_repl_history consolehost_history.txt **/profile_default/history.sqlite
     """,
-    # A Helm chart's templates only refer to their values. Streamlit's file is under "logins".
+    # A Helm chart's templates are let through, since they hold no values.
+    # Streamlit's file is under "logins".
     "secret-files": """
         secret.y*ml secrets.y*ml secrets.*.y*ml *.secrets.y*ml secret.json secrets.json secrets.*.json
         *.secrets.json secrets.toml secrets.*.toml *.secrets.toml secrets.ini secrets.properties secrets.txt
@@ -85,7 +86,7 @@ READ_ONLY = {
 # These two depend on where the host's Python is, so `imports` decides them.
 PYTHON_RULES = ("python-environment", "python-modules")
 
-# `credentials` masks by content, in every file. `guards.shapes` decides it.
+# `credentials` masks by content, in every file. `guards.text.shapes` decides it.
 NAMES = (*SECRETS, *READ_ONLY, *PYTHON_RULES, "credentials")
 
 # What editors, file managers and people add to the name of a copy, at its end or before an extension.
@@ -101,7 +102,7 @@ _AFTER = "|".join((
 ))  # fmt: skip
 _BEFORE = f"#|copy of |{_COPY} ?|{_SPARE}[_-]"
 
-# Matches every path for which `originals` has an answer. It is for RE2, which is slow to compile a count.
+# Matches every path for which `originals` has an answer. Counts become *, which RE2 compiles faster.
 MAY_BE_COPY = re.sub(r"\{0,\d+\}", "*", f"(?:{_AFTER})(?:[./]|$)|(?:^|/)(?:{_BEFORE})")
 
 

@@ -1,4 +1,7 @@
-"""Which files the host's Python could import. Without this, a model writes `re2.py` and calls a search."""
+"""Which files the host's Python could import.
+
+If a model could write one, such as `re2.py` in the current directory, the next search would run it.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,7 +9,7 @@ from typing import NamedTuple
 from safetools.guards.path.names import Parts
 
 _MODULES = (".py", ".pyc", ".so", ".pyd", ".pth")
-# Their entry points name modules that libraries such as pydantic import unasked.
+# Package metadata can declare entry points, whose modules libraries such as pydantic import by themselves.
 _METADATA = (".dist-info", ".egg-info", ".egg", ".egg-link")
 
 
@@ -28,7 +31,10 @@ def is_under(path: Parts, folder: Parts) -> bool:
 
 
 def _is_importable(names: Parts, model_picks_top_name: bool) -> bool:
-    """`names` lead from an entry of `sys.path` to a file."""
+    """Whether Python could import the file that `names` lead to from an entry of `sys.path`.
+
+    `model_picks_top_name`: the entry is the root or is inside it, so the model chooses the first name too.
+    """
     top = names[0]
     if top.endswith(_METADATA):
         return True

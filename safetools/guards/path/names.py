@@ -29,12 +29,15 @@ _UNEXPANDED = re.compile(
 
 
 def readable(text: str) -> str:
-    """Names are taken to be UTF-8, but in an ASCII locale Python hands them over as escaped bytes."""
+    """Decode a name as UTF-8. In an ASCII locale, Python gives its other bytes as surrogate escapes."""
     return text.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
 
 
 def fold(text: str) -> str:
-    """One spelling for all that a file system may take for the same name (Unicode's canonical caseless)."""
+    """Normalize case and Unicode form, so that names which some file system treats as one compare equal.
+
+    This is Unicode's canonical caseless match, without the characters that HFS+ ignores.
+    """
     if text.isascii():
         return text.lower()
     text = _IGNORABLE.sub("", readable(text))
@@ -42,9 +45,10 @@ def fold(text: str) -> str:
 
 
 def as_typed(name: str) -> str:
-    """One spelling for the ways in which someone who saw a name may type it.
+    """Normalize what a reader of a name cannot see, so that look-alikes compare equal.
 
-    macOS writes accents apart, and U+202F before "PM". A space between Chinese and Latin text is dropped.
+    Accents are composed, since macOS stores them apart. Unusual spaces become plain ones, such as U+202F
+    before "PM" in a screenshot's name. A space between Chinese and Latin text is dropped.
     """
     if name.isascii():
         return name
@@ -80,13 +84,15 @@ def invalid(path: str, reason: str) -> Refused:
 
 
 def split(path: str) -> Parts:
-    return tuple([name for name in path.split("/") if name and name != "."])
+    """The names in a path, without empty ones and "."."""
+    return tuple(name for name in path.split("/") if name and name != ".")
 
 
 def beneath(path: str, roots: Iterable[Parts], asked: str) -> Parts:
-    """The steps of a path or a link's target. They start at the root if it is absolute.
+    """The steps of a path or a symlink's target. They start at the root if it is absolute.
 
-    ".." is kept, since only a walk knows where it leads. A last step "." says that a folder is meant.
+    Raises Refused if it is absolute and starts with none of `roots`.
+    ".." is kept, since only a walk knows where it leads. A last step "." says that a directory is meant.
     """
     steps = split(path)
     if path.startswith("/"):
@@ -98,7 +104,7 @@ def beneath(path: str, roots: Iterable[Parts], asked: str) -> Parts:
 
 
 def parse_path(path: str, roots: Iterable[Parts] = ()) -> Parts:
-    """The steps of a path from a model. An absolute one must start with one of `roots`."""
+    """The steps of a model's path, as `beneath` gives them. Raises Refused if it is unusable or outside."""
     if len(path) > MAX_PATH_CHARS:
         raise invalid(path, f"it is longer than {MAX_PATH_CHARS} characters")
     if "\0" in path:
@@ -107,7 +113,8 @@ def parse_path(path: str, roots: Iterable[Parts] = ()) -> Parts:
         raise outside(path)
     encoding = sys.getfilesystemencoding()
     try:
-        # Escaped bytes could spell a denied name without looking like it. Rules see what the kernel will.
+        # Encode and decode, so that the rules judge the name that the kernel will get. Surrogate escapes
+        # could otherwise spell a denied name's bytes.
         stored = path.encode("utf-8" if encoding == "ascii" else encoding, "surrogateescape")
     except UnicodeError:
         raise invalid(path, "it holds a character that no file name can") from None
@@ -115,9 +122,7 @@ def parse_path(path: str, roots: Iterable[Parts] = ()) -> Parts:
 
 
 def collapse(steps: Parts) -> Parts | None:
-    """The name that these steps spell, if none is a link. None if it is above the root."""
-    if ".." not in steps and "." not in steps:
-        return steps
+    """Resolve "." and ".." as if no step were a symlink. None if the steps lead above the root."""
     parts: list[str] = []
     for step in steps:
         if step == "..":
@@ -130,7 +135,7 @@ def collapse(steps: Parts) -> Parts | None:
 
 
 def check_walk(path: str, depth: int, links: int) -> None:
-    """Bound a walk that is `depth` names below the root, and has followed `links` links."""
+    """Raise Refused if a walk is too far below the root, or has followed too many symlinks."""
     if depth > MAX_DEPTH:
         raise invalid(path, f"it is more than {MAX_DEPTH} levels deep")
     if links > MAX_LINKS:
@@ -141,7 +146,7 @@ def check_walk(path: str, depth: int, links: int) -> None:
 
 
 def check_new_name(path: str, name: str) -> None:
-    """Refuse to create `name`, a part of `path`, if it is harmful or was plainly meant as something else.
+    """Raise Refused if `name`, a part of `path`, is harmful to create or was meant as something else.
 
     A line break or an escape sequence in a name would attack whatever lists the folder later.
     """

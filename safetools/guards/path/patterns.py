@@ -14,27 +14,28 @@ class Pattern(NamedTuple):
     negated: bool
 
 
-# How pathspec starts a pattern for any depth, and the same for a search in "/" + path. RE2 merges patterns
-# that start with plain text, but follows a loop at the start of each of them for every byte of every path.
+# Each way in which pathspec starts a regex, and what replaces it for a search in "/" + path. pathspec's form
+# starts with a loop, which RE2 would run for every pattern at every byte. Plain text lets it merge them.
 _STARTS = {"^(?:.+/)?[^/]*": "", "^(?:.+/)?": "/", "^": "^/", "": ".+"}
 _ESCAPE_OR_SET = re.compile(r"\\.|(\[\^\]?)([^\]]*\])|\[\]?[^\]]*\]")
 
 
 def _regex(line: str) -> str | None:
-    """Finds the entries that the line names, as "/file" or "/folder/". None for a comment or a blank."""
+    """The regex for a gitignore line, to search in "/file" or "/folder/". None for a comment or a blank."""
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
     # pathspec would end the set [[:digit:]] at its first "]", so a NUL stands in for that.
     regex: str | None = GitIgnoreSpecPattern.pattern_to_regex(re.sub(r"(\[:\w+:)\]", "\\1\0", line))[0]
     if regex is None or line.rstrip() == "!/":
         return None
-    # pathspec also matches all that is below a match. Git judges one level at a time, and so do our callers.
+    # Match only the entry itself, where pathspec also matches all below it: callers ask level by level.
     if line.rstrip().endswith("/**/"):
         regex += ".+/$" if regex.startswith("^") else "$"
     else:
         regex += "." if regex.endswith("/") else "$"
     start = next(start for start in _STARTS if regex.startswith(start))
-    # No set matches a slash, not even [!a]. It is added as a range, which a "-" after it cannot extend.
+    # Keep a set such as [!a] from matching a slash. That is added as the range /-/, so that a "-" after it
+    # cannot start a new range.
     rest = _ESCAPE_OR_SET.sub(lambda x: f"{x[1]}/-/{x[2]}" if x[1] else x[0], regex.removeprefix(start))
     return _STARTS[start] + rest.replace(":\0", ":]")
 
@@ -88,6 +89,7 @@ class Patterns:
         return self._at(positions)
 
     def _positions(self, path: str, folder: bool) -> list[int]:
+        """The positions of the patterns that match. Raises MemoryError if RE2 gave up, to fail closed."""
         entry = (f"/{path}/" if folder else f"/{path}").encode("utf-8", "replace")
         positions: list[int] | None = self._set.Match(entry)
         if not positions:

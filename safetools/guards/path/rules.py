@@ -17,7 +17,7 @@ MAX_FILE_BYTES = 10_000_000
 TIMEOUT = 10
 QUOTA = 1_000_000_000
 
-# The folders that a built-in pattern looks into, such as .github.
+# The directories in which a built-in pattern names something, such as .github for .github/workflows.
 _WATCHED = {
     pattern.split("/")[1]
     for patterns in (*builtin.SECRETS.values(), *builtin.READ_ONLY.values())
@@ -32,11 +32,13 @@ _OWN_FILES = [("undo", ".safetools"), ("undo", ".safetools-*.tmp")]
 _ROTATION = re.compile(r"([._-][0-9]+)+")
 _ARCHIVE = re.compile(r"(\.(gz|bz2|xz|zst|zip|old|bak)|~)$")
 
-# Git takes these to the letter, and a deny pattern that matches nothing is a leak.
+# A leading space, ./, ../, //, a Windows backslash or {a,b}. Git takes these literally, so the pattern would
+# match nothing, and a deny pattern that matches nothing is a leak.
 _MISTAKES = re.compile(r"^\s|(^!?|/)\.\.?(/|$)|//|\\\w|(?<!\\)\{.*,.*\}")
 
 
 def _patterns(key: str, value: object) -> tuple[str, ...]:
+    """The setting `key` as gitignore patterns. Raises ConfigError for one that is invalid or mistaken."""
     lines = checks.texts(key, value)
     for line in lines:
         if _MISTAKES.search(line):
@@ -51,7 +53,8 @@ def _patterns(key: str, value: object) -> tuple[str, ...]:
 
 
 def undo_folder(value: object) -> str:
-    if isinstance(value, str) and value.lower() in ("true", "false"):  # in quotes, it would name a folder
+    """The setting `undo` as a path. Raises ConfigError if it is none, or is "true" or "false" in quotes."""
+    if isinstance(value, str) and value.lower() in ("true", "false"):
         raise checks.wrong("undo", "true or false without quotes, or a folder", value)
     return checks.path("undo", value)
 
@@ -92,13 +95,13 @@ class FileSettings:
 
 
 def _levels(parts: Parts, folder: bool) -> Iterator[tuple[str, bool]]:
-    """Each folder on the way to an entry, and then the entry."""
+    """The path of each directory above an entry and then its own, each with whether it is a directory."""
     for depth in range(1, len(parts) + 1):
         yield "/".join(parts[:depth]), folder or depth < len(parts)
 
 
 def _unrotated(path: str) -> list[str]:
-    """The path, and the one that it would be an older or compressed copy of."""
+    """The path, and each path of which it could be a rotated or compressed copy."""
     folder, slash, name = path.rpartition("/")
     plain = _ARCHIVE.sub("", name)
     dated = (plain[: found.start()] + plain[found.end() :] for found in _ROTATION.finditer(plain))
@@ -106,6 +109,7 @@ def _unrotated(path: str) -> list[str]:
 
 
 def _deciding(matches: list[Pattern]) -> Pattern | None:
+    """The pattern that forbids an entry, if any. Each rule's last match wins, so "!" lifts no other rule."""
     last_of_each_rule = {pattern.rule: pattern for pattern in matches}
     return next((pattern for pattern in last_of_each_rule.values() if not pattern.negated), None)
 
@@ -135,6 +139,7 @@ class Rules:
         self._protected_stems = tuple(path.rpartition(".")[0] or path for path in self._protected)
 
     def _builtin(self, table: dict[str, str]) -> list[tuple[str, str]]:
+        """Each pattern of a built-in table with its rule's name, without the rules that `lift` names."""
         kept = [rule for rule in table if rule not in self.settings.lift]
         return [(rule, line) for rule in kept for line in table[rule].split()]
 
@@ -155,7 +160,7 @@ class Rules:
         return Patterns(("write", fold(line)) for line in lines)
 
     def hiding(self, path: str, folder: bool) -> Pattern | None:
-        """What hides this entry, given that the folders above it are not hidden."""
+        """The pattern that hides this entry, or None. The caller has checked the directories above it."""
         path = fold(path)
         if path.startswith(self._protected_stems) and not self._protected.isdisjoint(_unrotated(path)):
             return _PROTECTED
@@ -163,7 +168,7 @@ class Rules:
         return _deciding(matches) if matches else None
 
     def check_entry(self, asked: str, path: str, folder: bool) -> None:
-        """One level of `check_read`, for a walk that has passed the levels above."""
+        """Raise Refused if this entry is hidden. The caller has checked the directories above it."""
         found = self.hiding(path, folder)
         if found is None:
             return
@@ -175,11 +180,12 @@ class Rules:
         raise Refused(f"{quote(asked)} may hold secrets, {advice}", code="path.secret", details=details)
 
     def check_read(self, asked: str, parts: Parts, folder: bool = False) -> None:
+        """Raise Refused if this entry, or a directory above it, is a secret or matches `deny`."""
         for path, is_folder in _levels(parts, folder):
             self.check_entry(asked, path, is_folder)
 
     def check_write(self, asked: str, parts: Parts, python: Python, folder: bool = False) -> None:
-        """Refuse unless this entry may be created, changed, moved or deleted."""
+        """Raise Refused unless this entry may be created, changed, moved or deleted."""
         self.check_read(asked, parts, folder)
         folded = tuple(fold(name) for name in parts)
         levels = list(_levels(folded, folder))
@@ -189,18 +195,21 @@ class Rules:
         for path, is_folder in levels:
             if found := _deciding(self._read_only.matching(path, is_folder)):
                 raise _read_only(asked, _details(parts, found.rule, "lift", found.text))
-        # Whoever can replace a folder or a link on the way to a file can replace the file.
+        # Refuse a directory or symlink on the way to a protected file: replacing it would replace the file.
         if any(path.startswith("/".join(folded) + "/") for path in self._protected):
             raise _read_only(asked, _details(parts, "protect", "protect"))
         self._check_python(asked, parts, (*self._root, *folded), python, folder)
 
     def check_dependency(self, asked: str, parts: Parts) -> None:
-        """Refuse a change that the gate has found to be in a virtual environment, unless lifted."""
+        """Raise Refused for a change that the gate found to be in a virtual environment, unless lifted."""
         if "dependencies" not in self.settings.lift:
             raise _read_only(asked, _details(parts, "dependencies", "lift"))
 
     def check_new_link(self, asked: str, parts: Parts, python: Python) -> None:
-        """A link that moves here lends this name to a folder whose files are written under another name."""
+        """Raise Refused if a symlink may not be moved to this name, such as `.github` or a Python package's.
+
+        Other programs would obey what is below that name, and the symlink's target would stay writable.
+        """
         self.check_read(asked, parts, folder=True)
         path = (*self._root, *(fold(name) for name in parts))
         if path[-1] in _WATCHED:
@@ -210,7 +219,10 @@ class Rules:
             self._check_python(asked, parts, (*place, "__init__.py"), python, False)
 
     def check(self, path: str, *, write: bool = False, python: Python | None = None) -> Parts:
-        """Judge a path by its spelling alone, as if it held no link. This is for explaining a policy."""
+        """Return a path's names, or raise Refused, by its spelling alone.
+
+        It assumes that there is no symlink on the way, so it can explain a policy but not permit an access.
+        """
         steps = parse_path(path, self.roots)
         parts, folder = collapse(steps), steps[-1:] == (".",)
         if parts is None:
@@ -222,6 +234,7 @@ class Rules:
         return parts
 
     def check_size(self, asked: str, size: int) -> None:
+        """Raise Refused if `size` is over `max_file_bytes`."""
         if size > self.settings.max_file_bytes:
             raise Refused(
                 f"{quote(asked)} comes to {size:,} bytes, and a file that is written, edited or read whole "
@@ -231,6 +244,7 @@ class Rules:
             )
 
     def _check_python(self, asked: str, parts: Parts, path: Parts, python: Python, folder: bool) -> None:
+        """Raise Refused if the host's Python could load this entry. `path` is its absolute, folded name."""
         for rule in python_rules(path, self._root, python, folder):
             if rule not in self.settings.lift:
                 raise _read_only(asked, _details(parts, rule, "lift"))

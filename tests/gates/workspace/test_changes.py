@@ -101,13 +101,13 @@ def test_the_size_limit_holds_for_writes_and_edits(tree):
 
 
 @pytest.mark.claim(id="FILE-1")
-def test_data_is_synced_before_the_rename_and_the_folder_after(tree, monkeypatch):
-    workspace, seen = tree.fill({"f": "old"}).workspace(), []
-    monkeypatch.setattr(
-        os, "fsync", lambda fd: seen.append((stat.S_ISDIR(os.fstat(fd).st_mode), tree.bytes("f")))
-    )
+def test_a_power_cut_finds_the_data_on_disk_before_the_name_and_the_name_by_the_end(tree, monkeypatch):
+    workspace, synced = tree.fill({"f": "old"}).workspace(), set()
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.add((os.fstat(fd).st_ino, tree.bytes("f"))))
     workspace.write("f", b"new", overwrite=True)
-    assert seen == [(False, b"old"), (False, b"old"), (True, b"new")]  # the undo record is the first
+    (record,) = tree.root.glob(".safetools/*/*/journal.jsonl")
+    needed = [(tree.root / "f", b"old"), (record, b"old"), (tree.root, b"new")]
+    assert {(path.stat().st_ino, content) for path, content in needed} <= synced
 
 
 @pytest.mark.claim(id="FILE-1")

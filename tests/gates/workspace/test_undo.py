@@ -115,6 +115,15 @@ def test_after_a_real_kill(tree):
 
 
 @restores
+@pytest.mark.parametrize("change", [lambda w: w.delete("old"), lambda w: w.move("old", "new/")])
+def test_a_change_that_a_pattern_for_folders_granted_can_be_undone(tree, change):
+    workspace = tree.fill({"old": None}).workspace(write=["old/", "new/"])
+    change(workspace)
+    workspace.undo()
+    assert tree.snapshot() == {"old": None}
+
+
+@restores
 def test_size_costs_nothing(tree):
     with open(tree.root / "app.db", "wb") as file:
         file.truncate(50_000_000)
