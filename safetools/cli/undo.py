@@ -1,5 +1,6 @@
 """`safetools undo`"""
 
+import re
 import sys
 
 import click
@@ -14,6 +15,8 @@ from safetools.tools.files.decoding import guess
 from safetools.tools.files.presenting import show_path
 
 _HEADINGS = f"{'ID':12}  {'Time':20}  {'Conversation':16}  {'Action':7}  Path"
+# One file's lines: from its first "@@" up to a line that is not a diff's, or the next file's heading.
+_HUNKS = re.compile(rb"(?m)^(@@ .*\n(?:(?!--- .*\n\+\+\+ .*\n@@ )[-+@ \\].*\n)*)")
 _NOTES = {"undone": "  (undone)", "open": "  (cut short)"}
 
 
@@ -24,6 +27,15 @@ def _row(change: Change) -> str:
     others = len({step.path for step in change.steps}) - 1
     more = f" and {others:,} more" if others > 0 else ""
     return f"{head}  {source}{show_path(change.path)}{more}{_NOTES.get(change.state, '')}"
+
+
+def _decoded(diff: bytes) -> str:
+    """A diff as text. Each file's lines are in an encoding of their own, and everything else is UTF-8."""
+
+    def decode(part: bytes, is_hunks: bool) -> str:
+        return part.decode(guess(part).codec if is_hunks else "utf-8", "surrogateescape")
+
+    return "".join(decode(part, index % 2 == 1) for index, part in enumerate(_HUNKS.split(diff)))
 
 
 @click.command("undo")
@@ -43,8 +55,7 @@ def command(policy: str, show_list: bool, diff: bool, id: str | None) -> None:
             rows = [_row(change) for change in workspace.changes()]
             text = "\n".join([_HEADINGS, *rows]) if rows else "No changes are kept."
         elif diff:
-            data = workspace.diff(id)
-            text = data.decode(guess(data).codec, "surrogateescape").removesuffix("\n")
+            text = _decoded(workspace.diff(id)).removesuffix("\n")
         else:
             text = undone(workspace.undo(id))
     except ToolError as error:

@@ -3,6 +3,7 @@ from click.testing import CliRunner
 
 from safetools import load_policy
 from safetools.cli import main
+from safetools.gates.workspace import Delete, Write
 
 pytestmark = pytest.mark.claim(id="UNDO-1")
 CHINESE = "这是一个用来备份数据的批处理文件，请不要随意修改其中的内容\n"
@@ -32,3 +33,17 @@ def test_list_diff_and_undo(tree, setting):
     assert undo("--list", "x")[0] == 2
     assert (policy.parent / "kept").exists() == bool(setting)
     tree.add_outside(lambda _: None)
+
+
+def test_a_batch_is_one_row_and_each_of_its_files_is_shown_in_its_own_encoding(tree, tmp_path_factory):
+    policy = tmp_path_factory.mktemp("policy") / "policy.toml"
+    policy.write_text(f'[files]\nroot = "{tree.root}"\nwrite = true')
+    before = tree.fill({"备份.bat": CHINESE.encode("gbk")}).snapshot()
+    tree.workspace().apply([Delete("备份.bat"), Write("b.txt", CHINESE.encode())])
+
+    def undo(*arguments):
+        return CliRunner().invoke(main, ["undo", "--policy", policy, *arguments]).output
+
+    assert undo("--list").endswith("batch    备份.bat and 1 more\n")
+    assert {"--- 备份.bat\n", f"-{CHINESE}", f"+{CHINESE}"} <= set(undo("--diff").splitlines(True))
+    assert (undo(), tree.snapshot()) == ('Took back the changes to "备份.bat", "b.txt".\n', before)

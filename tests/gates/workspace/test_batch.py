@@ -4,13 +4,16 @@ import contextlib
 import errno
 import itertools
 import json
+import os
 import tracemalloc
+import urllib.parse
 
 import pytest
 
-from safetools import ToolError
+from safetools import Registry, ToolError, tool
 from safetools.gates.workspace import ABSENT, Delete, MakeFolder, Write, version
 from safetools.guards.text.masks import MASK
+from safetools.tools.files import workspace_tools
 from testbed.faults import fault_at, halted_at, without_hard_links
 from testbed.tree import Link, open_descriptors
 
@@ -134,6 +137,7 @@ FORBIDDEN = [
 
 @pytest.mark.parametrize("undo", [True, False])
 @pytest.mark.parametrize(("item", "reason"), FORBIDDEN)
+@pytest.mark.claim(id="UNDO-5")
 def test_a_forbidden_item_stops_all_or_is_dropped(tree, item, reason, undo):
     plant(tree)
     others = {"theirs": b"1", "full": None, "full/.env": b"2", "AGENTS.md": b"3"}
@@ -182,6 +186,7 @@ def test_a_new_folder_stays_if_a_person_has_used_it(tree):
 
 
 @pytest.mark.parametrize("drop", [False, True])
+@pytest.mark.claim(id="UNDO-5")
 def test_a_save_while_the_batch_is_prepared_is_not_replaced(tree, drop):
     def save():
         tree.fill({"a": "a person's", "new": "a person's"})
@@ -193,6 +198,7 @@ def test_a_save_while_the_batch_is_prepared_is_not_replaced(tree, drop):
     assert tree.snapshot() == {"a": b"a person's", "new": b"a person's"} | ({"b": b""} if drop else {})
 
 
+@pytest.mark.claim(id="UNDO-5")
 def test_honest_items_land(tree):
     workspace = tree.fill({"a": "1", "b": "2", "doc": MASK, "x y": "", "d": None, "run": ""}).workspace()
     (tree.root / "run").chmod(0o755)
@@ -203,6 +209,14 @@ def test_honest_items_land(tree):
     assert set(workspace.apply([*items, Delete("missing"), MakeFolder("d")]).changed) == set(items)
     assert (tree.bytes("x y"), mode(tree, "~") & 0o100, mode(tree, "run")) == (b"", 0o100, 0o644)
     assert workspace.apply([MakeFolder("d")]) == workspace.apply([]) == (None, [], [])
+
+
+@pytest.mark.claim(id="UNDO-5")
+def test_a_mask_is_known_however_it_is_spelt(tree):
+    spelt = [MASK.encode(codec) for codec in ("utf-16-be", "utf-32", "utf-32-be", "gb18030")]
+    spelt += [urllib.parse.quote(MASK).encode(), b"&#10214;secret&#10215;", "⟦**⟧".encode()]
+    applied = tree.workspace().apply([Write(f"{n}", data) for n, data in enumerate(spelt)], drop=True)
+    assert [error.code for _, error in applied.dropped] == ["call.masked_value"] * len(spelt)
 
 
 def test_a_pattern_may_grant_only_the_file_or_only_the_folder(tree):
@@ -240,6 +254,40 @@ def test_one_file_is_in_memory_at_a_time(tree):
     finally:
         tracemalloc.stop()
     assert (len(applied.changed), len(applied.dropped)) == (40, 40) and peak < 3_000_000
+
+
+def test_a_power_cut_finds_the_record_and_the_data_on_disk_before_any_name(tree, monkeypatch):
+    workspace, synced = tree.fill({"a": "old", "b": "old"}).workspace(), set()
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.add((os.fstat(fd).st_ino, tree.bytes("a"))))
+    workspace.apply([Write("a", b"new"), Write("b", b"new")])
+    (record,) = tree.root.glob(".safetools/*/*/journal.jsonl")
+    needed = [(tree.root / "a", b"old"), (tree.root / "b", b"old"), (record, b"old"), (tree.root, b"new")]
+    assert {(path.stat().st_ino, content) for path, content in needed} <= synced
+
+
+@pytest.mark.parametrize("drop", [False, True])
+@pytest.mark.claim(id="UNDO-5")
+def test_a_folder_swapped_for_a_symlink_meanwhile_is_not_written_through(tree, drop):
+    def swap():
+        (tree.root / "d").rename(tree.root / ".git")
+        tree.fill({"d": Link(".git")})
+        return b""
+
+    with contextlib.suppress(ToolError):
+        tree.fill({"d": None}).workspace().apply([Write("d/f", b""), Write("g", swap)], drop=drop)
+    assert not (tree.root / ".git/f").exists()
+
+
+def test_the_model_takes_back_its_batch_with_one_call(tree):
+    def run() -> str:
+        """Change many files."""
+        return str(len(workspace.apply(ITEMS).changed))
+
+    before, workspace = plant(tree), tree.workspace()
+    chat = Registry([tool(run, effects=["writes"]), *workspace_tools(workspace)]).conversation()
+    assert chat.call("run", {}) == "11"
+    assert chat.call("undo_change", {}).startswith('Took back the changes to "to-file/sub/x", ')
+    assert tree.exactly() == before
 
 
 def test_asking_early(tree):
