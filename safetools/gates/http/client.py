@@ -5,12 +5,12 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partialmethod
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self, Unpack
 
 from safetools.errors import ToolError
 from safetools.gates.caller import CALLER, Caller
 from safetools.gates.deadline import NEVER, Deadline
-from safetools.gates.http.settings import HttpSettings
+from safetools.gates.http.settings import HttpKeywords, HttpSettings
 from safetools.guards.address import parse_address
 from safetools.guards.flow.state import Destination, Verdict
 from safetools.guards.url import Url, parse_url
@@ -42,7 +42,7 @@ class Response:
 class HttpClient:
     """Takes the fields of `HttpSettings`. Safe to share between threads and across a fork."""
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, **settings: Unpack[HttpKeywords]) -> None:
         self.settings = HttpSettings(**settings)
         self._transports: dict[int, Transport] = {}
 

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from safetools import checks
@@ -37,6 +37,27 @@ class Parsed(NamedTuple):
     proxy: Proxy | None
     secrets: list[str]
     """The credentials in `headers` and `proxy`."""
+
+
+class HttpKeywords(TypedDict, total=False):
+    """The keywords of `HttpClient` and `fetch_tool`. `HttpSettings` gives their meanings and defaults."""
+
+    allow: Collection[str] | None
+    deny: Collection[str]
+    trusted: Collection[str]
+    ports: Collection[int]
+    allow_networks: Collection[str]
+    private: bool
+    nameservers: Collection[str]
+    resolver: str
+    timeout: float
+    max_bytes: int
+    max_redirects: int
+    ca_file: str | os.PathLike[str] | None
+    user_agent: str
+    headers: Mapping[str, Mapping[str, str]]
+    proxy: str | None
+    proxy_resolves_names: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,12 +1,15 @@
-"""The `fetch_url` tool. `worker` runs in the confined process, and all the rest in the host."""
+"""The `fetch_url` tool: the HTTP gate downloads a page, and a confined worker converts it to text."""
 
 from importlib.util import find_spec
-from typing import Any
+from typing import Unpack
 
 from safetools import checks
+from safetools.gates.http import HttpClient, HttpKeywords
 from safetools.guards.flow.state import LINK_BITS
 from safetools.spec.isolation import check_installation
 from safetools.spec.tool import Tool
+from safetools.tools.fetch import views, wording
+from safetools.tools.fetch.fetcher import Fetcher
 
 
 def fetch_tool(
@@ -15,21 +18,20 @@ def fetch_tool(
     after_private: str = "ask",
     link_bits: int = LINK_BITS,
     mask_credentials: bool = True,
-    **http_settings: Any,
+    **http_settings: Unpack[HttpKeywords],
 ) -> Tool:
-    """Build `fetch_url`. `http_settings` are the fields of `HttpSettings`.
+    """Build the `fetch_url` tool.
 
-    after_private: "links" lets the model follow a page's links unasked, and "allow" fetch anything.
-    link_bits: how much its choice of links may tell their servers, in one conversation.
-    mask_credentials: False shows the credentials that a private page holds.
+    language: "en" or "zh", for the tool's description.
+    after_private: what may be fetched once the model has seen private data. "ask" needs approval for a URL
+        that the user did not write, "links" also admits the links of fetched pages, and "allow" any URL.
+    link_bits: a conversation's budget for following links. Choosing one of N links costs log2(N) bits,
+        since the choice itself can tell a server that much.
+    mask_credentials: whether text that looks like a credential is masked in private pages.
+    http_settings: the keywords of `HttpClient`. `HttpSettings` gives their meanings and defaults.
 
     Raises ConfigError for a wrong setting, and in a zip or a frozen application, where no worker can start.
     """
-    # Imported here because each worker loads this module on the way to its own.
-    from safetools.gates.http import HttpClient
-    from safetools.tools.fetch import views, wording
-    from safetools.tools.fetch.fetcher import Fetcher
-
     check_installation()
     checks.choice("language", language, checks.LANGUAGES)
     checks.choice("after_private", after_private, ("ask", "links", "allow"))

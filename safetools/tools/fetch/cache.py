@@ -12,10 +12,12 @@ MAX_BYTES = 16_000_000
 MAX_AGE = 900  # seconds
 MAX_TOTAL_BYTES = 64_000_000  # for all conversations together
 
-_OVERHEAD = 8_000  # charged for each page, so that the cap bounds their number too
+_OVERHEAD = 8_000  # bytes added to each page's size, so that MAX_TOTAL_BYTES also bounds the number of pages
 
 
 class Page(NamedTuple):
+    """A downloaded page as text. `confinement` is the level of the worker that converted it."""
+
     url: str
     status: int
     address: str | None
@@ -31,7 +33,7 @@ class Page(NamedTuple):
 
     @property
     def details(self) -> dict[str, object]:
-        """For the call log."""
+        """What the call log records about the page."""
         return {
             "url": self.url,
             "address": self.address,
@@ -44,7 +46,8 @@ class Page(NamedTuple):
 class PageStore:
     """The pages of all the conversations that use one tool, under one cap. Each is known by a number.
 
-    Every step is one atomic dict operation. There is no lock for a thread or a fork to be left holding.
+    It has no lock, because a fork could copy one that another thread holds. Each step is instead one atomic
+    dict operation. `BoundedCache` does not fit: it counts entries, not bytes, and frees nothing when idle.
     """
 
     def __init__(self) -> None:
@@ -54,6 +57,7 @@ class PageStore:
         self._alarm = Alarm(self._trim)
 
     def __reduce__(self) -> tuple[type["PageStore"], tuple[()]]:
+        """Pickle as an empty store, so that a copied tool carries no conversation's pages."""
         return PageStore, ()
 
     def add(self, page: Page) -> int:
@@ -69,7 +73,7 @@ class PageStore:
         self.pages.pop(number, None)
 
     def _trim(self) -> float:
-        """Drop pages that have expired or pass the cap. Returns the seconds until one can next expire."""
+        """Drop expired pages, and the oldest ones over the cap. Returns the seconds until the next expiry."""
         while (oldest := min(self._sizes, default=None)) is not None:
             page = self.pages.get(oldest)
             fits = len(self._sizes) == 1 or sum(self._sizes.values()) <= MAX_TOTAL_BYTES
@@ -104,7 +108,10 @@ class PageCache:
             self._store.drop(number)
 
     def add(self, url: str, page: Page) -> None:
-        """Keep `page` under the URL asked for and its final one. The newest page stays whatever its size."""
+        """Keep `page` under both `url` and the URL that it redirected to.
+
+        Older pages are dropped to stay within MAX_PAGES and MAX_BYTES. The new one stays whatever its size.
+        """
         self.forget(url)
         self.forget(page.url)
         newest = self._store.add(page)

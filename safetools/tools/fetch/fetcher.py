@@ -1,4 +1,4 @@
-"""One call of `fetch_url`: from the cache, or through the HTTP gate and then the worker."""
+"""Runs a call of `fetch_url`: takes the page from the cache, or downloads and converts it."""
 
 import time
 from typing import TYPE_CHECKING, Any
@@ -22,7 +22,8 @@ ACCEPT = "text/markdown, text/html;q=0.9, application/xhtml+xml;q=0.9, */*;q=0.8
 MAX_TEXT_CHARS = 10_000_000  # or twice `max_bytes`, if that is more
 MAX_MATCHES = 1000
 
-# Address space for Python and the parsers, and for the tree of the densest page that `max_bytes` lets in.
+# The worker's address space: a base for Python and the parsers, plus room for a page's tree, which for
+# the densest HTML takes many times the size of the download.
 BASE_MEMORY = 256 * 2**20
 MEMORY_PER_BYTE = 100
 
@@ -30,6 +31,8 @@ _WORKER_GAVE_OUT = ("tool.crashed", "tool.memory", "tool.output_too_large", "too
 
 
 class Fetcher:
+    """The state behind one `fetch_url` tool: its HTTP client, its worker and its downloaded pages."""
+
     def __init__(
         self, client: HttpClient, after_private: str, link_bits: int, mask_credentials: bool
     ) -> None:
@@ -42,7 +45,7 @@ class Fetcher:
 
     @property
     def _worker(self) -> "Isolated":
-        """Built on first use. Threads may each build one, but all use the first."""
+        """The converter's worker, built on first use. If threads race to build it, all use the first one."""
         if not self._workers:
             from safetools.gates.worker import Isolated
 
@@ -53,7 +56,10 @@ class Fetcher:
         return self._workers[0]
 
     def destination(self, context: Context, url: str, offset: int = 0, find: str = "") -> Destination | None:
-        """Where the call would send a request, or None if the cache can answer it."""
+        """Tell the flow guard where the call would send a request. None if the cache can answer it.
+
+        Raises Refused for a URL that the settings refuse.
+        """
         destination = self._client.destination(url)
         cached = self._cache(context).is_fresh(destination.url)
         if cached and (offset or find.strip()):
@@ -63,6 +69,10 @@ class Fetcher:
         )
 
     def fetch(self, context: Context, url: str, offset: int = 0, find: str = "") -> ToolResult:
+        """Show the page from `offset` on, or the passages that hold `find`. Raises ToolError on failure.
+
+        It downloads only `context.destination`, which the registry sets if the flow guard let the call send.
+        """
         caller = CALLER.get()
         deadline = Deadline.after(self._client.settings.timeout).awaited_by(caller.waiter if caller else None)
         if context.destination is None:
@@ -83,6 +93,7 @@ class Fetcher:
         return cache
 
     def _download(self, cache: PageCache, url: str, deadline: Deadline) -> Page:
+        """Download and cache the page, and tell the flow guard of its links if they may be followed."""
         try:
             page = self._request(url, deadline)
         except ToolError:
@@ -90,13 +101,15 @@ class Fetcher:
             raise
         cache.add(url, page)
         caller = CALLER.get()
-        # Any other URL was the model's own text, which the page could echo as a link with private data in it.
+        # Links count only if the model could not have put private data into this page's URL. Otherwise the
+        # page could echo that data back as a link to another site.
         if self._link_bits and caller and caller.verdict in (Verdict.FREE, Verdict.USER_URL, Verdict.LINK):
             job = {"text": page.text, "url": page.url, "limit": MAX_LINKS}
             caller.flow.add_links(self._work("links", deadline, page, **job))
         return page
 
     def _request(self, url: str, deadline: Deadline) -> Page:
+        """GET `url` and convert the response. Raises ToolError on failure, or for a status other than 2xx."""
         self._worker.warm(deadline)
         response = self._client.request("GET", url, headers={"Accept": ACCEPT}, deadline=deadline)
         page = Page(
@@ -114,19 +127,21 @@ class Fetcher:
                 max_chars=max(MAX_TEXT_CHARS, 2 * self._client.settings.max_bytes),
             )
             shapes = response.private and self._mask_credentials
-            # Masked now, or `find` and `offset` could spell a secret out.
+            # Mask secrets before the page is cached. If only results were masked, the model could read a
+            # secret piece by piece with `find` and `offset`.
             if (caller := CALLER.get()) and (shapes or caller.masks.spellings):
                 converted = covered(converted, caller.masks.in_text(converted, shapes))
             title, _, text = converted.partition("\n")
             page = page._replace(title=title[: views.MAX_TITLE_CHARS], text=text)
         except (ToolError, RemoteError):
-            if succeeded:  # otherwise the status says more than the trouble with its body
+            if succeeded:  # for an error page, report the status rather than the failed conversion
                 raise
         if not succeeded:
             raise views.http_error(page, response.headers.get("retry-after", ""))
         return page
 
     def _work(self, job: str, deadline: Deadline, page: Page, **arguments: Any) -> Any:
+        """Run a job of `documents.jobs` in the worker. Raises ToolError, reworded to be about the page."""
         try:
             return self._worker.call({"job": job, **arguments}, deadline)
         except ToolError as error:
@@ -148,7 +163,10 @@ class Fetcher:
 
 
 def _recall(cache: PageCache, url: str) -> Page:
-    """This call was not cleared to send anything, so a page that has gone cannot be fetched again here."""
+    """Return the cached page. Raises ToolError if it has expired since the call was judged.
+
+    It cannot be downloaded again here, because the flow guard did not clear this call to send a request.
+    """
     if page := cache.get(str(parse_url(url))):
         return page._replace(cached=True)
     raise ToolError(

@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 
 from safetools.errors import ToolError
 from safetools.guards.text import quote
@@ -14,17 +15,19 @@ ERROR_CHARS = 1_000
 CONTEXT_CHARS = 300  # on each side of a match
 MAX_TITLE_CHARS = 300
 
-# Room for the tags, the title, and a footer that repeats a phrase. A cut result would lose its ending.
+# The registry cuts a result at this size, so it leaves room for the tags, the title and the footer.
 MAX_RESULT_CHARS = PAGE_CHARS + MAX_URL_CHARS + 3000
 
-# How much shorter a page may be, so as to end with a whole line or word.
+# How far short of PAGE_CHARS a result may stop, so as to end with a whole line or word.
 _SLACK = 500
 _CUT = "[…]"
-# Seconds or a date (RFC 9110, section 10.2.3). It is shown outside the tags, so no other text may pass.
+# A Retry-After header is seconds or a date (RFC 9110, section 10.2.3). Its value is shown outside the tags
+# that mark untrusted content, so any other text is dropped.
 _RETRY_AFTER = re.compile(r"(\d{1,10})|[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d GMT", re.ASCII)
 
 
 def stretch(page: Page, offset: int) -> str:
+    """Show up to PAGE_CHARS from `offset`, and how to read on. Raises ToolError if that is past the end."""
     total = len(page.text)
     if total == 0:
         return _show(page, "", "The page has no text. If it is built by scripts, they are not run.")
@@ -35,7 +38,10 @@ def stretch(page: Page, offset: int) -> str:
 
 
 def passages(page: Page, phrase: str, offset: int, matches: list[list[int]], *, complete: bool) -> str:
-    """`matches` are the spans of `phrase` from `offset` on: all of them, if `complete`."""
+    """Show as many matches as fit in PAGE_CHARS, each with the text around it.
+
+    `matches` are the spans of `phrase` from `offset` on. `complete` is False if the search stopped early.
+    """
     searched = f"characters {offset} to {len(page.text)}"
     if not matches:
         return _show(page, "", f"No match for {quote(phrase)} in {searched}. Try fewer or other words.")
@@ -85,8 +91,7 @@ def _show(page: Page, body: str, footer: str) -> str:
 
 
 def _marked(page: Page, body: str) -> str:
-    import secrets  # slow to import
-
+    """Wrap the title and `body` in tags with a random name, which the page cannot close."""
     text = f"Title: {page.title}\n\n{body}" if page.title else body
     return mark_outside(text, secrets.token_hex(8)) if text else ""
 
@@ -96,11 +101,12 @@ def _label(offset: int) -> str:
 
 
 def _cut(page: Page, end: int) -> str:
-    """Half a sentence can read as a whole one that says something else."""
+    """The mark for a passage that stops before the page does, since half a sentence can mislead."""
     return _CUT if end < len(page.text) else ""
 
 
 def check_offset(page: Page, offset: int) -> None:
+    """Raises ToolError if `offset` is past the end of the page."""
     if offset and offset >= len(page.text):
         raise ToolError(
             f"This page has only {len(page.text)} characters. Send a smaller offset.",
@@ -110,6 +116,7 @@ def check_offset(page: Page, offset: int) -> None:
 
 
 def _page_end(text: str, offset: int) -> int:
+    """Where a result that starts at `offset` ends: after a line if one ends near the limit, or a word."""
     limit = offset + PAGE_CHARS
     if limit >= len(text):
         return len(text)

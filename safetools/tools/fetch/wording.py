@@ -48,6 +48,7 @@ _WORDS = {
 
 
 def description(language: str, http: HttpSettings, *, reads_pdf: bool) -> str:
+    """The tool's description for the model, which states the limits and sites that `http` sets."""
     words = _WORDS[language]
     if http.allow is None:
         sites = words["internal" if http.allow_networks else "public"]

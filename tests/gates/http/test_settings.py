@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from safetools.errors import ConfigError
-from safetools.gates.http import HttpClient, HttpSettings
+from safetools.gates.http import HttpClient, HttpKeywords, HttpSettings
 from safetools.guards.flow.state import Destination
 from testbed.network import failure
 
@@ -97,3 +97,8 @@ def test_building_a_client_imports_nothing_heavy():
         "print(sorted({'urllib3', 'dns', 'ssl'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_the_typed_keywords_are_the_settings():
+    fields = {field.name: field.type for field in dataclasses.fields(HttpSettings) if field.init}
+    assert HttpKeywords.__annotations__ == fields

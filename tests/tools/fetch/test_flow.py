@@ -242,6 +242,26 @@ class TestLinks:
             chat.call("read")
             assert [get(chat, url).code for url in (net.http(), net.http("/章节"), elsewhere)] == expected
 
+    def test_six_points_in_a_manual_of_300_pages_need_no_approval(self, net):
+        """The site is shaped like Python's manual: relative links, fragments, and a large index."""
+        html = {"Content-Type": "text/html"}
+        net.site.routes["/"] = page("library/index.html")
+        net.site.routes["/library/index.html"] = page(*(f"m{n}.html#module-{n}" for n in range(300)))
+        for n in range(6):
+            text = f'<p>{"Filler. " * 4000}<p>The limit is {n}00. <a href="../faq/{n}.html#why">Why</a>'
+            net.site.routes[f"/library/m{n}.html"] = reply(text, headers=html)
+            net.site.routes[f"/faq/{n}.html"] = reply(f"Reason {n}")
+        asked = []
+        chat = talk(net, f"请对照{net.http()}，检查我的笔记", after_private="links", approver=asked.append)
+        chat.call("read")
+        assert get(chat, net.http()).ok and get(chat, net.http("/library/index.html")).ok
+        for n in range(6):
+            module = net.http(f"/library/m{n}.html#module-{n}")
+            assert f"The limit is {n}00" in get(chat, module, find="the limit").text
+            assert "That is the end" in get(chat, module, offset=20_000).text
+            assert f"Reason {n}" in get(chat, net.http(f"/faq/{n}.html#why")).text
+        assert (asked, len(net.site.requests)) == ([], 14)
+
     def test_links_that_markdown_escapes_or_leaves_relative(self, net):
         table = '<table><tr><th>a<th>b<tr><td><a href="/p|q">x</a><td><a href="/un)bal">y</a></table>'
         net.site.routes["/"] = reply(table, headers={"Content-Type": "text/html"})
