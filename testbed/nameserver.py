@@ -53,7 +53,7 @@ class Nameserver:
         question = query.question[0]
         name, family = question.name.to_text(True), dns.rdatatype.to_text(question.rdtype)
         self.questions.append((name, family))
-        response = dns.message.make_response(query)
+        response = dns.message.make_response(query, recursion_available=True)
         entry = self.records.get(name)
         while isinstance(entry, str):
             response.answer.append(dns.rrset.from_text(name + ".", self.ttl, "IN", "CNAME", entry + "."))

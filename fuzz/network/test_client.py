@@ -46,7 +46,7 @@ def network():
     with Network() as net, pytest.MonkeyPatch.context() as patch:
         # The model below counts on both families' answers, which a loaded machine may deliver late.
         patch.setattr(dns_gate, "GRACE_SECONDS", {"A": 5, "AAAA": 5})
-        patch.setattr(dns_gate, "RESEND_SECONDS", 5)
+        patch.setattr(dns_gate, "ROUND_SECONDS", (5,))
         yield net
 
 
@@ -127,6 +127,7 @@ class Fetching(RuleBasedStateMachine):
 @pytest.mark.claim(id="NET-3")
 @pytest.mark.claim(id="REDIR-1")
 @pytest.mark.claim(id="REDIR-2")
+@pytest.mark.claim(id="REDIR-4")
 def test_dns_answers_and_redirect_chains(network):
     headers = {network.https(""): {"X-Operator": "key"}}
     options = network.settings(deny=[DENIED], max_redirects=MAX_REDIRECTS, headers=headers)

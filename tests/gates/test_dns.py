@@ -23,6 +23,22 @@ def asked(net, name="a.test"):
     return net.dns.questions.count((name, "A"))
 
 
+def resolver_threads():
+    return {each for each in threading.enumerate() if each.name == "safetools-resolver"}
+
+
+@pytest.fixture
+def resolv_conf(net, monkeypatch, tmp_path):
+    """The file that stands in for the system's. Its nameservers are asked on the port of the test's own."""
+    reset = dns.resolver.Resolver.reset
+    monkeypatch.setattr(
+        dns.resolver.Resolver, "reset", lambda self: (reset(self), setattr(self, "port", net.dns.port))
+    )
+    monkeypatch.setattr(gate, "RESOLV_CONF", tmp_path / "resolv.conf")
+    monkeypatch.delenv("RES_OPTIONS", raising=False)
+    return gate.RESOLV_CONF
+
+
 @pytest.fixture
 def system(monkeypatch):
     """A fake `getaddrinfo`: each name maps to its addresses, to an error, or to an event to wait for."""
@@ -86,20 +102,20 @@ def test_both_families_are_asked_together(net):
 
 
 def test_a_lost_question_is_sent_again(net, monkeypatch):
-    monkeypatch.setattr(gate, "RESEND_SECONDS", 0.2)
+    monkeypatch.setattr(gate, "ROUND_SECONDS", (0.2, 5))
     net.dns.records["a.test"] = lambda family: [SITE_ADDRESS] if asked(net) > 1 else SILENT
     assert net.client().get(net.http()).body == b"hello"
 
 
-def test_a_slow_answer_still_counts_after_the_question_was_sent_again(net, monkeypatch):
-    monkeypatch.setattr(gate, "RESEND_SECONDS", 0.2)
+def test_a_slow_nameserver_gets_longer_in_the_next_round(net, monkeypatch):
+    monkeypatch.setattr(gate, "ROUND_SECONDS", (0.2, 5))
     net.dns.delay = 0.25
     assert net.client().get(net.http()).body == b"hello"
 
 
 @pytest.mark.parametrize("fault", [SILENT, "SERVFAIL", "closed"])
 def test_the_next_nameserver_stands_in(net, fault, monkeypatch):
-    monkeypatch.setattr(gate, "RESEND_SECONDS", 0.2)
+    monkeypatch.setattr(gate, "ROUND_SECONDS", (0.2, 5))
     with (
         Nameserver({"a.test": lambda family: fault}) as first,
         socket.socket(type=socket.SOCK_DGRAM) as closed,
@@ -117,7 +133,7 @@ def test_a_truncated_answer_is_fetched_over_tcp(net):
 
 
 @pytest.mark.claim(id="NET-3")
-def test_a_long_answer_is_checked_to_its_end_and_a_huge_one_is_not_parsed(net):
+def test_a_long_answer_is_checked_to_its_end_and_a_huge_one_is_not_used(net):
     many = [f"127.0.{1 + number // 250}.{1 + number % 250}" for number in range(520)]
     net.dns.truncate = True
     client = net.client(allow_networks=[SITE_ADDRESS, "127.0.1.0/24", "127.0.2.0/23"])
@@ -192,27 +208,75 @@ def test_the_cache_is_bounded(net, monkeypatch):
     monkeypatch.setattr(gate, "MAX_CACHED_NAMES", 2)
     net.dns.ttl = 300
     client = net.client()
-    for host in ("a.test", "b.test", "a.test", "www.a.test", "b.test", "a.test"):
+    for host in ("a.test", "b.test", "a.test", "www.a.test", "a.test", "b.test"):
         client.get(net.http(host=host))
-    assert (asked(net), asked(net, "b.test")) == (2, 1)
+    assert (asked(net), asked(net, "b.test")) == (1, 2)
 
 
-def test_without_nameservers_the_systems_list_is_used(net, monkeypatch, tmp_path):
-    real, file = dns.resolver.Resolver, tmp_path / "resolv.conf"
+@pytest.mark.parametrize(
+    "before",
+    [
+        b"",
+        b"\xef\xbb\xbf",
+        "# 网络\r\n".encode("gbk"),
+        b"nameserver dns.test\n",
+        b"nameserver https://dns.test/\n",
+        b"nameserver\nsearch a..test\ndomain .x\n",
+        b"#nameserver 127.0.0.9\noptions ndots:x # use-vc\n",
+    ],
+)
+@pytest.mark.parametrize("after", [b"", b"\r\n", b"# home\n"])
+def test_a_bad_line_in_resolv_conf_is_skipped(net, resolv_conf, before, after):
+    resolv_conf.write_bytes(before + f"nameserver {net.dns.host}".encode() + after)
+    assert net.client(nameservers=[]).get(net.http()).body == b"hello"
 
-    def resolver():
-        found = real(str(file))
-        found.port = net.dns.port
-        return found
 
-    monkeypatch.setattr(dns.resolver, "Resolver", resolver)
+@pytest.mark.parametrize("content", [None, "", "nameserver dns.test\n"])
+def test_with_no_usable_nameserver_the_error_names_the_settings_that_help(net, resolv_conf, content):
+    if content is not None:
+        resolv_conf.write_text(content)
     client = net.client(nameservers=[])
-    assert failure(client.get, net.http()).code == "net.dns_failed"
-    for unreadable in ("# 网络\n".encode("gbk"), b"nameserver dns.test\n"):
-        file.write_bytes(unreadable)
-        assert failure(client.get, net.http()).code == "net.dns_failed"
-    file.write_text(f"nameserver {net.dns.host}\n")
+    error = failure(client.get, net.http())
+    assert (error.code, "resolv.conf" in error.details["cause"]) == ("net.dns_failed", True)
+    assert 'nameservers, or resolver = "system"' in error.message
+    resolv_conf.write_text(f"nameserver {net.dns.host}\n")
     assert client.get(net.http()).body == b"hello"
+
+
+@pytest.mark.parametrize(("line", "variable"), [("options edns0 use-vc", ""), ("", "use-vc")])
+def test_use_vc_asks_over_tcp(net, resolv_conf, monkeypatch, line, variable):
+    monkeypatch.setenv("RES_OPTIONS", variable)
+    resolv_conf.write_text(f"nameserver {net.dns.host}\n{line}\n")
+    datagrams = []
+    net.dns.datagrams = lambda query: datagrams.append(query) or []
+    assert (net.client(nameservers=[]).get(net.http()).body, datagrams) == (b"hello", [])
+
+
+def test_a_first_nameserver_that_does_not_recurse_is_passed_over(net):
+    with Nameserver() as first:
+        first.respond = lambda query: dns.message.make_response(query, recursion_available=False)
+        assert net.client(nameservers=[first.entry, net.dns.entry]).get(net.http()).body == b"hello"
+        error = failure(net.client(nameservers=[first.entry]).get, net.http())
+    assert (error.code, "does not recurse" in error.details["cause"]) == ("net.dns_failed", True)
+
+
+def test_a_question_that_is_no_longer_awaited_is_not_sent_again(net):
+    net.dns.records["a.test"] = lambda family: [SITE_ADDRESS] if family == "A" else SILENT
+    assert net.client().get(net.http()).body == b"hello"
+    for thread in resolver_threads():
+        thread.join(10)
+    assert (resolver_threads(), net.dns.questions.count(("a.test", "AAAA"))) == (set(), 1)
+
+
+@pytest.mark.parametrize("resolver", ["dns", "system"])
+def test_a_look_up_fails_plainly_when_no_thread_can_start(net, system, monkeypatch, resolver):
+    def start(thread):
+        raise RuntimeError("can't start new thread")
+
+    client = net.client(resolver=resolver, nameservers=[net.dns.entry] * (resolver == "dns"))
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", start)
+        assert failure(client.get, net.http()).code == "net.dns_failed"
 
 
 @pytest.mark.claim(id="NET-3")
@@ -229,10 +293,11 @@ def test_the_system_resolver_gets_the_same_checks(net, system):
 @pytest.mark.claim(id="NET-5")
 def test_stuck_system_look_ups_meet_the_deadline_and_do_not_pile_up(net, system, monkeypatch):
     monkeypatch.setattr(gate, "MAX_SYSTEM_LOOKUPS", 2)
+    earlier = resolver_threads()
     system["stuck"] = release = threading.Event()
     client = net.client(resolver="system", nameservers=[], timeout=0.2)
     assert [failure(client.get, net.http(host="stuck")).code for _ in range(3)] == ["net.timeout"] * 3
-    threads = [each for each in threading.enumerate() if each.name == "safetools-resolver"]
+    threads = resolver_threads() - earlier
     release.set()
     assert len(threads) == 2
     for thread in threads:
@@ -272,7 +337,7 @@ def test_any_failure_of_the_system_resolver_is_a_failed_look_up(net, system):
 
 
 def test_a_closed_second_nameserver_does_not_end_the_wait_for_the_first(net, monkeypatch):
-    monkeypatch.setattr(gate, "RESEND_SECONDS", 0.3)
+    monkeypatch.setattr(gate, "ROUND_SECONDS", (0.3, 5))
     net.dns.records["a.test"] = lambda family: [SITE_ADDRESS] if family == "A" and not time.sleep(0.5) else []
     with socket.socket(type=socket.SOCK_DGRAM) as closed:
         closed.connect((net.dns.host, net.dns.port))
