@@ -18,10 +18,10 @@ from fuzz.network import strategies as make
 from safetools import Registry, fetch_tool
 from safetools.errors import Refused
 from safetools.gates.http import HttpClient
+from safetools.gates.http.cookies import Cookies
 from safetools.guards.address import check_address, check_answers, check_not_own
 from safetools.guards.admission import Admission
 from safetools.guards.url import parse_url
-from safetools.guards.url.cookies import CookieJar
 from safetools.guards.url.redirect import follow
 from safetools.guards.url.request import Request
 from testbed.toys import toy
@@ -137,6 +137,7 @@ def test_no_server_finds_a_denied_folder_in_an_accepted_path(before, between, af
 
 @pytest.mark.claim(id="REDIR-1")
 @pytest.mark.claim(id="REDIR-2")
+@pytest.mark.claim(id="REDIR-3")
 @given(STATUSES, make.url_soup, make.segments)
 def test_no_location_downgrades_or_carries_a_key_away(status, location, header):
     first = Request("POST", parse_url("https://a.test/"), {f"x-{header.lower()}": "key"}, b"data")
@@ -166,16 +167,47 @@ def test_a_redirect_to_http_stays_at_its_https_origin_or_is_refused(status, name
     assert not same_host or str(follow(*arguments).url) == f"https://{name}:8443//b.test/{segment}"
 
 
-@pytest.mark.claim(id="REDIR-2")
+@pytest.mark.claim(id="REDIR-4")
+@pytest.mark.filterwarnings("error")
 @given(
     st.sampled_from(["Domain=", "Expires=", "Expires=1 Jan ", "Max-Age=", "Path="]),
     make.url_soup | make.names,
 )
 def test_no_attribute_sends_a_cookie_to_another_site(attribute, value):
-    jar, source = CookieJar(), parse_url("https://www.a.test/")
-    jar.store(source, ["plain=1", f"k=v; {attribute}{value}"], 0)
+    jar, source = Cookies(), parse_url("https://www.a.test/")
+    jar.store(source, ["plain=1", f"k=v; {attribute}{value}"])
     assert "plain=1" in jar.header_for(source)
     assert jar.header_for(parse_url("https://b.test/")) == jar.header_for(parse_url("https://aa.test/")) == ""
+
+
+COOKIE_HOSTS = [
+    "a.test",
+    "www.a.test",
+    "aa.test",
+    "test",
+    "test.local",
+    "x.a.test.local",
+    "a.local",
+    "b.local",
+]
+COOKIE_HOSTS += ["8.8.8.8", "9.9.8.8", "[2001:db8::1]"]
+
+
+@pytest.mark.claim(id="REDIR-4")
+@given(st.sampled_from(COOKIE_HOSTS), st.sampled_from([*COOKIE_HOSTS, "", "local", "8.8"]))
+@example("x.a.test.local", "a.test")
+@example("test", "")
+def test_a_cookie_reaches_just_the_hosts_that_rfc_6265_names(source, domain):
+    def within(host):
+        return host == domain or ("." in domain and not host[-1].isdigit() and host.endswith(f".{domain}"))
+
+    jar = Cookies()
+    jar.store(parse_url(f"https://{source}/"), [f"k=v; Domain={domain}"])
+    reached = {host for host in COOKIE_HOSTS if jar.header_for(parse_url(f"https://{host}/"))}
+    event("accepted" if reached else "skipped")
+    assert reached == (
+        {each for each in COOKIE_HOSTS if within(each) and within(source)} if domain else {source}
+    )
 
 
 LOOPBACK_PEERS = st.ip_addresses(network="127.0.0.0/8") | st.ip_addresses(network="::ffff:127.0.0.0/104")

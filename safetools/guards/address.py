@@ -84,7 +84,7 @@ LOOPBACK = (IPv4Address("127.0.0.1"), IPv6Address("::1"))
 
 
 def parse_address(text: str) -> Address:
-    """An address in standard notation. An IPv4-mapped one is the IPv4 address that it stands for."""
+    """Parse an IP address, giving IPv4 for an IPv4-mapped one. Raises Refused if it is malformed."""
     try:
         address = ip_address(text[1:-1] if text.startswith("[") and text.endswith("]") else text)
     except ValueError:
@@ -93,15 +93,17 @@ def parse_address(text: str) -> Address:
 
 
 def _inner(address: Address) -> IPv4Address:
+    """The IPv4 address in the last 32 bits."""
     return IPv4Address(address.packed[-4:])
 
 
 def unwrap(address: Address) -> Address:
-    """The address that packets end up at."""
+    """The address that packets end up at: for a NAT64 address the IPv4 one inside, otherwise itself."""
     return _inner(address) if address in _NAT64 else address
 
 
 def _kind(address: Address) -> str:
+    """What TABLE calls the narrowest block that holds the address."""
     number = int(address)
     kind = next(kind for first, last, kind in _ROWS[address.version] if first <= number <= last)
     # Oracle, OpenStack and private NAT64 prefixes put the IPv4 metadata address in the last 32 bits.
@@ -111,6 +113,7 @@ def _kind(address: Address) -> str:
 
 
 def _refusal(address: Address, allow_networks: Sequence[Network]) -> Refused | None:
+    """The refusal for an address, or None if it is public or `allow_networks` admits it."""
     judged = unwrap(address)
     kind = _kind(judged)
     if kind == PUBLIC:
@@ -122,7 +125,7 @@ def _refusal(address: Address, allow_networks: Sequence[Network]) -> Refused | N
 
 
 def _not_public(address: Address, kind: str) -> Refused:
-    """The model is told neither the address nor its kind."""
+    """Build the refusal. Only the log gets the address and its kind, or the model could map the network."""
     return Refused(
         "The host is not on the public internet. Only public sites can be fetched.",
         code="net.not_public",
@@ -131,7 +134,7 @@ def _not_public(address: Address, kind: str) -> Refused:
 
 
 def check_address(text: str, allow_networks: Sequence[Network] = ()) -> Address:
-    """The address to connect to, if `text` is public or lies in one of `allow_networks`."""
+    """Return the address to connect to. Raises Refused unless it is public or in `allow_networks`."""
     address = parse_address(text)
     if refusal := _refusal(address, allow_networks):
         raise refusal
@@ -139,7 +142,10 @@ def check_address(text: str, allow_networks: Sequence[Network] = ()) -> Address:
 
 
 def check_answers(answers: Sequence[str], allow_networks: Sequence[Network] = ()) -> list[Address]:
-    """Every address of one name. One bad answer refuses them all: no honest site is half internal."""
+    """Check every address that DNS gave for one name. Raises Refused if any one of them is refused.
+
+    The good ones are not used either, since no honest site has both public and internal addresses.
+    """
     return [check_address(answer, allow_networks) for answer in answers]
 
 
@@ -156,7 +162,10 @@ def check_not_own(
 
 
 def is_internal(address: Address, allow_networks: Sequence[Network]) -> bool:
-    """Whether the address is in `allow_networks`, and is not one with which a VPN stands in for any site."""
+    """Whether the address is in `allow_networks`, so that its pages count as private data.
+
+    198.18.0.0/15 does not count: a VPN in "fake IP" mode gives such addresses to public sites.
+    """
     judged = unwrap(address)
     return judged not in _VPN_STAND_INS and any(judged in network for network in allow_networks)
 
@@ -166,10 +175,13 @@ def is_localhost(host: str) -> bool:
 
 
 def check_host(url: Url, allow_networks: Sequence[Network] = ()) -> list[Address]:
-    """The checked addresses of a host that needs no look-up. Empty for any other."""
+    """Return the checked addresses of a host that is an IP address or `localhost`. Empty for any other.
+
+    Raises Refused if the host has no address that is allowed.
+    """
     if url.is_address:
         return [check_address(url.host, allow_networks)]
     if is_localhost(url.host):
         allowed: list[Address] = [each for each in LOOPBACK if not _refusal(each, allow_networks)]
-        return allowed or [check_address(str(LOOPBACK[0]))]  # which refuses it
+        return allowed or [check_address(str(LOOPBACK[0]))]  # with none allowed, this call raises
     return []

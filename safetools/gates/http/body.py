@@ -1,4 +1,7 @@
-"""Reads a body whole or not at all. urllib3's own decoding has no cap, and accepts truncated gzip."""
+"""Reads a body whole or not at all.
+
+urllib3 finds where the body ends. Decompressing is done here, because urllib3 accepts gzip that is cut short.
+"""
 
 import io
 import zlib
@@ -20,6 +23,11 @@ _CODINGS = _INFLATED | {"br", "zstd", "compress", "x-compress", "dcb", "dcz", "a
 
 
 def read_body(response: HTTPResponse, max_bytes: int, deadline: Deadline) -> bytes:
+    """Read the whole body, and decompress it.
+
+    Raises OverBudget if it is over `max_bytes` as sent or as decompressed, and ToolError for an encoding that
+    cannot be read. A cut or malformed body raises EOFError, HTTPException, or urllib3's or zlib's error.
+    """
     headers, length = response.headers, response.length_remaining
     if length == 0:
         return b""
@@ -37,10 +45,8 @@ def read_body(response: HTTPResponse, max_bytes: int, deadline: Deadline) -> byt
             "Try another source.",
             code="net.bad_response",
         )
-    if length and not codings:
-        return response.read()
 
-    pieces = _capped(response.stream(PIECE_BYTES, decode_content=False), max_bytes)
+    pieces = _capped(_pieces(response), max_bytes)
     if codings:
         pieces = _capped(_inflated(pieces, deadline), max_bytes)
     whole = io.BytesIO()  # unlike `bytes.join`, it never holds the pieces and the whole at once
@@ -48,11 +54,20 @@ def read_body(response: HTTPResponse, max_bytes: int, deadline: Deadline) -> byt
     return whole.getvalue()
 
 
+def _pieces(response: HTTPResponse) -> Iterator[bytes]:
+    """The body as sent. It never asks for more than is left, which could wait on an open connection."""
+    if response.length_remaining is None:
+        yield from response.stream(PIECE_BYTES, decode_content=False)
+    while response.length_remaining:
+        yield response.read(min(PIECE_BYTES, response.length_remaining), decode_content=False)
+
+
 def _names(value: str) -> list[str]:
     return [name.strip() for name in value.lower().split(",")]
 
 
 def _capped(pieces: Iterator[bytes], max_bytes: int) -> Iterator[bytes]:
+    """Pass the pieces on. Raises OverBudget once they add up to more than `max_bytes`."""
     total = 0
     for piece in pieces:
         total += len(piece)
@@ -62,13 +77,14 @@ def _capped(pieces: Iterator[bytes], max_bytes: int) -> Iterator[bytes]:
 
 
 def _at_least_two(data: bytes, pieces: Iterator[bytes]) -> bytes:
-    """Enough of the stream to tell its format, if that much is left."""
+    """Extend `data` from `pieces` to two bytes, which tell its format, or as far as the stream goes."""
     while len(data) < 2 and (piece := next(pieces, b"")):
         data += piece
     return data
 
 
 def _inflated(pieces: Iterator[bytes], deadline: Deadline) -> Iterator[bytes]:
+    """Decompress gzip or deflate, PIECE_BYTES at a time. Raises EOFError if it ends before its trailer."""
     data = _at_least_two(b"", pieces)
     while data:
         # "deflate" means a zlib stream (RFC 1950), but some servers send it without the header.
@@ -88,5 +104,5 @@ def _inflated(pieces: Iterator[bytes], deadline: Deadline) -> Iterator[bytes]:
         data = _at_least_two(inflater.unused_data, pieces)
         if not _GZIP_MAGIC.startswith(data[:2]):
             data = b""
-    for _ in pieces:  # the transfer itself must still end properly
+    for _ in pieces:  # read to the end, so that a cut transfer still raises
         pass

@@ -1,7 +1,6 @@
-"""The guarded HTTP client: the redirect loop, in which the first request is a hop like any other."""
+"""The guarded HTTP client. The first request and each redirect pass the same checks, in one loop."""
 
 import os
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partialmethod
@@ -14,7 +13,6 @@ from safetools.gates.http.settings import HttpKeywords, HttpSettings
 from safetools.guards.address import parse_address
 from safetools.guards.flow.state import Destination, Verdict
 from safetools.guards.url import Url, parse_url
-from safetools.guards.url.cookies import CookieJar
 from safetools.guards.url.hosts import permits
 from safetools.guards.url.redirect import check_trusted, follow
 from safetools.guards.url.request import Request, check_headers, check_method, headers_for
@@ -22,11 +20,14 @@ from safetools.guards.url.request import Request, check_headers, check_method, h
 if TYPE_CHECKING:
     from urllib3 import HTTPHeaderDict
 
+    from safetools.gates.http.cookies import Cookies
     from safetools.gates.http.transport import Transport
 
 
 @dataclass(frozen=True)
 class Response:
+    """The final response of a request, after its redirects."""
+
     url: Url
     """Where the last redirect led."""
     status: int
@@ -40,7 +41,11 @@ class Response:
 
 
 class HttpClient:
-    """Takes the fields of `HttpSettings`. Safe to share between threads and across a fork."""
+    """An HTTP client that reaches only what its settings allow.
+
+    It is safe to share between threads and across a fork.
+    `HttpSettings` gives the keywords' meanings and defaults. Raises ConfigError for a wrong one.
+    """
 
     def __init__(self, **settings: Unpack[HttpKeywords]) -> None:
         self.settings = HttpSettings(**settings)
@@ -61,7 +66,7 @@ class HttpClient:
             transport.close()
 
     def destination(self, url: str | Url, method: str = "GET") -> Destination:
-        """What the flow guard needs to know of a call. Does no I/O, and refuses what the settings refuse."""
+        """Describe a request to the flow guard, with no I/O. Raises Refused if the settings forbid it."""
         parsed = parse_url(str(url))
         private = self.settings.is_private(parsed, self.settings.check(parsed))
         trusted = any(permits(rule, parsed) for rule in self.settings.parsed.trusted)
@@ -82,15 +87,19 @@ class HttpClient:
 
         Inside a tool's call, a private response makes the conversation private, the configured credentials
         are masked, and a redirect may not take private data to an origin that was not cleared for it.
+
+        Raises Refused if a guard stops any hop, and ToolError if the network or the server fails.
         """
         deadline = deadline.within(self.settings.timeout)
+        from safetools.gates.http.cookies import Cookies  # slow: it loads urllib.request and ssl
+
         data = body.encode() if isinstance(body, str) else body
         if not isinstance(data, bytes | None):
             raise TypeError(f"body must be bytes or str, not {type(body).__name__}")
         # A Url is parsed again, since anyone can build one by hand.
         request = Request(check_method(method), parse_url(str(url)), check_headers(headers or {}), data)
         first, caller = request.url, CALLER.get()
-        cookies = CookieJar()
+        cookies = Cookies()
         followed = 0
         location = None
         try:
@@ -110,7 +119,7 @@ class HttpClient:
                     return Response(
                         request.url, reply.status, reply.headers, reply.body, reply.address, private
                     )
-                cookies.store(request.url, reply.headers.getlist("set-cookie"), time.time())
+                cookies.store(request.url, reply.headers.getlist("set-cookie"))
                 request = follow(request, reply.status, location, followed, self.settings.max_redirects)
                 followed += 1
         except ToolError as error:
@@ -134,14 +143,15 @@ class HttpClient:
         if private:
             caller.reveal([url.origin])
 
-    def _complete(self, request: Request, cookies: CookieJar) -> Request:
+    def _complete(self, request: Request, cookies: "Cookies") -> Request:
+        """The request with the default headers, the operator's headers and the cookies for its URL."""
         headers = headers_for(request, self.settings.user_agent, self.settings.headers)
         if cookie := cookies.header_for(request.url, headers.get("cookie", "")):
             headers["cookie"] = cookie
         return Request(request.method, request.url, headers, request.body)
 
     def _transport(self) -> "Transport":
-        """Each process has its own: a forked child must not share its parent's sockets or locks."""
+        """This process's transport, built on first use. A forked child must not use its parent's sockets."""
         pid = os.getpid()
         if pid not in self._transports:
             from safetools.gates.http.transport import Transport

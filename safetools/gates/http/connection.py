@@ -1,52 +1,57 @@
 """One open connection, on which every read and write is held to a deadline and a byte budget.
 
-A socket's own timeout starts afresh with each byte, so a dripping server never meets it. urllib3 is handed a
-stand-in for the socket, which leaves it no way to wait longer, read more, or connect by itself.
+urllib3 writes the request and reads the response, through a stand-in for the socket that leaves it no way to
+wait longer, read more, or connect by itself. A socket's own timeout would not do: it starts afresh with each
+byte, so a server that drips bytes never meets it.
 """
 
 import contextlib
 import http.client
 import io
 import re
-import selectors
 import socket
 import ssl
-import time
 from collections.abc import Iterator
 from http.client import HTTPException
 from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
-from urllib3 import HTTPHeaderDict, HTTPResponse
+from urllib3 import HTTPResponse
 from urllib3.connection import HTTPConnection
 
 from safetools.gates.deadline import Deadline
 
 MAX_HEAD_BYTES = 256 * 1024
-MAX_HEADERS = 500
+MAX_HEADERS = 99  # http.client's limit, which cannot be changed for one connection
 _SEND_BYTES = 16 * 1024
 
-_STATUS = re.compile(r"HTTP/(1\.[01]) +([1-9][0-9][0-9])\b")
-_FIELD = re.compile(r"([!-9;-~]+)[ \t]*:(.*)")
+# A status line, a header other than Content-Type, the continuation of a folded header, or the empty line.
+_ORDINARY_LINE = re.compile(rb"HTTP/|(?!(?i:content-type):)[!-9;-~]+:|[ \t]|$")
+_WRAPPER = "Safetools-Wrapped-Line"
+_HEADER = re.compile(r"([!-9;-~]+)[ \t]*:[ \t]*(.*)", re.DOTALL)
 
 
 class OverBudget(Exception):
-    """The server has sent more than it may."""
+    """The server has sent more bytes than `max_bytes` allows."""
 
 
 class Wire:
+    """A connected socket, with the origin that it serves and the checked address that it leads to."""
+
     def __init__(self, sock: socket.socket, origin: str, address: str | None) -> None:
         self.sock = sock
         self.origin = origin
         self.address = address
         self.received = 0
+        """Bytes of the latest response so far."""
         self.keep_alive = False
+        """Whether the latest response lets the connection be used again."""
 
     @contextlib.contextmanager
     def cancellable(self, deadline: Deadline) -> Iterator[None]:
-        """Hang up if the deadline's waiter is cancelled, which ends any wait on this connection.
+        """Shut the socket down if the async call is cancelled, which ends any read or write in the block.
 
-        The block then raises TimeoutError, since the hang-up could pass for the end of a body.
+        The block then raises TimeoutError, since the shutdown could pass for the end of a body.
         """
         if deadline.waiter is None:
             yield
@@ -56,16 +61,28 @@ class Wire:
             with contextlib.suppress(OSError):
                 twin.shutdown(socket.SHUT_RDWR)
 
-        # A duplicate, because TLS takes the socket over, and its own `shutdown` would switch encryption off.
+        # Shut down a duplicate: TLS takes the socket over, and its `shutdown` would switch encryption off.
         twin = socket.fromfd(self.sock.fileno(), self.sock.family, socket.SOCK_STREAM)
         with twin, deadline.waiter.on_cancel(hang_up):
             yield
         if deadline.waiter.cancelled:
             raise TimeoutError("the call was cancelled")
 
-    def send(
-        self, method: str, target: str, headers: dict[str, str], body: bytes | None, deadline: Deadline
-    ) -> None:
+    def exchange(
+        self,
+        method: str,
+        target: str,
+        headers: dict[str, str],
+        body: bytes | None,
+        deadline: Deadline,
+        max_bytes: int,
+    ) -> HTTPResponse:
+        """Send a request, and return the response with its body unread.
+
+        Raises TimeoutError at the deadline, OverBudget after `max_bytes` plus MAX_HEAD_BYTES, EOFError for a
+        head that is cut short, and HTTPException for one that is malformed.
+        """
+
         def sendall(data: bytes) -> None:
             rest = memoryview(data)
             while rest:
@@ -73,35 +90,28 @@ class Wire:
                 rest = rest[self.sock.send(rest[:_SEND_BYTES]) :]
 
         self.received = 0
-        writer = HTTPConnection("unused.invalid")
-        writer.sock = SimpleNamespace(sendall=sendall, settimeout=lambda seconds: None)
+        connection = HTTPConnection("unused.invalid")
+        connection.response_class = _Response
+        connection.sock = SimpleNamespace(
+            sendall=sendall,
+            makefile=lambda mode: _Reader(_Stream(self, deadline, max_bytes + MAX_HEAD_BYTES)),
+            settimeout=lambda seconds: None,
+            close=lambda: None,
+        )
         # A server may answer, say with 413, and hang up before it has read the whole body.
         with contextlib.suppress(ConnectionError, ssl.SSLEOFError):
-            writer.request(method, target, body, headers)
-
-    def receive(self, method: str, deadline: Deadline, max_bytes: int) -> HTTPResponse:
-        """Read as far as the end of the response's headers."""
-        reader = _Reader(_Stream(self, deadline, max_bytes + MAX_HEAD_BYTES))
-        version, status, fields = reader.read_head()
-        # urllib3 finds where the body ends, and wants the rest of the stream in http.client's wrapper.
-        rest = http.client.HTTPResponse(cast(socket.socket, SimpleNamespace(makefile=lambda mode: reader)))
-        try:
-            response = HTTPResponse(rest, fields, status, preload_content=False, decode_content=False)
-        except BaseException:
-            rest.close()  # left to the collector, it would print an error about its closed stream
-            raise
-        if method == "HEAD" or status in (204, 304):  # whatever the headers say: RFC 9112, section 6.3
+            connection.request(method, target, body, headers, preload_content=False, decode_content=False)
+        response = connection.getresponse()
+        if method == "HEAD" or response.status in (204, 304):  # no body, even if chunked: RFC 9112, 6.3
             response.length_remaining = 0
-        rest.chunked, rest.length = False, response.length_remaining
-        self.keep_alive = (
-            version == "1.1"
-            and "close" not in fields.get("connection", "").lower()
-            and (response.chunked or response.length_remaining is not None)
-        )
+        self.keep_alive = not connection.is_closed
         return response
 
     def is_quiet(self) -> bool:
-        """An idle connection with something to read is closed, or holds a reply that nobody asked for."""
+        """Whether an idle connection has nothing to read, and so can be used again.
+
+        If it is readable, the server has closed it or has sent a response that nobody asked for.
+        """
         try:
             self.sock.setblocking(False)
             self.sock.recv(1)
@@ -110,23 +120,9 @@ class Wire:
         return False
 
 
-def first_to_answer(wires: list[Wire], deadline: Deadline) -> Wire | None:
-    """Wait for a byte on any of these plain connections. None if all hang up, or the time runs out."""
-    with selectors.DefaultSelector() as selector, contextlib.ExitStack() as stack:
-        for wire in wires:
-            stack.enter_context(wire.cancellable(deadline))
-            selector.register(wire.sock, selectors.EVENT_READ, wire)
-        while selector.get_map() and not deadline.passed:
-            for key, _ in selector.select(deadline.at - time.monotonic()):
-                wire = cast(Wire, key.data)
-                with contextlib.suppress(OSError):
-                    if wire.sock.recv(1, socket.MSG_PEEK):
-                        return wire
-                selector.unregister(wire.sock)
-    return None
-
-
 class _Stream(io.RawIOBase):
+    """Reads the socket. Raises TimeoutError at the deadline, and OverBudget after `budget` bytes."""
+
     def __init__(self, wire: Wire, deadline: Deadline, budget: int) -> None:
         self._wire = wire
         self._deadline = deadline
@@ -145,43 +141,53 @@ class _Stream(io.RawIOBase):
 
 
 class _Reader(io.BufferedReader):
-    """Reads the head as browsers do.
+    """The file that urllib3 reads a response from."""
 
-    http.client would take the end of the stream for the end of the headers, take a 103 for the final
-    response, lose every header after a malformed one, and spend seconds on a crafted Content-Type.
-    """
-
+    in_head = True
     _head_left = MAX_HEAD_BYTES
 
-    def read_head(self) -> tuple[str, int, HTTPHeaderDict]:
-        """The version, status and headers of the final response."""
-        while found := _STATUS.match(self._head_line() or self._head_line()):  # some start with a blank line
-            fields = self._fields()
-            if int(found[2]) >= 200:
-                return found[1], int(found[2]), fields
-        raise HTTPException("the reply is not HTTP")
-
-    def _fields(self) -> HTTPHeaderDict:
-        pairs: list[tuple[str, str]] = []
-        for _ in range(MAX_HEADERS + 1):
-            line = self._head_line()
-            if not line:
-                return HTTPHeaderDict(pairs)
-            if field := _FIELD.match(line):
-                pairs.append((field[1], field[2].strip(" \t")))
-            elif pairs and line[0] in " \t":  # a folded line, RFC 9112, section 5.2
-                name, value = pairs.pop()
-                pairs.append((name, " ".join((value, line.strip(" \t"))).strip(" ")))
-        raise HTTPException("too many headers")
-
-    def _head_line(self) -> str:
-        line = self.readline(self._head_left)
-        self._head_left -= len(line)
-        return line.decode("latin-1").rstrip("\r\n").replace("\r", " ").replace("\0", " ")
-
     def readline(self, size: int | None = -1, /) -> bytes:
-        """A whole line. Half a chunk's size, such as the "0" of "05", would pass for the end of the body."""
+        """Read a whole line. Raises EOFError if it is cut short, and HTTPException if it is too long.
+
+        urllib3 would take a cut head for a whole one, and the "0" of a chunk size "05" for the body's end.
+        """
         line = super().readline(size)
-        if line.endswith(b"\n"):
+        if not line.endswith(b"\n"):
+            raise (
+                HTTPException("a line is too long") if len(line) == size else EOFError("ended within a line")
+            )
+        if not self.in_head:
             return line
-        raise HTTPException("a line is too long") if len(line) == size else EOFError("ended within a line")
+        self._head_left -= len(line)
+        if self._head_left < 0:
+            raise HTTPException("the headers are too long")
+        return _wrap_if_unsafe(line)
+
+
+def _wrap_if_unsafe(line: bytes) -> bytes:
+    """Turn a line of the head that http.client would mishandle into the value of a harmless header.
+
+    http.client parses headers as an email. It would lose all that follow a malformed line, Content-Length
+    among them, so that a cut body would pass for a whole one. And it would spend seconds, past any deadline,
+    on the parameters of a crafted multipart Content-Type.
+    """
+    line = line.rstrip(b"\r\n").replace(b"\r", b" ").replace(b"\0", b" ")
+    return (line if _ORDINARY_LINE.match(line) else f"{_WRAPPER}: ".encode() + line) + b"\r\n"
+
+
+class _Response(http.client.HTTPResponse):
+    fp: _Reader
+
+    def begin(self) -> None:
+        """Read the final response's head and unwrap its headers. Raises HTTPException if it is malformed."""
+        super().begin()
+        while self.status < 200:  # http.client skips only 100, and not 103 Early Hints
+            self.headers = None  # type: ignore[assignment]
+            super().begin()
+        self.fp.in_head = False
+        if self.headers.get_payload():
+            raise HTTPException("a header is malformed")
+        lines = self.headers.get_all(_WRAPPER, [])
+        del self.headers[_WRAPPER]
+        for header in filter(None, map(_HEADER.match, lines)):
+            self.headers[header[1]] = header[2]

@@ -1,4 +1,8 @@
-"""Opens connections. It is given addresses, so there is no second look-up for a DNS server to answer."""
+"""Opens connections: TCP, a proxy's tunnel, and TLS.
+
+It connects to addresses that were already checked, and never looks their name up again. A DNS server could
+give that second look-up an internal address (DNS rebinding).
+"""
 
 import contextlib
 import socket
@@ -27,17 +31,21 @@ EVERYWHERE = (ip_network("0.0.0.0/0"), ip_network("::/0"))
 
 
 class Dialer:
+    """Opens the connections of one client, and holds its TLS context."""
+
     def __init__(self, settings: HttpSettings) -> None:
         self._proxy = settings.parsed.proxy
         self._ca_file = settings.ca_file
         self._tls: ssl.SSLContext | None = None
         self._tls_lock = threading.Lock()
-        # The operator chose the proxy, so its address may be private. It is never taken for a destination.
-        # Its name is often known only to the hosts file or the search list.
+        # The proxy has a resolver of its own. The operator chose it, so its address may be private, and must
+        # stay out of the destinations' cache. Unless `nameservers` is set, the system looks its name up,
+        # since often only the hosts file or the search list knows it.
         nameservers = settings.parsed.nameservers
         self._proxy_resolver = Resolver(nameservers, not nameservers, EVERYWHERE)
 
     def tls_context(self, url: Url) -> ssl.SSLContext:
+        """The client's TLS context, built on first use. Raises ToolError if `ca_file` cannot be loaded."""
         with self._tls_lock:
             if self._tls is None:
                 context = create_urllib3_context()
@@ -52,9 +60,10 @@ class Dialer:
             return self._tls
 
     def dial(self, url: Url, addresses: Sequence[str | None], deadline: Deadline) -> Wire:
-        """Try each address in turn. One that is only slow gets another turn later, twice as long.
+        """Connect to the first of `addresses` that works. One that times out is retried for twice as long.
 
-        An address of None leaves the name to the proxy.
+        An address of None leaves the name for the proxy to resolve.
+        Raises TimeoutError at the deadline, and ToolError if every address fails.
         """
         seconds = min(FIRST_ATTEMPT_SECONDS, deadline.left() / (HANDSHAKE_FACTOR + 1))
         turns = deque((route, seconds) for route in self._routes(addresses, deadline))
@@ -72,7 +81,10 @@ class Dialer:
         raise self._failure(url, errors)
 
     def _routes(self, addresses: Sequence[str | None], deadline: Deadline) -> list[tuple[str, str | None]]:
-        """Each pair is where to connect, which may be the proxy, and the address that this leads to."""
+        """Pairs of the address to connect to, which may be the proxy's, and the destination's address.
+
+        Raises ToolError if the proxy's name cannot be resolved.
+        """
         if not self._proxy:
             return [(each, each) for each in addresses if each]
         url = self._proxy.url
@@ -83,6 +95,7 @@ class Dialer:
         return [(str(proxy), each) for each in addresses for proxy in proxies]
 
     def _open(self, url: Url, peer: str, address: str | None, deadline: Deadline, seconds: float) -> Wire:
+        """Connect to `peer` within `seconds`, then set up the tunnel and TLS if they are needed."""
         sock = socket.socket(socket.AF_INET6 if ":" in peer else socket.AF_INET)
         wire = Wire(sock, url.origin, address)
         with contextlib.ExitStack() as on_failure:
@@ -95,13 +108,13 @@ class Dialer:
                 if self._proxy:
                     _tunnel(wire, self._proxy, url, handshake)
                 if url.scheme == "https":
-                    sock.settimeout(handshake.left())  # Python holds the whole handshake to this
+                    sock.settimeout(handshake.left())  # this covers the whole handshake, not each read
                     wire.sock = self.tls_context(url).wrap_socket(sock, server_hostname=url.host.strip("[]"))
             on_failure.pop_all()
         return wire
 
     def _failure(self, url: Url, errors: list[Exception]) -> ToolError:
-        """The most telling of the errors. Their text may hold an address, so it goes only to the log."""
+        """One ToolError for all failed attempts. Their text may hold an address, so only the log gets it."""
         for error in errors:
             if isinstance(error, ssl.SSLCertVerificationError):
                 return _tls_failed(url, str(error))
@@ -139,13 +152,15 @@ def _proxy_failed(cause: str) -> ToolError:
 
 
 def _tunnel(wire: Wire, proxy: Proxy, url: Url, deadline: Deadline) -> None:
-    """Plain http is tunnelled too: a proxy that forwards it would look the `Host` name up again."""
+    """Ask the proxy to CONNECT to the checked address. Raises ConnectionError if it will not.
+
+    Plain http is tunnelled too, because a proxy that forwarded it would look the `Host` name up again.
+    """
     host = wire.address or url.host
     authority = f"[{host}]:{url.port}" if ":" in host else f"{host}:{url.port}"
     headers = {"host": authority}
     if proxy.authorization:
         headers["proxy-authorization"] = proxy.authorization
-    wire.send("CONNECT", authority, headers, None, deadline)
-    with wire.receive("CONNECT", deadline, 0) as response:
+    with wire.exchange("CONNECT", authority, headers, None, deadline, 0) as response:
         if not 200 <= response.status < 300:
             raise ConnectionError(f"the proxy answered CONNECT {authority} with {response.status}")

@@ -5,27 +5,28 @@ import socket
 
 from safetools.guards.address import Address
 
-# Addresses for documentation, which no machine has.
+# Addresses reserved for documentation. No machine has them, so binding to one should fail.
 _NOBODYS = {socket.AF_INET: "203.0.113.254", socket.AF_INET6: "2001:db8::fffe"}
 
 
 def is_own(address: Address) -> bool:
-    """A socket can be bound only to an address of the machine.
+    """Whether `address` is one of this machine's, found by trying to bind a socket to it.
 
-    Listing the interfaces would need a netlink socket, which hardened services are often denied.
+    Listing the interfaces instead would need a netlink socket, which hardened services are often denied.
     """
     family = socket.AF_INET if address.version == 4 else socket.AF_INET6
     if not _may_bind(family, str(address)):
         return False
     if not _may_bind(family, _NOBODYS[family]):
         return True
-    # Binding says nothing here, as under ip_nonlocal_bind. The route to an own address starts at itself.
+    # This machine binds to any address, as under ip_nonlocal_bind. Ask for a route instead: the route to one
+    # of its own addresses starts at that address. Connecting a UDP socket sends nothing.
     with socket.socket(family, socket.SOCK_DGRAM) as probe:
         return probe.connect_ex((str(address), 9)) == 0 and probe.getsockname()[0] == probe.getpeername()[0]
 
 
 def _may_bind(family: socket.AddressFamily, address: str) -> bool:
-    """False only if the kernel says that it does not have the address."""
+    """Try to bind to `address`. False only if the kernel says that it lacks it, so that doubt refuses."""
     try:
         with socket.socket(family, socket.SOCK_DGRAM) as probe:
             probe.bind((address, 0))

@@ -62,6 +62,8 @@ class HttpKeywords(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class HttpSettings:
+    """The settings of an `HttpClient`, with their defaults. Raises ConfigError for a wrong one."""
+
     allow: Collection[str] | None = None
     """Hosts, `*.` wildcards and URL prefixes. None is any public host, and an empty list is none."""
     deny: Collection[str] = ()
@@ -69,12 +71,17 @@ class HttpSettings:
     """Destinations that the flow guard lets private data go to."""
     ports: Collection[int] = (80, 443, 8000, 8080, 8443)
     allow_networks: Collection[str] = ()
+    """Addresses and CIDR blocks that may be reached though they are not public."""
     private: bool = True
     """Whether a response from `allow_networks`, or to a request with `headers`, is private data."""
     nameservers: Collection[str] = ()
+    """Each is "address" or "address:port". If there are none, the system's are used."""
     resolver: str = "dns"
+    """Either "dns", which asks the nameservers, or "system", which calls `getaddrinfo`."""
     timeout: float = 20
+    """Seconds for a whole call, with its look-ups and redirects."""
     max_bytes: int = 5_000_000
+    """The most that a body may hold, both as sent and as decompressed."""
     max_redirects: int = 10
     ca_file: str | os.PathLike[str] | None = None
     """Certificates to trust besides the system's."""
@@ -126,7 +133,7 @@ class HttpSettings:
         object.__setattr__(self, name, value)
 
     def check(self, url: Url) -> list[Address]:
-        """The verdict of the settings alone, with no I/O: raises Refused, or gives the host's addresses.
+        """Return the host's checked addresses, with no I/O. Raises Refused if the settings forbid `url`.
 
         The list is empty for a name, whose addresses are checked when it is looked up.
         """
@@ -141,6 +148,7 @@ class HttpSettings:
 
     @property
     def may_be_private(self) -> bool:
+        """Whether any response could be private data under these settings."""
         ends = (end for network in self.parsed.networks for end in (network[0], network[-1]))
         internal = any(is_internal(each, self.parsed.networks) for each in ends)
         return self.private and (internal or any(self.headers.values()))
@@ -154,6 +162,7 @@ def _ports(value: object) -> tuple[int, ...]:
 
 
 def _ca_file(value: object) -> str:
+    """The absolute path. Raises ConfigError unless the file can be read and holds a PEM certificate."""
     path = os.path.abspath(checks.path("ca_file", value))
     with contextlib.suppress(OSError), open(path, "rb") as file:
         if b"CERTIFICATE-----" in file.read():
@@ -170,6 +179,7 @@ def _network(entry: str) -> Network:
 
 
 def _nameserver(entry: str) -> tuple[str, int]:
+    """The address and port of an entry of `nameservers`. Raises ConfigError if it is malformed."""
     is_bare_ipv6 = entry.count(":") > 1 and not entry.startswith("[")
     try:
         parts = urlsplit(f"//[{entry}]" if is_bare_ipv6 else f"//{entry}")
@@ -181,6 +191,7 @@ def _nameserver(entry: str) -> tuple[str, int]:
 
 
 def _origin(text: str, error: ConfigError) -> Url:
+    """Parse a URL that has no path or query. Raises `error` for any other text."""
     with contextlib.suppress(Refused):
         if (url := parse_url(text)).target == "/":
             return url
@@ -199,7 +210,7 @@ def _expand(key: str, text: str) -> str:
 
 
 def _secrets(headers: Mapping[str, Mapping[str, str]], proxy: Proxy | None) -> list[str]:
-    """What a header takes from the environment is a secret, whatever the header's name."""
+    """The credentials to mask, with all that a header takes from the environment, whatever its name."""
     found = credentials.in_header("proxy-authorization", proxy.authorization or "") if proxy else []
     for name, value in (pair for table in headers.values() for pair in table.items()):
         found += credentials.in_header(name.lower(), _expand(name, value))
@@ -209,6 +220,7 @@ def _secrets(headers: Mapping[str, Mapping[str, str]], proxy: Proxy | None) -> l
 
 
 def _proxy(value: object) -> Proxy:
+    """Parse `proxy`. Raises ConfigError, which does not repeat the value since it may hold a password."""
     error = ConfigError('proxy must be like "http://host:port" or "http://user:password@host:port"')
     if not isinstance(value, str) or not (value := _expand("proxy", value)).lower().startswith("http://"):
         raise error
@@ -219,6 +231,7 @@ def _proxy(value: object) -> Proxy:
 
 
 def _headers(key: str, value: object) -> dict[str, str]:
+    """A table of headers with its variables expanded. Raises ConfigError if one could not be sent."""
     if not isinstance(value, Mapping) or not all(isinstance(each, str) for each in (*value, *value.values())):
         raise ConfigError(f"{key} must be a table of header names and their values, as strings")
     try:

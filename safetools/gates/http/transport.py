@@ -1,6 +1,5 @@
 """One hop: find the checked addresses, get a connection to one of them, and exchange a request on it."""
 
-import contextlib
 import threading
 import weakref
 import zlib
@@ -15,22 +14,23 @@ from safetools.errors import Refused, ToolError
 from safetools.gates.deadline import Deadline
 from safetools.gates.dns import Resolver
 from safetools.gates.http.body import read_body
-from safetools.gates.http.connection import OverBudget, Wire, first_to_answer
+from safetools.gates.http.connection import OverBudget, Wire
 from safetools.gates.http.dialer import Dialer
 from safetools.gates.http.machine import is_own
 from safetools.gates.http.settings import HttpSettings
 from safetools.guards.address import Address, check_not_own
 from safetools.guards.url.redirect import location_of
-from safetools.guards.url.request import READING_METHODS, REPEATABLE_METHODS, Request
+from safetools.guards.url.request import REPEATABLE_METHODS, Request
 
 MAX_IDLE_CONNECTIONS = 32
 MAX_IDLE_SECONDS = 30  # routers forget an idle connection without telling either end
-SILENCE_SECONDS = 2.0  # before another address is asked as well
 
 _BROKEN = (OSError, EOFError, HTTPException, HTTPError, zlib.error)
 
 
 class Reply(NamedTuple):
+    """The response to one hop. A redirect has a `location`, and its body is not read."""
+
     status: int
     headers: HTTPHeaderDict
     body: bytes
@@ -39,13 +39,14 @@ class Reply(NamedTuple):
 
 
 class _Pool:
-    """Idle connections, oldest first. Each client has its own, so none serves another policy."""
+    """Idle connections, oldest first. Each client has its own, since clients' settings differ."""
 
     def __init__(self) -> None:
         self._idle: dict[Wire, Deadline] = {}
         self._lock = threading.Lock()
 
     def take(self, origin: str, addresses: Sequence[str | None]) -> Wire | None:
+        """Remove and return a usable connection that serves `origin` and leads to one of `addresses`."""
         with self._lock:
             for wire in reversed(list(self._idle)):
                 if wire.origin == origin and wire.address in addresses:
@@ -67,13 +68,13 @@ class _Pool:
             self.discard()
 
     def discard(self) -> None:
-        """Takes no lock: in a forked child, a thread that is gone may hold it."""
+        """Close every connection without taking the lock, which in a forked child may be held for ever."""
         while self._idle:
             self._idle.popitem()[0].sock.close()
 
 
 class Transport:
-    """All that one client keeps between calls, in one process."""
+    """Sends single requests for one client in one process. It holds the DNS cache and idle connections."""
 
     def __init__(self, settings: HttpSettings) -> None:
         self._settings = settings
@@ -87,8 +88,13 @@ class Transport:
         self._pool.close()
 
     def send(self, request: Request, addresses: Sequence[Address], deadline: Deadline) -> Reply:
-        """`addresses` are the checked ones of a host that needs no look-up, and empty for any other."""
-        # Loading certificates cannot be cut short, so it comes before the first wait: any hop may need them.
+        """Send one request to a checked address, and read the reply. It follows no redirect.
+
+        `addresses` are the checked ones of a host that needs no look-up, and empty for any other.
+        Raises Refused for an address or a size that is not allowed, and ToolError for any other failure.
+        """
+        # Load the certificates now, even for http. Loading cannot be interrupted, so it would overrun the
+        # deadline if it were left to a later hop.
         self._dialer.tls_context(request.url)
         try:
             if not addresses and self._settings.proxy_resolves_names:
@@ -106,54 +112,40 @@ class Transport:
             raise self._failure(error, deadline) from error
 
     def _send(self, request: Request, addresses: Sequence[str | None], deadline: Deadline) -> Reply:
+        """Use an idle connection if there is one, and otherwise a new one."""
         if wire := self._pool.take(request.url.origin, addresses):
             try:
-                return self._exchange(wire, [], request, deadline)
+                return self._exchange(wire, request, deadline)
             except (OSError, EOFError):
-                # The server may have closed the connection just as the request left.
+                # The server may have closed the connection just as the request left. Retry on a new one,
+                # unless the server began to answer or the request is not safe to repeat.
                 if wire.received or request.method not in REPEATABLE_METHODS:
                     raise
-        wire = self._dialer.dial(request.url, addresses, deadline)
-        # With no handshake, only an answer shows that an address is alive.
-        unproven = request.url.scheme == "http" and request.method in READING_METHODS
-        spares = [each for each in addresses if unproven and each != wire.address]
-        return self._exchange(wire, spares, request, deadline)
+        return self._exchange(self._dialer.dial(request.url, addresses, deadline), request, deadline)
 
-    def _exchange(self, wire: Wire, spares: list[str | None], request: Request, deadline: Deadline) -> Reply:
+    def _exchange(self, wire: Wire, request: Request, deadline: Deadline) -> Reply:
+        """Send the request on `wire` and read the reply. The connection is then pooled or closed."""
         method, url, headers, body = request
         max_bytes = self._settings.max_bytes
-        wires = [wire]
+        reusable = False
         try:
-            wire.send(method, url.target, headers, body, deadline)
-            if spares:
-                wire = self._race(wires, spares, request, deadline) or wire
-            with wire.cancellable(deadline), wire.receive(method, deadline, max_bytes) as response:
+            with (
+                wire.cancellable(deadline),
+                wire.exchange(method, url.target, headers, body, deadline, max_bytes) as response,
+            ):
                 location = location_of(response.status, response.headers.getlist("location"))
-                # A redirect's body could be endless, and nobody wants it.
+                # A redirect's body is left unread, since it could be endless.
                 content = b"" if location else read_body(response, max_bytes, deadline)
-            if wire.keep_alive and (not location or response.length_remaining == 0):
-                wires.remove(wire)
-                self._pool.put(wire)
+            reusable = wire.keep_alive and (not location or response.length_remaining == 0)
             return Reply(response.status, response.headers, content, wire.address, location)
         finally:
-            for each in wires:
-                each.sock.close()
-
-    def _race(
-        self, wires: list[Wire], spares: list[str | None], request: Request, deadline: Deadline
-    ) -> Wire | None:
-        """While none of `wires` answers, ask one more address. All stay open, as one may be merely slow."""
-        method, url, headers, body = request
-        seconds = min(SILENCE_SECONDS, deadline.left() / 4)
-        for spare in spares:
-            if wire := first_to_answer(wires, deadline.within(seconds * len(wires))):
-                return wire
-            with contextlib.suppress(ToolError, OSError):
-                wires.append(self._dialer.dial(url, [spare], deadline.within(seconds)))
-                wires[-1].send(method, url.target, headers, body, deadline)
-        return first_to_answer(wires, deadline)
+            if reusable:
+                self._pool.put(wire)
+            else:
+                wire.sock.close()
 
     def _failure(self, error: Exception, deadline: Deadline) -> ToolError:
+        """The ToolError for a failed exchange. The cause may quote the server, so only the log gets it."""
         details = {"cause": repr(error)[:500]}
         if deadline.passed:
             return ToolError(
@@ -161,7 +153,7 @@ class Transport:
                 code="net.timeout",
                 details={**details, "setting": "timeout"},
             )
-        # urllib3 wraps what goes wrong within a body.
+        # urllib3 wraps the errors of reading a body in its own.
         cause = error.__cause__ or error
         ended = isinstance(cause, OSError | EOFError | IncompleteRead)
         if ended and not isinstance(cause, InvalidChunkLength):

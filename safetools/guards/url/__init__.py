@@ -1,4 +1,4 @@
-"""The guards of a request: its URL, host rules, method and headers, redirects and cookies."""
+"""The guards of a request: its URL, host rules, method, headers and redirects."""
 
 from safetools.guards.url.parse import Url, parse_url
 

@@ -11,7 +11,8 @@ _NAMES_A_CREDENTIAL = re.compile(r"auth|key|token|secret|pass|session|sig|creden
 _HARMLESS = re.compile(
     r"accept(-.*)?|content-type|cache-control|user-agent|referer|origin|from|.*-version|x-requested-with"
 )
-# Under any other name a short value, such as "production", is too likely to be an ordinary word as well.
+# In a header whose name suggests no credential, a shorter value such as "production" is not masked: it is
+# too likely to appear in pages as an ordinary word.
 _MIN_UNNAMED_LENGTH = 12
 
 
@@ -21,6 +22,7 @@ def in_header(name: str, value: str) -> list[str]:
 
 
 def _parts(name: str, value: str) -> Iterator[str]:
+    """Yield the secret parts of a value: each cookie's, the token after a scheme, and a Basic password."""
     if name == "cookie":
         yield value
         for pair in value.split(";"):

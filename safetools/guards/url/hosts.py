@@ -1,6 +1,7 @@
 """Host rules: the entries of `allow`, `deny` and `trusted`, matched by whole label and whole path segment.
 
-A rule that permits is read narrowly and a rule that forbids is read widely, so a doubt ends in a refusal.
+Servers differ in how they read a path. So `allow` and `trusted` match only if every server would put the URL
+under the rule, while `deny` matches if any server might.
 """
 
 import re
@@ -23,6 +24,8 @@ _MAX_DECODINGS = 3  # a front server, a framework and an application may each de
 
 
 class Rule(NamedTuple):
+    """One parsed entry, such as `*.example.org` or `https://example.org/docs/`."""
+
     scheme: str | None
     host: str
     wildcard: bool
@@ -33,6 +36,7 @@ class Rule(NamedTuple):
 
 
 def parse_rule(key: str, entry: str) -> Rule:
+    """Parse an entry of the setting named `key`. Raises ConfigError if it is malformed."""
     error = checks.wrong(
         f"each entry of {key}", 'like "example.org", "*.example.org" or "https://example.org/docs/"', entry
     )
@@ -54,24 +58,25 @@ def _covers_host(rule: Rule, host: str) -> bool:
 
 
 def _segments(path: str) -> list[str]:
-    """The path as a strict server reads it. Latin-1 keeps different bytes different."""
+    """The path's segments as a strict server reads them: decoded once, as Latin-1 to lose no byte."""
     return [unquote(segment, "latin-1") for segment in path.removesuffix("/").split("/")[1:]]
 
 
 def _decoded(text: str) -> str:
+    """Undo repeated percent-encoding, and read a backslash as a slash, as some servers do."""
     for _ in range(_MAX_DECODINGS):
         text = unquote(text)
     return text.replace("\\", "/")
 
 
 def _loose_segments(path: str) -> list[str]:
-    """The path as the most lenient servers read it, where `..%2F`, `..%5C` and `..;` all go up."""
+    """The segments as the most lenient servers read them. `..%2F`, `..%5C` and `..;` all give `..`."""
     names = (segment.partition(";")[0].strip() for segment in _decoded(path).casefold().split("/"))
     return [name for name in names if name not in ("", ".")]
 
 
 def _is_ambiguous(path: str) -> bool:
-    """Servers differ on where a disguised `..` leads, and on where a `;parameter` with a separator ends."""
+    """Whether servers read the path differently: it has a disguised `..`, or a `;parameter` with a `/`."""
     parameters = (_decoded(segment).partition(";")[2] for segment in path.split("/"))
     return ".." in _loose_segments(path) or any("/" in each for each in parameters)
 
@@ -81,7 +86,7 @@ def _starts_with(segments: list[str], prefix: list[str]) -> bool:
 
 
 def permits(rule: Rule, url: Url) -> bool:
-    """For `allow` and `trusted`: every server would agree that the URL lies under the rule."""
+    """Whether every server would put the URL under the rule. Used for `allow` and `trusted`."""
     if not _covers_host(rule, url.host) or rule.port not in (None, url.port):
         return False
     if rule.scheme and (url.scheme != rule.scheme or url.port != (rule.port or DEFAULT_PORTS[rule.scheme])):
@@ -91,12 +96,12 @@ def permits(rule: Rule, url: Url) -> bool:
 
 
 def _machine(host: str) -> str:
-    """One spelling for an IPv4 address and its IPv6 wrappings."""
+    """Spell an IPv4-mapped or NAT64 host as its IPv4 address, so that one rule covers all three forms."""
     return str(unwrap(parse_address(host))) if host.startswith("[") else host
 
 
 def forbids(rule: Rule, url: Url) -> bool:
-    """For `deny`: some server might take the URL to lie under the rule, by either scheme."""
+    """Whether any server might put the URL under the rule, by http or https. Used for `deny`."""
     same_host = _covers_host(rule._replace(host=_machine(rule.host)), _machine(url.host))
     if not same_host or rule.port not in (None, url.port):
         return False
@@ -104,7 +109,7 @@ def forbids(rule: Rule, url: Url) -> bool:
 
 
 def check_rules(url: Url, ports: Collection[int], allow: Sequence[Rule] | None, deny: Sequence[Rule]) -> None:
-    """Refuse a URL that the operator's lists leave out. With no `allow` list, every host is in."""
+    """Raise Refused unless `ports`, `deny` and `allow` all admit the URL. An `allow` of None admits any."""
     if url.port not in ports:
         raise Refused(
             f"Port {url.port} is not allowed. Use one of: {', '.join(map(str, ports))}.",

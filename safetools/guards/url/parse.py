@@ -10,8 +10,8 @@ MAX_URL_CHARS = 8192
 MAX_NAME_CHARS = 253  # RFC 1035, section 2.3.4
 DEFAULT_PORTS = {"http": 80, "https": 443}
 
-# Browsers also take empty labels, `$` and `!`, which resolvers and servers read in different ways.
-# An underscore, or a hyphen at either end, breaks RFC 1123 but is found in real names.
+# Stricter than browsers, which also take empty labels, `$` and `!`: resolvers and servers read those in
+# different ways. Looser than RFC 1123, since real names have underscores, and hyphens at a label's ends.
 _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 
 
@@ -40,7 +40,7 @@ class Url(NamedTuple):
 
     @property
     def is_address(self) -> bool:
-        # A browser reads any host whose last label is a number as IPv4, so no name ends in one.
+        """Whether the host is an IP address. The parser reads any host that ends in a number as IPv4."""
         return self.host.startswith("[") or self.host.rpartition(".")[2].isdigit()
 
     def __str__(self) -> str:
@@ -48,14 +48,18 @@ class Url(NamedTuple):
 
 
 def parse_url(text: str, base: Url | None = None) -> Url:
-    """Parse `text`, which may be relative if there is a `base`. This judges its form, not where it leads."""
+    """Parse `text`, which may be relative if there is a `base`.
+
+    Raises Refused if it is malformed or too long, is not http or https, or holds a user name or password.
+    It does not check where the URL leads: the host rules and the address guard do.
+    """
     import ada_url
 
     _check_length(text)
     try:
         parsed = ada_url.URL(text, str(base) if base else None)
     except ValueError:
-        # The text is not repeated, since it may hold a password.
+        # The message does not quote the URL, since it may hold a password.
         raise Refused(
             "That is not a valid URL. Send a whole one, such as https://example.org/page.", code="url.invalid"
         ) from None
@@ -75,7 +79,7 @@ def parse_url(text: str, base: Url | None = None) -> Url:
     host = parsed.hostname
     port = authority.removeprefix(host).removeprefix(":")
     url = Url(scheme, _canonical_host(host), int(port or DEFAULT_PORTS[scheme]), "/" + target)
-    _check_length(str(url))  # percent-encoding makes one character up to twelve
+    _check_length(str(url))  # again, since percent-encoding can turn one character into twelve
     return url
 
 
@@ -88,6 +92,7 @@ def _check_length(text: str) -> None:
 
 
 def _canonical_host(host: str) -> str:
+    """Drop a trailing dot. Raises Refused unless the host is an address or a valid DNS name."""
     name = host.removesuffix(".")
     if not host.startswith("[") and (len(name) > MAX_NAME_CHARS or not _NAME.fullmatch(name)):
         raise Refused(f"{quote(host)} is not a valid host name. Check its spelling.", code="url.host")

@@ -12,24 +12,33 @@ from safetools.guards.url.request import READING_METHODS, Request
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 _ASCII = bytes(range(128))
 
-# Any header may hold a key (X-Api-Key, Private-Token), so the list is of those that may change origin.
+# The only headers that follow a redirect to another origin. A list of secret headers could never be
+# complete, since any name may hold a key (X-Api-Key, Private-Token).
 _PORTABLE_HEADERS = {"accept", "accept-language", "cache-control", "content-type", "range", "user-agent"}
 
 
 def location_of(status: int, locations: Sequence[str]) -> str | None:
-    """Where a response points, or None if it is final. Header values come decoded as Latin-1."""
+    """The URL text that a response redirects to, or None if the response is final.
+
+    `locations` are its Location headers, decoded as Latin-1. Raises Refused if they differ from each other.
+    """
     if status not in REDIRECT_STATUSES or not any(locations):
         return None
     if len(set(locations)) > 1:
         raise Refused(
             "The server redirected to several places at once. Try another URL.", code="net.ambiguous_redirect"
         )
-    # Browsers pass raw bytes on percent-encoded, which is right for UTF-8 and GBK alike.
+    # Percent-encode bytes outside ASCII as they are, like a browser. That is right for UTF-8 and GBK alike.
     return percent_encode(locations[0], safe=_ASCII, encoding="latin-1")
 
 
 def follow(request: Request, status: int, location: str, followed: int, max_redirects: int) -> Request:
-    """The next request. Like the first, it has yet to pass the host rules and the address guard."""
+    """Build the request that a redirect asks for, with only the headers and body that it may carry over.
+
+    `followed` counts the redirects so far. Raises Refused for one too many, a bad URL, a move from https to
+    http, or a body or unsafe method that would go to another site. The caller must still put the new
+    request to the host rules and the address guard.
+    """
     if followed >= max_redirects:
         raise Refused(
             f"The limit of {max_redirects} redirects is used up. Try another URL.",
@@ -41,7 +50,7 @@ def follow(request: Request, status: int, location: str, followed: int, max_redi
         url = _kept_on_https(request.url, url)
 
     method, headers, body = request.method, request.headers, request.body
-    # The Fetch Standard, "HTTP-redirect fetch".
+    # These redirects turn the request into a GET (the Fetch Standard, "HTTP-redirect fetch").
     if (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST"):
         method, body = "GET", None
         headers = {name: value for name, value in headers.items() if not name.startswith("content-")}
@@ -59,9 +68,10 @@ def follow(request: Request, status: int, location: str, followed: int, max_redi
 
 
 def _kept_on_https(current: Url, plain: Url) -> Url:
-    """The path and query of `plain` at the current origin. Raises Refused for another host, or the same page.
+    """Turn a redirect to http into a request for the same path and query at the current https origin.
 
-    A server behind a TLS proxy writes its own scheme and port into redirects, and not those of the proxy.
+    Raises Refused if `plain` is on another host, or if the result is the current page again.
+    Such redirects are often honest: a server behind a TLS proxy writes its own scheme and port into them.
     """
     url = parse_url(current.origin + plain.target)
     if plain.host != current.host or url == current:
@@ -72,7 +82,8 @@ def _kept_on_https(current: Url, plain: Url) -> Url:
 def check_trusted(first: Url, url: Url, destination: Destination, flow: Flow) -> None:
     """Raise Refused if a request that may hold private data is redirected to an origin that may not have it.
 
-    `first` is where it was cleared to go. An open redirect there would pass the model's text to any site.
+    `first` is the URL that the flow guard cleared. Without this check, an open redirect at that origin would
+    pass the model's text on to any site.
     """
     is_upgrade = (first.port, url.port) == (80, 443) and url.origin == f"https://{first.host}"
     if url.origin != first.origin and not is_upgrade and not flow.trusts(destination):

@@ -20,6 +20,8 @@ REPEATABLE_METHODS = READING_METHODS | {"OPTIONS", "PUT", "DELETE"}  # RFC 9110,
 
 
 class Request(NamedTuple):
+    """One request of a call: the first, or one that a redirect led to."""
+
     method: str
     url: Url
     headers: dict[str, str]
@@ -28,6 +30,7 @@ class Request(NamedTuple):
 
 
 def check_method(method: str) -> str:
+    """Return the method in upper case. Raises Refused if it is malformed or forbidden."""
     if not _TOKEN.fullmatch(method) or method.upper() in _FORBIDDEN_METHODS:
         raise Refused(
             f"The method {quote(method, 40)} is not allowed. Use one such as GET or POST.", code="net.method"
@@ -36,6 +39,11 @@ def check_method(method: str) -> str:
 
 
 def check_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    """Return the headers with their names in lower case.
+
+    Raises Refused for a malformed name or value, which could add a header or a request of its own, and for a
+    header that routes or frames the request, which only the client may set.
+    """
     for name, value in headers.items():
         if not _TOKEN.fullmatch(name) or name.lower() in _OWN_HEADERS:
             raise Refused(f"The header {quote(name, 40)} cannot be set. Leave it out.", code="net.header")
@@ -49,7 +57,10 @@ def check_headers(headers: Mapping[str, str]) -> dict[str, str]:
 def headers_for(
     request: Request, user_agent: str, by_origin: Mapping[str, Mapping[str, str]]
 ) -> dict[str, str]:
-    """What one hop is sent. The operator's headers are looked up anew for each, so none is carried on."""
+    """All the headers of one request: the defaults, then the caller's, then the operator's for its origin.
+
+    The operator's are added here and never stored in a Request, so a redirect cannot carry them elsewhere.
+    """
     headers = {**request.headers, **by_origin.get(request.url.origin, {})}
     return {
         "host": request.url.authority,

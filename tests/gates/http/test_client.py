@@ -126,7 +126,7 @@ def test_headers_stay_with_their_origin(net):
     assert {each.headers["Accept"] for each in net.site.requests} == {"text/markdown"}
 
 
-@pytest.mark.claim(id="REDIR-2")
+@pytest.mark.claim(id="REDIR-4")
 def test_cookies_last_for_one_fetch_and_follow_their_domain(net):
     net.site.routes["/1"] = reply("", 302, {"Location": "/2", "Set-Cookie": "k=\xe9"})
     net.site.routes["/2"] = redirect(net.http(host="b.test"))
@@ -136,7 +136,7 @@ def test_cookies_last_for_one_fetch_and_follow_their_domain(net):
     assert [each.headers["Cookie"] for each in net.site.requests] == ["mine=1", "mine=1; k=\xe9", None, None]
 
 
-@pytest.mark.claim(id="REDIR-2")
+@pytest.mark.claim(id="REDIR-5")
 def test_proxy_variables_and_netrc_are_ignored(net, monkeypatch, tmp_path):
     (tmp_path / ".netrc").write_text("machine a.test login me password hunter2\n")
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -156,7 +156,7 @@ def test_a_used_client_pickles_by_its_settings(net):
         assert copy.get(net.https()).body == b"hello"
 
 
-@pytest.mark.claim(id="REDIR-2")
+@pytest.mark.claim(id="REDIR-3")
 @pytest.mark.parametrize(("method", "status"), [("POST", 307), ("POST", 308), ("PUT", 302), ("GET", 301)])
 def test_a_body_goes_to_no_other_site(net, method, status):
     net.site.routes["/away"] = redirect(net.http(host="b.test"), status)
@@ -168,7 +168,7 @@ def test_a_body_goes_to_no_other_site(net, method, status):
     assert net.tls.requests[0].body == b"private"
 
 
-@pytest.mark.claim(id="REDIR-2")
+@pytest.mark.claim(id="REDIR-3")
 def test_one_site_cannot_aim_a_delete_at_another_that_has_the_operators_key(net):
     net.site.routes["/"] = redirect(net.https(host="b.test"), 307)
     client = net.client(headers={net.https("", "b.test"): {"Authorization": "key"}})

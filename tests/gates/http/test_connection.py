@@ -103,9 +103,9 @@ def test_the_deadline_covers_a_dripping_handshake_and_proxy(net):
         OK + b"Content-Length : 5\r\n\r\nhello",
         OK + b"Content-Length: 5, 5\r\n\r\nhello",
         OK + b"Content-Type: multipart/x; boundary*=a; boundary*0=b\r\n" + HELLO,
-        OK + b"X: y\r\n" * 499 + HELLO,
+        OK + b"X: y\r\n" * 98 + HELLO,
         CHUNKED + b"2;note=x\r\nhe\r\n3\r\nllo\r\n0\r\nTrailer: x\r\n\r\n",
-        b"\r\n" + OK + HELLO,
+        OK + b"Content-Encoding: identity\r\nContent-Type: message/rfc822\r\n" + HELLO,
         OK + b"Transfer-Encoding: identity\r\n" + HELLO,
         OK + b"Transfer-Encoding: chunked\r\n" * 2 + b"\r\n5\r\nhello\r\n0\r\n\r\n",
     ],
@@ -123,10 +123,44 @@ def test_header_values_are_single_lines(net):
 
 @pytest.mark.claim(id="NET-6")
 def test_the_head_is_capped(net):
-    longest = OK + b"X: ".ljust(256 * 1024 - len(OK + HELLO) + 3, b"x") + b"\r\n" + HELLO
+    filler = (b"Y: ".ljust(60_000, b"y") + b"\r\n") * 4
+    longest = OK + filler + b"X: ".ljust(256 * 1024 - len(OK + filler + HELLO) + 3, b"x") + b"\r\n" + HELLO
     assert fetch(net, longest).body == b"hello"
     assert failure(fetch, net, longest.replace(b"X: ", b"XX: ")).code == "net.bad_response"
-    assert failure(fetch, net, OK + b"X: y\r\n" * 500 + HELLO).code == "net.bad_response"
+    assert failure(fetch, net, OK + b"X: y\r\n" * 99 + HELLO).code == "net.bad_response"
+    assert failure(fetch, net, OK + b"X: ".ljust(2**16, b"x") + b"\r\n" + HELLO).code == "net.bad_response"
+
+
+@pytest.mark.claim(id="NET-6")
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        (b"Bad Name: x", "net.incomplete"),
+        (b"X: a\rb", "net.incomplete"),
+        (b"HTTP/1.1 200 OK", "net.bad_response"),
+    ],
+)
+def test_a_malformed_header_does_not_hide_that_the_body_was_cut(net, line, code):
+    net.site.routes["/"] = raw(OK + line + b"\r\n" + HELLO[:-1])
+    assert failure(net.client().get, net.http()).code == code
+
+
+@pytest.mark.claim(id="NET-5")
+@pytest.mark.parametrize("start", [b"", b"X: y\r"])
+def test_a_crafted_content_type_costs_no_time(net, start):
+    """The email parser under http.client takes time quadratic in the number of these semicolons."""
+    client = net.client()
+    client.get(net.http())
+    crafted = start + b'Content-Type: multipart/x; a="' + (b";" * 60_000 + b"\r\n ") * 2 + b"x\r\n"
+    net.site.routes["/"] = raw(OK + crafted + HELLO)
+    started = time.thread_time()
+    assert client.get(net.http()).body == b"hello"
+    assert time.thread_time() - started < 1
+
+
+def test_a_multipart_content_type_arrives_whole(net):
+    found = fetch(net, OK + b'content-TYPE: multipart/mixed;\r\n boundary="b"\r\n' + HELLO).headers
+    assert dict(found) == {"content-TYPE": 'multipart/mixed; boundary="b"', "Content-Length": "5"}
 
 
 def test_another_protocols_greeting_is_not_shown(net):

@@ -10,7 +10,7 @@ import pytest
 
 from safetools.gates.http import transport
 from testbed.network import SPARE_ADDRESS, failure, net  # noqa: F401
-from testbed.site import SITE_ADDRESS, Site, dead_port, raw, reply, silence
+from testbed.site import SITE_ADDRESS, Site, raw, reply
 
 # ruff: noqa: F811
 
@@ -130,48 +130,8 @@ def test_a_connection_is_kept_only_if_its_response_is_over_and_the_server_agrees
     assert net.site.connections == connections
 
 
-@pytest.fixture
-def spare(net):
-    """A second site, whose address comes first in the answer for a.test."""
+def test_a_request_goes_to_one_address_however_slow(net):
     net.dns.records["a.test"] = [SPARE_ADDRESS, SITE_ADDRESS]
-    with Site({}, SPARE_ADDRESS, net.site.port) as site:
-        yield site
-
-
-@pytest.mark.parametrize("route", [silence, raw()], ids=["silent", "hangs up"])
-def test_a_plain_http_address_that_accepts_but_never_answers_is_passed_over(net, spare, route):
-    spare.routes["/"] = route
-    client = net.client(timeout=4)
-    assert [client.get(net.http()).address for _ in range(2)] == [SITE_ADDRESS] * 2
-    assert len(spare.requests) == 1
-
-
-@pytest.mark.parametrize("second", ["silent", "closed"])
-def test_a_slow_answer_still_counts_after_another_address_was_asked(net, spare, second, monkeypatch):
-    monkeypatch.setattr(transport, "SILENCE_SECONDS", 0.05)
-    net.site.routes["/"], spare.routes["/"] = silence, slow
-    if second == "closed":
-        net.dns.records["a.test"] = [SPARE_ADDRESS, "127.0.0.6"]
-    with dead_port("127.0.0.6", net.site.port):
-        assert net.client(allow_networks=net.dns.records["a.test"]).get(net.http()).body == b"slow"
-
-
-def test_an_address_that_answers_in_time_is_the_only_one_asked(net, spare):
-    spare.routes["/"] = slow
-    assert net.client().get(net.http()).body == b"slow"
+    with Site({"/": slow}, SPARE_ADDRESS, net.site.port):
+        assert net.client().get(net.http()).body == b"slow"
     assert net.site.connections == 0
-
-
-def test_a_post_goes_to_one_address_however_slow(net, spare, monkeypatch):
-    monkeypatch.setattr(transport, "SILENCE_SECONDS", 0.05)
-    spare.routes["/"] = slow
-    assert net.client().post(net.http()).body == b"slow"
-    assert net.site.connections == 0
-
-
-@pytest.mark.parametrize(
-    ("route", "timeout", "code"), [(silence, 0.5, "net.timeout"), (raw(), 20, "net.incomplete")]
-)
-def test_when_no_address_answers(net, spare, route, timeout, code):
-    net.site.routes["/"] = spare.routes["/"] = route
-    assert failure(net.client(timeout=timeout).get, net.http()).code == code

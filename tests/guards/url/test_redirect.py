@@ -67,7 +67,7 @@ def test_hop_limit():
     assert (refusal.code, refusal.details) == ("net.too_many_redirects", {"setting": "max_redirects"})
 
 
-@pytest.mark.claim(id="REDIR-2")
+@pytest.mark.claim(id="REDIR-3")
 @pytest.mark.parametrize(("method", "body"), [("POST", b"data"), ("GET", b"data"), ("DELETE", None)])
 def test_only_a_plain_read_is_sent_on_to_another_site(method, body):
     first = Request(method, parse_url("http://a.test/"), {}, body)

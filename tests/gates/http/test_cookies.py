@@ -1,15 +1,14 @@
 import pytest
 
+from safetools.gates.http.cookies import Cookies
 from safetools.guards.url import parse_url
-from safetools.guards.url.cookies import CookieJar
 
-pytestmark = pytest.mark.claim(id="REDIR-2")
-NOW = 1_000_000_000  # 01:46:40 on 9 September 2001
+pytestmark = pytest.mark.claim(id="REDIR-4")
 
 
 def sent(lines, to="https://www.a.test/dir/next", source="https://www.a.test/dir/page"):
-    jar = CookieJar()
-    jar.store(parse_url(source), lines, NOW)
+    jar = Cookies()
+    jar.store(parse_url(source), lines)
     return list(filter(None, jar.header_for(parse_url(to)).split("; ")))
 
 
@@ -46,16 +45,20 @@ def test_an_address_has_no_parent_domain():
 @pytest.mark.parametrize(
     ("attributes", "lives"),
     [
-        ("Max-Age=1", True),
+        ("Max-Age=100", True),
         ("Max-Age=0", False),
         ("Max-Age=-1", False),
         ("Max-Age=soon", True),
-        ("Expires=Sun, 09 Sep 2001 01:46:41 GMT", True),
+        ("Expires=Fri, 01 Jan 2100 00:00:00 GMT", True),
         ("Expires=Sun, 09-Sep-2001 01:46:40 GMT", False),
-        ("Expires=Thu, 01 Jan 1970 00:00:00 GMT; Max-Age=5", True),
+        ("Expires=Thu, 01 Jan 1970 00:00:00 GMT; Max-Age=500", True),
         ("Expires=Thu, 01 Jan 99999 00:00:00 GMT", True),
+        ("Expires=Thu, 01 Jax 1970 00:00:00 GMT", True),
+        pytest.param("Max-Age=" + "9" * 400, True, id="enormous"),
+        ("Version=1; Port=1; HttpOnly; SameSite=Lax", True),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_a_later_cookie_replaces_or_deletes(attributes, lives):
     assert sent(["k=old", f"k=new; {attributes}"]) == (["k=new"] if lives else [])
 
@@ -63,6 +66,11 @@ def test_a_later_cookie_replaces_or_deletes(attributes, lives):
 def test_unfit_lines_are_skipped_and_the_longest_path_goes_first():
     lines = ["bare", "=v", "c=\x01", "d=1; Domain=b.test", "X=X", "k=1; Path=/", " k = a=b\xa0 "]
     assert sent(lines) == ["X=X", "k=a=b\xa0", "k=1"]
+
+
+@pytest.mark.parametrize("value", ["你".encode().decode("latin-1"), "\x85", '"a b"', '{"a":1,"b":2}', ""])
+def test_a_value_goes_back_byte_for_byte(value):
+    assert sent([f"k={value}; Path=/"]) == [f"k={value}"]
 
 
 def test_limits():
@@ -73,7 +81,7 @@ def test_limits():
 
 
 def test_the_callers_cookies_go_first_unless_renewed():
-    jar, url = CookieJar(), parse_url("https://a.test/")
+    jar, url = Cookies(), parse_url("https://a.test/")
     assert jar.header_for(url) == ""
-    jar.store(url, ["id=new=="], NOW)
+    jar.store(url, ["id=new=="])
     assert jar.header_for(url, "a=1;id=old=; b=2 3") == "a=1; b=2 3; id=new=="
