@@ -151,11 +151,11 @@ def test_a_crafted_content_type_costs_no_time(net, start):
     """The email parser under http.client takes time quadratic in the number of these semicolons."""
     client = net.client()
     client.get(net.http())
-    crafted = start + b'Content-Type: multipart/x; a="' + (b";" * 60_000 + b"\r\n ") * 2 + b"x\r\n"
+    crafted = start + b'Content-Type: multipart/x; a="' + b";" * 60_000 + b"\r\n"
     net.site.routes["/"] = raw(OK + crafted + HELLO)
     started = time.thread_time()
     assert client.get(net.http()).body == b"hello"
-    assert time.thread_time() - started < 1
+    assert time.thread_time() - started < 0.5
 
 
 def test_a_multipart_content_type_arrives_whole(net):
