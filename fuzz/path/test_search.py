@@ -2,20 +2,21 @@ import os
 import re
 import shutil
 import subprocess
+from unittest import mock
 
 import pytest
-import re2
-from hypothesis import event, given
+from hypothesis import event, example, given
 from hypothesis import strategies as st
 
 from fuzz.path import strategies
-from safetools.errors import Refused
+from safetools import Registry, file_tools
+from safetools.errors import Refused, ToolError
 from safetools.gates.workspace import Workspace
 from safetools.guards.path.names import check_new_name
+from safetools.tools.files import decoding, finding
 from safetools.tools.files.matching import LineMatcher
 from safetools.tools.files.presenting import parse_shown_path
-from safetools.tools.files.sieve import sieve_for
-from testbed.tree import Tree
+from testbed.tree import Tools, Tree
 
 
 @pytest.fixture(scope="module")
@@ -23,18 +24,65 @@ def tree(tmp_path_factory):
     return Tree(tmp_path_factory.mktemp("tree"))
 
 
-@given(strategies.regexes_with_text, st.booleans(), st.sampled_from([b"", b"\n\xff", "\n中".encode()]))
-def test_the_sieve_never_rules_out_text_that_matches(regex_with_text, ignore_case, rest):
+_SECRET = "zq7xw9"
+_lines = st.lists(st.sampled_from(["a", "b", "=", " ", "中", _SECRET]), max_size=4).map("".join)
+# Pieces that mean the same to RE2 and to `re` on these lines. Many can match a mask, or part of the secret.
+_PIECES = r"a b = 中 zq 7x secret ⟦ ⟧ . \w \W \S \D \d \s [^a] [a-z] [b-龥] \u27e6 ^ $ | a* \=".split()  # noqa: SIM905
+
+
+def _grep(files, pattern, output, context):
+    """The rows that a search should give, worked out with `re` on text that is masked beforehand."""
+    for path, lines in sorted(files.items()):
+        lines = [line.replace(_SECRET, "⟦secret⟧") for line in lines]
+        found = [number for number, line in enumerate(lines, 1) if re.search(pattern, line)]
+        if found and output != "lines":
+            yield path if output == "files" else f"{path}:{len(found)}"
+            continue
+        for number, line in enumerate(lines, 1):
+            if any(abs(number - each) <= context for each in found):
+                yield (":" if number in found else "-").join([path, str(number), line])
+
+
+@pytest.mark.claim(id="MASK-4")
+@given(
+    files=st.dictionaries(st.sampled_from("fgh"), st.lists(_lines, max_size=9), min_size=1),
+    pattern=st.lists(st.sampled_from(_PIECES), min_size=1, max_size=3).map("".join),
+    output=st.sampled_from(["lines", "lines", "files", "counts"]),
+    context=st.integers(0, 3),
+    ending=st.sampled_from(["\n", "\r\n"]),
+)
+@example({"f": [_SECRET, "a", _SECRET]}, "a", "lines", 1, "\n")
+@example({"f": ["=" + _SECRET]}, r"=\W", "files", 0, "\n")
+def test_the_pages_of_a_search_add_up_to_grep_on_masked_text(
+    tmp_path_factory, files, pattern, output, context, ending
+):
+    root = tmp_path_factory.mktemp("grep")
+    for path, lines in files.items():
+        (root / path).write_bytes("".join(line + ending for line in lines).encode())
+    tools, rows, offset = Tools(Registry(file_tools(root), secrets=[_SECRET])), [], 0
+    # Small pages and chunks, so that these few lines cross both.
+    with mock.patch.object(finding, "MAX_ROWS", 4), mock.patch.object(decoding, "CHUNK_BYTES", 32):
+        while offset is not None:
+            text = tools.search_files(pattern=pattern, output=output, context=context, offset=offset).text
+            rows += [row for row in text.split("\n\n")[0].split("\n") if not row.startswith("[")]
+            more = re.search(r"offset=(\d+)$", text)
+            offset = more and int(more[1])
+    event(f"{output}, found: {bool(rows)}")
+    assert rows == list(_grep(files, pattern, output, context))
+
+
+@pytest.mark.claim(id="MASK-4")
+@given(strategies.regexes_with_text, st.booleans(), st.booleans(), st.data())
+def test_masking_adds_no_match_unless_the_matcher_says_that_it_may(regex_with_text, literal, any_case, data):
     pattern, line = regex_with_text
-    options = re2.Options()
-    options.log_errors, options.case_sensitive = False, not ignore_case
     try:
-        regex = re2.compile(f"(?m){pattern}".encode(), options)
-    except re2.error:
-        return event("not a pattern")
-    text, sieve = line.encode() + rest, sieve_for(pattern, ignore_case)
-    event("sieved" if sieve else "not sieved")
-    assert sieve is None or sieve(text) or not regex.search(text)
+        matcher = LineMatcher(pattern, literal, any_case)
+    except ToolError:
+        return event("file.bad_pattern")
+    start, end = sorted(data.draw(st.integers(0, len(line))) for _ in range(2))
+    plain, masked = (f"{line[:start]}{x}{line[end:]}\n".encode() for x in (_SECRET, "⟦secret⟧"))
+    event(f"may match a mask: {matcher.may_match_a_mask}")
+    assert matcher.may_match_a_mask or any(matcher.find(plain)) or not any(matcher.find(masked))
 
 
 _CLASSES = [r"\w", r"\W", r"\d", r"\D", r"\s", r"\S"]

@@ -13,6 +13,7 @@ from safetools.tools.files.presenting import PAGE_CHARS
 
 __all__ = ["file_tools", "workspace_tools"]
 
+# The arguments that hold a file's text, and so stay out of the call log.
 _CONTENT = {"write_file": ("content",), "edit_file": ("old", "new")}
 
 
@@ -30,17 +31,20 @@ def file_tools(
     protect: Sequence[HostPath] = (),
     language: str = "en",
 ) -> list[Tool]:
-    """The three reading tools for one folder, and the writing tools if `write` allows anything.
+    """Make the three reading tools for one directory, and the writing tools if `write` allows anything.
 
     write: True, or gitignore patterns of what may be changed.
     deny: gitignore patterns of what may be neither read nor changed, on top of the built-in secrets.
     lift: names of built-in rules to switch off.
     private: whether reading these files arms the flow guard.
     undo: keep what each change replaces, in the root or in the folder named, and offer `undo_change`.
-    quota: the bytes that may be added in the time for which changes are kept.
+    quota: how many bytes the changes that are still kept for undo may add in all.
     max_file_bytes: the largest file that may be written or edited.
     timeout: seconds for one call.
     protect: paths on the host to treat as secrets, whether or not they exist yet.
+    language: "en" or "zh", for the descriptions that the model reads.
+
+    Raises ConfigError for a wrong setting.
     """
     workspace = Workspace(
         root,
@@ -58,7 +62,7 @@ def file_tools(
 
 
 def workspace_tools(workspace: Workspace, *, language: str = "en") -> list[Tool]:
-    """The tools of `file_tools`, for a workspace that other tools use too."""
+    """Make the tools of `file_tools` for an existing workspace, which other tools may share."""
     checks.choice("language", language, checks.LANGUAGES)
     private = workspace.settings.private
     reads = {"private"} if private else set()

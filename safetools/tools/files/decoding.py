@@ -2,6 +2,7 @@
 
 import codecs
 import functools
+import mimetypes
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,7 +17,7 @@ SAMPLE_BYTES = 32 * 1024
 _START_BYTES = 8_000  # as far as git looks for a NUL
 _BLOCK_BYTES = 4 * 1024
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
+# Byte-order marks (BOMs). UTF-32's little-endian one starts with UTF-16's, so it comes first.
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -25,8 +26,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
 _ANY_MARK = tuple(_MARKS)
-_CR, _LF, _ESC = b"\r\n\x1b"  # as numbers, for which `in` is several times as fast
-_LONE_CR = re.compile(rb"\r(?!\n)")
+_CR, _LF, _ESC = b"\r\n\x1b"
 _COLOUR_CODES = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]|\x1b\(B(?=\x1b\[)")
 _DECLARATION = re.compile(rb"\s*[<#].*(charset|coding)", re.IGNORECASE)
 # Python's other codecs are not file encodings: they run escapes, unpack, or take quadratic time.
@@ -36,7 +36,7 @@ _CHARSETS = re.compile(r"ascii|utf-[813]|cp|iso|gb|big5|euc|shift|johab|hz|koi8|
 class Encoding(NamedTuple):
     codec: str
     guess: str | None = None
-    """What to call it, if nothing but statistics says so."""
+    """The name to show if the encoding was guessed, and None if it is certain."""
 
     @property
     def is_wide(self) -> bool:
@@ -52,7 +52,7 @@ _UTF8 = Encoding("utf-8")
 
 
 def named(name: str) -> Encoding:
-    """The encoding that a model asked for. Raises ToolError if files are not stored in one of that name."""
+    """Look up the encoding that a model asked for. Raises ToolError unless it is a character set."""
     try:
         codec = codecs.lookup(name).name.removesuffix("-sig")
     except (LookupError, ValueError):
@@ -67,7 +67,7 @@ def named(name: str) -> Encoding:
 
 
 def _shifts(data: bytes) -> bool:
-    """Whether it holds the escape with which ISO-2022 leaves ASCII, while every byte stays below 128."""
+    """Whether the data holds ISO-2022's escape out of ASCII. Such text has no byte above 127 either."""
     return _ESC in data and b"\x1b$" in data
 
 
@@ -76,7 +76,7 @@ def _is_ascii_text(data: bytes) -> bool:
 
 
 def _fits(sample: bytes, encoding: Encoding) -> bool:
-    """Whether every byte has a meaning. A sample of full length may end inside a character."""
+    """Whether the sample is valid in this encoding. One of full length may be cut inside a character."""
     try:
         sample.decode(encoding.codec)
     except UnicodeDecodeError as error:
@@ -90,10 +90,10 @@ def _is_utf8(sample: bytes) -> bool:
 
 @functools.lru_cache(maxsize=128)  # Each page, search and edit of a file asks again.
 def _detect(sample: bytes, among: tuple[str, ...] | None = None) -> Encoding | None:
-    """What chardet takes it for, of these encodings or of all. None if it is text in none of them.
+    """Ask chardet for the encoding, of those in `among` or of all. None if the sample is not text.
 
-    It is not shown colour codes, which it takes for binary data, nor lines of ASCII, which would make source
-    code with a few foreign comments look English. A line that may declare the encoding stays.
+    Colour codes are removed first, since chardet takes them for binary data. So are ASCII lines, which would
+    make source code with a few foreign comments look English. A line that declares an encoding stays.
     """
     import chardet
 
@@ -112,7 +112,7 @@ def _detect(sample: bytes, among: tuple[str, ...] | None = None) -> Encoding | N
 
 
 def guess(sample: bytes) -> Encoding:
-    """The encoding of any bytes, judged by their start. Only valid UTF-8 is taken as certain."""
+    """Name the encoding of some bytes from their start. Only valid UTF-8 is taken as certain."""
     sample = sample[:SAMPLE_BYTES]
     if 0 not in sample and _is_utf8(sample):
         return _UTF8
@@ -138,7 +138,7 @@ class Text:
         if head.startswith(_ANY_MARK) and self.encoding.codec.startswith("utf"):
             self.mark = next(mark for mark in _MARKS if head.startswith(mark))
             self.encoding, self._is_settled = Encoding(_MARKS[self.mark]), True
-        # Whoever names an encoding knows better than these tests.
+        # A file with a BOM or a named encoding is never taken for binary.
         self.is_binary = not self._is_settled and kind_of(head) is not None
         first_nul = -1 if self._is_settled or self.is_binary else head.find(0, 0, _START_BYTES)
         if first_nul >= 0 and head.find(0, first_nul + 1, _START_BYTES) >= 0:
@@ -151,18 +151,17 @@ class Text:
         if self._is_settled and self.encoding.is_wide:
             start = start.decode(self.encoding.codec, "ignore").encode()
         self.cr_ends_lines = _LF not in start and _CR in start
-        """Whether this is a file from an old Mac. Anywhere else, a lone CR is part of its line."""
+        """Whether lines end in CR alone, as on old Macs. Otherwise a lone CR is part of its line."""
 
     def describe_binary(self) -> str:
-        import mimetypes
-
+        """Say, for the model, that the file is binary, with its type and size."""
         path, kind = self._file.path, kind_of(self._head)
         name = kind.name if kind else mimetypes.types_map.get(path[path.rfind(".") :].lower(), "unknown type")
         found = f"{quote(path)} is a binary file ({name}) of {self._file.size:,} bytes."
         return found if kind else f'{found} If it is text, name its encoding, such as "utf-16-le".'
 
     def raw_chunks(self) -> Iterator[bytes]:
-        """The bytes after the mark. `encoding` is right for each chunk by the time that it is handed out."""
+        """Yield the undecoded bytes after the BOM. `encoding` is settled for a chunk before it is yielded."""
         chunk, end = self._head[len(self.mark) :], len(self._head)
         while chunk:
             if not self._is_settled and not _is_ascii_text(chunk):
@@ -172,12 +171,12 @@ class Text:
             end += len(chunk)
 
     def _settle(self, chunk: bytes, offset: int) -> None:
-        """Name the encoding, by a sample that starts in the block where the ASCII ends."""
+        """Detect the encoding from a sample that starts near the chunk's first byte beyond ASCII."""
         start = 0
         while _is_ascii_text(chunk[start : start + _BLOCK_BYTES + 1]):
             start += _BLOCK_BYTES
-        # This file is not UTF-16, and must not seem so: the sample starts a byte early, so never with
-        # a byte-order mark, and has spaces for NULs.
+        # UTF-16 was ruled out on opening. So that chardet cannot choose it, NULs become spaces, and the
+        # sample starts one byte early, where there can be no BOM.
         start = max(offset + start - 1, 0)
         sample = self._file.read(start, SAMPLE_BYTES) if start else chunk[:SAMPLE_BYTES]
         sample = sample.replace(b"\0", b" ")
@@ -186,7 +185,7 @@ class Text:
             self.encoding = self._likely
 
     def chunks(self) -> Iterator[bytes]:
-        """The text in UTF-8, with LF for each line ending. A byte that means nothing is kept as it is."""
+        """Yield the text as UTF-8, with LF for each line ending. An undecodable byte is kept as it is."""
         held = b""
         # Most files are one chunk of UTF-8, with nothing to name or convert.
         is_short = len(self._head) == self._file.size and not self._is_settled
@@ -194,8 +193,7 @@ class Text:
             if held or _CR in chunk:
                 # The LF of a CRLF may be in the next chunk.
                 chunk, held = (held + chunk[:-1], b"\r") if chunk.endswith(b"\r") else (held + chunk, b"")
-                # Both drop the CR of each CRLF, but deleting one byte is ten times as fast.
-                chunk = chunk.replace(b"\r\n", b"\n") if _LONE_CR.search(chunk) else chunk.replace(b"\r", b"")
+                chunk = chunk.replace(b"\r\n", b"\n")
                 if self.cr_ends_lines:
                     chunk = chunk.replace(b"\r", b"\n")
             yield chunk
@@ -203,13 +201,14 @@ class Text:
             yield b"\n" if self.cr_ends_lines else held
 
     def _in_utf8(self) -> Iterator[bytes]:
+        """Convert each raw chunk to UTF-8. Raises ToolError if the decoder gives up."""
         decoder = None
         try:
             for chunk in self.raw_chunks():
                 if self.encoding.codec == "utf-8":
                     yield chunk
                     continue
-                # Only a bad byte above 127 can be kept, and in these encodings a lower one can be bad too.
+                # surrogateescape keeps only bad bytes above 127. In these encodings a lower one can be bad.
                 is_lossy = (
                     self.encoding.is_wide or self.encoding.is_stateful or self.encoding.codec == "cp424"
                 )

@@ -1,4 +1,4 @@
-"""A file's text for changing: as it is stored and as it was shown, and what may be written back into it."""
+"""A file's text in the two forms that a change needs, and checks of what may be written back."""
 
 import array
 import bisect
@@ -16,9 +16,9 @@ _SURE_UTF8_BYTES = 24
 
 
 class Document:
-    """A file's text as it is stored, and `plain`, as read_file shows it: with LF for each line ending.
+    """A file as `data` (bytes), `stored` (decoded) and `plain` (as read_file shows it, with LF endings).
 
-    Only the first `chunks` of it, if that is given. Raises ToolError for a binary file.
+    Reads only the first `chunks` chunks, if that is given. Raises ToolError for a binary or undecodable file.
     """
 
     def __init__(self, file: File, text: Text, chunks: int | None = None) -> None:
@@ -40,6 +40,7 @@ class Document:
             raise self.unfaithful() from None
 
     def encode(self, text: str) -> bytes:
+        """Encode in the file's encoding. Raises Refused for a character that the encoding lacks."""
         try:
             return text.encode(self.encoding.codec, self._errors)
         except UnicodeEncodeError as error:
@@ -50,6 +51,7 @@ class Document:
             ) from None
 
     def unfaithful(self) -> Refused:
+        """The refusal for an edit that would also change bytes outside the match."""
         return Refused(
             f"{quote(self.path)} cannot be edited as {self.encoding.codec} without changing other text. "
             "Nothing was changed. If it is in another encoding, pass encoding.",
@@ -57,11 +59,11 @@ class Document:
         )
 
     def stored_at(self, position: int) -> int:
-        """Where a position in `plain` is in `stored`."""
+        """Convert a position in `plain` to the same position in `stored`."""
         return position + bisect.bisect_right(self._crlfs, position)
 
     def endings_from(self, start: int, end: int) -> Iterator[str]:
-        """Line endings for what replaces this span: its own in turn, then that of the line it ends in."""
+        """Yield line endings for the text that replaces this span: the span's own, then its last line's."""
         if not self._breaks:
             return itertools.repeat("\n")
         first, last = (bisect.bisect_left(self._breaks, position) for position in (start, end))
@@ -86,12 +88,18 @@ class Document:
 
 
 def means_markers(plain: str, new: str) -> bool:
-    """Whether the markers in `new` stand for hidden characters: the file holds those, and no marker."""
+    """Whether markers such as ⟦U+001B⟧ in `new` stand for hidden characters, and not for themselves.
+
+    They do if the file holds hidden characters and no literal marker.
+    """
     return "⟦U+" in new and "⟦U+" not in plain and make_visible(plain) != plain
 
 
 def as_stored(plain: str, old: str, new: str) -> tuple[str, str]:
-    """Turn the markers that read_file showed back into their characters, unless the file holds markers."""
+    """Convert `old` and `new` to the form of `plain`: LF endings, and characters in place of markers.
+
+    Markers stay if the file holds them literally.
+    """
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     if old not in plain or means_markers(plain, new):
         return restore_hidden(old), restore_hidden(new)
@@ -106,7 +114,10 @@ def occurrences(plain: str, old: str, step: int) -> Iterator[int]:
 
 
 def check_guess(document: Document, new: str) -> None:
-    """Only a character that the file holds is sure to go back as the right bytes if the guess is wrong."""
+    """Raise Refused if the encoding is a guess and `new` has a non-ASCII character that the file lacks.
+
+    If the guess is wrong, only characters that came from the file are sure to be written as the right bytes.
+    """
     if document.encoding.guess and not new.isascii():
         unseen = sorted(x for x in set(new) - set(document.stored) if not x.isascii())
         if unseen:
@@ -119,7 +130,10 @@ def check_guess(document: Document, new: str) -> None:
 
 
 def check_named(document: Document, file: File, new: str) -> None:
-    """A model may pass on the encoding of the last file. Text in two encodings reads in neither."""
+    """Raise Refused if the model named a legacy encoding, and the edit would put it into a Unicode file.
+
+    Models carry `encoding` over from the last file, and a file in two encodings is readable in neither.
+    """
     own = Text(file)
     if not own.mark and not own.encoding.is_wide:
         beyond_ascii = len(document.data.translate(None, bytes(range(128))))

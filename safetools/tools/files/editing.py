@@ -3,9 +3,11 @@
 import array
 import bisect
 import codecs
+import difflib
 import heapq
 import io
 import itertools
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -36,7 +38,7 @@ class Edit(NamedTuple):
 
 
 def _matches(plain: str, old: str, step: int, secrets: list[Span]) -> Iterator[int]:
-    """Where `old` occurs clear of every secret. A match inside one would confirm a guess at it."""
+    """Yield each position of `old` that overlaps no secret. A match inside one would confirm a guess."""
     free = 0
     for start, end in (*secrets, (len(plain), 0)):
         position = plain.find(old, free, start)
@@ -47,9 +49,7 @@ def _matches(plain: str, old: str, step: int, secrets: list[Span]) -> Iterator[i
 
 
 def _no_match(document: Document, shown: str, old: str) -> ToolError:
-    import difflib
-    import json
-
+    """The error for an `old` that was not found. It quotes the nearest line of `shown`, the masked text."""
     message = f"old was not found in {quote(document.path)}, and nothing was changed."
     if not document.plain:
         return ToolError(f"{message} The file is empty: use write_file.", code="file.no_match")
@@ -77,6 +77,7 @@ def _no_match(document: Document, shown: str, old: str) -> ToolError:
 
 
 def _check_matches(document: Document, old: str, replace_all: bool, secrets: list[Span]) -> None:
+    """Raise ToolError if `old` does not occur, or occurs more than once without `replace_all`."""
     found = list(itertools.islice(_matches(document.plain, old, 1, secrets), _MAX_NAMED_LINES + 1))
     if not found:
         raise _no_match(document, covered(document.plain, secrets), old)
@@ -91,7 +92,10 @@ def _check_matches(document: Document, old: str, replace_all: bool, secrets: lis
 
 
 def _check_whole_character(document: Document, start: int) -> None:
-    """In Big5 and its kin a character may end in an ASCII byte, which a wrong guess shows as a letter."""
+    """Raise Refused if byte `start` could be the second half of a two-byte character.
+
+    In Big5, GBK and Shift-JIS that half can be an ASCII byte, which a wrong guess shows as a letter.
+    """
     first = start
     while first and document.data[first - 1] >= 0x80:
         first -= 1
@@ -105,11 +109,15 @@ def _check_whole_character(document: Document, start: int) -> None:
 
 
 def _shared(first: Iterable[str], second: Iterable[str]) -> int:
+    """Count the characters at the start that both have in common."""
     return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, first, second)))
 
 
 def _check_still_masked(path: str, before: Iterable[Span], after: set[Span]) -> None:
-    """A secret is known by the text around it, such as a key's BEGIN line, so that text is part of it."""
+    """Raise Refused unless each secret that was masked before an edit is masked exactly so after it.
+
+    A secret is recognised by nearby text, such as a key's BEGIN line, so editing that text could uncover it.
+    """
     for span in before:
         if span not in after:
             raise Refused(
@@ -120,7 +128,7 @@ def _check_still_masked(path: str, before: Iterable[Span], after: set[Span]) -> 
 
 
 def _changed_lines(plain: str, changes: Iterable[Span], secrets: list[Span]) -> str:
-    """The lines that these spans of the new text touch, each cut down to the part around its change."""
+    """Show the numbered lines that `changes` touch in the new text, masked, and cut to the changed part."""
     rows: list[str] = []
     shown_to = -1
     for at, end in changes:
@@ -148,7 +156,11 @@ def replace(
     check_size: Callable[[int], None],
     secrets: Secrets,
 ) -> Edit:
-    """The file's new bytes. Raises ToolError unless `old` matches, and all else can stay as it is."""
+    """Work out the file's bytes with `old` replaced by `new`. Writes nothing.
+
+    Raises ToolError if `old` is missing or ambiguous, or nothing would change. Raises Refused if other bytes
+    would change, or a secret would be uncovered. `check_size` is called as the result grows, and may raise.
+    """
     text = Text(file, encoding)
     document = Document(file, text)
     if encoding or text.encoding.codec != "utf-8" or 0 in document.data:
@@ -158,7 +170,7 @@ def replace(
     if encoding and not document.encoding.codec.startswith("utf"):
         check_named(document, file, new)
     _check_matches(document, old, replace_all, hidden)
-    # What was quoted only to find the place keeps its own bytes.
+    # The start and end that `old` and `new` share are not rewritten, so they keep their bytes.
     before = _shared(old, new)
     after = _shared(reversed(old[before:]), reversed(new[before:]))
     first, *further = new[before : len(new) - after].split("\n")
@@ -177,7 +189,7 @@ def replace(
         )
         start, end = document.stored_at(start), document.stored_at(end)
         kept = document.stored[chars_done:start]
-        # Copied and not encoded anew: Shift-JIS has two spellings for some characters.
+        # Unchanged text is copied as bytes, not encoded again: Shift-JIS has two codes for some characters.
         kept_end = bytes_done + len(document.encode(kept))
         if document.encoding.guess and not document.encoding.codec.startswith(("utf", "iso2022")):
             shared = document.stored[document.stored_at(position) : start]
@@ -189,19 +201,20 @@ def replace(
     data += document.data[bytes_done:]
     expected.write(document.stored[chars_done:])
     if document.encoding.is_stateful:
-        # Its bytes cannot be spliced. The whole is encoded anew, if that leaves the old text's bytes alone.
+        # ISO-2022 and HZ cannot be spliced. Encode the whole text, if the old text survives a round trip.
         if document.encode(document.stored) != document.data:
             raise document.unfaithful()
         data = bytearray(document.encode(expected.getvalue()))
     if document.decode(bytes(data)) != expected.getvalue():
         raise document.unfaithful()
     if (document.mark + data[:2]).startswith(codecs.BOM_UTF32_LE) and len(document.mark) == 2:
-        raise document.unfaithful()  # a NUL there turns the mark of UTF-16 into that of UTF-32
+        raise document.unfaithful()  # a leading NUL would turn UTF-16's BOM into UTF-32's
     if data == document.data:
         message = (
             "new is the same as old, so nothing was changed. Line endings always stay as the file has them."
         )
         raise ToolError(message, code="file.no_change")
+    # Each secret must still be found in the new text, moved by the replacements before it.
     growth = len(new) - len(old)
     free = zip((0, *(end for _, end in hidden)), (*hidden, (len(document.plain),) * 2), strict=True)
     plain = "".join(document.plain[a:b].replace(old, new) + document.plain[b:c] for a, (b, c) in free)

@@ -1,4 +1,4 @@
-"""The model's patterns for names. RE2 runs them, in linear time."""
+"""Matches the model's globs against paths. RE2 runs them, in linear time."""
 
 import math
 import re
@@ -15,13 +15,14 @@ _BRACKET = re.compile(r"(?<!\\)\[")
 
 
 def readings(glob: str) -> list[str]:
-    """What a glob may mean, the most literal first: `[id]` is a name in some projects, or else `i` or `d`."""
+    """List the meanings of a glob, the most literal first: `[id]` may be a name, or else "i or d"."""
     folders, slash, name = glob.rpartition("/")
     plain_folders = _BRACKET.sub(r"\\[", folders) + slash
     return list(dict.fromkeys([plain_folders + _BRACKET.sub(r"\\[", name), plain_folders + name, glob]))
 
 
 def _expand_braces(glob: str) -> list[str]:
+    """Expand `a.{b,c}` to `a.b` and `a.c`. Raises ToolError past MAX_ALTERNATIVES."""
     done, pending = [], [glob]
     while pending:
         line = pending.pop()
@@ -36,13 +37,16 @@ def _expand_braces(glob: str) -> list[str]:
 
 
 class Glob:
-    """A gitignore pattern, in any letter case, that may also hold `{a,b}`. A leading `!` inverts it."""
+    """A gitignore pattern that ignores letter case and may hold `{a,b}`. A leading `!` inverts it.
+
+    Raises ToolError if it is not a valid glob.
+    """
 
     def __init__(self, glob: str) -> None:
         self.wanted = not glob.startswith("!")
         lines = _expand_braces(fold(glob.removeprefix("!")))
         lines = [line[1:] if line.startswith("./") else line for line in lines]
-        # Here "#" starts no comment.
+        # Escape a leading "#" or "!", which gitignore would read as a comment or a negation.
         lines = [("\\" if line.startswith(("#", "!")) else "") + line for line in lines]
         try:
             self._patterns = Patterns(("", line) for line in lines)
@@ -50,9 +54,9 @@ class Glob:
             raise bad_pattern(glob, f"it is not a glob. {FORMS}") from None
         is_shallow = self.wanted and all("/" in line.rstrip("/") and "**" not in line for line in lines)
         self.levels = max(line.strip("/").count("/") + 1 for line in lines) if is_shallow else math.inf
-        """How far below the start a match can be."""
+        """How many levels below the start a match can be. The walk need go no deeper."""
 
     def matches(self, path: str, start: str, folder: bool) -> bool:
-        """Models write a glob from the folder they named or from the root, so both are tried."""
+        """Whether `path` matches, taken from the root or from the directory `start`. Models write both."""
         names = {path, path.removeprefix(start + "/")}
         return any(self._patterns.matching(fold(name), folder) for name in names) == self.wanted

@@ -1,4 +1,4 @@
-"""Masking a file's secrets before it is paged, searched or edited, so that nothing can spell one out."""
+"""Masks a file's secrets before it is paged, searched or edited, so that no result shows part of one."""
 
 import contextlib
 import itertools
@@ -29,7 +29,7 @@ class Secrets:
         return self._masks.in_text(text, self._shapes)
 
     def chunks(self, file: File, text: Text, named: str | None) -> Iterator[bytes]:
-        """`text.chunks()`, still unmasked. Raises Refused if its encoding would disguise a secret."""
+        """Yield `text.chunks()`, not yet masked. Raises Refused if the encoding would disguise a secret."""
         is_checked = False
         for chunk in text.chunks():
             if not is_checked and (named or text.encoding.codec != "utf-8" or 0 in chunk):
@@ -38,11 +38,14 @@ class Secrets:
             yield chunk
 
     def masked(self, chunks: Iterator[bytes], before: bytes = b"") -> Iterator[bytes]:
-        """The chunks with each secret masked. `before` is the text that led up to them."""
+        """Mask each secret in the chunks. `before` is the text just before them, where a secret may start."""
         return itertools.starmap(covered, self._scan(chunks, before))
 
     def _scan(self, chunks: Iterator[bytes], before: bytes = b"") -> Iterator[tuple[bytes, list[Span]]]:
-        """The same bytes in other pieces, each with its secrets, found with the context on both sides."""
+        """Yield the same bytes, cut anew so that no secret is split, each piece with its secrets' spans.
+
+        A piece is scanned with CONTEXT_BYTES on both sides, since nearby text can be what marks a secret.
+        """
         data, start = before, len(before)
         chunk = next(chunks, None)
         while chunk is not None:
@@ -56,15 +59,20 @@ class Secrets:
             data, start = data[max(end - CONTEXT_BYTES, 0) :], min(end, CONTEXT_BYTES)
 
     def _values(self, chunks: Iterator[bytes]) -> set[bytes]:
-        """What of each secret no honest choice of encoding changes: its ASCII, if it has any."""
+        """Collect the words of each secret, reduced to their ASCII runs where they have any.
+
+        Those are the same in every encoding that could be the file's true one, so readings can be compared.
+        """
         words = (word for data, spans in self._scan(chunks) for a, b in spans for word in data[a:b].split())
         return {part for word in words for part in _ASCII_RUN.findall(word) or [word]}
 
     def check_encoding(self, file: File, text: Text, named: str | None) -> None:
-        """Raise Refused if `text` does not show a secret that the file's bytes, or another reading, do.
+        """Raise Refused if the raw bytes, or another decoding, hold a secret that is not found in `text`.
 
-        ASCII read as UTF-16 is Chinese characters, which no pattern knows and a model can turn back. A model
-        gets such a reading by naming it, or by an edit that misleads the guess.
+        Such a secret would go unmasked. ASCII decoded as UTF-16, for example, looks like Chinese: no pattern
+        finds the secret, but a model can convert it back. A model gets such a decoding by naming it, or by an
+        edit that misleads the detector. It cannot edit a file over `max_file_bytes`, so that is checked only
+        if `named`.
         """
         if not named and file.size > self._max_edited_bytes:
             return
@@ -72,7 +80,8 @@ class Secrets:
         present = self._values(file.read(start, CHUNK_BYTES) for start in starts)
         may_be_wide = any(0 in file.read(start, CHUNK_BYTES) for start in starts)
         for codec in [None] * bool(named) + [*_WIDE] * may_be_wide:
-            with contextlib.suppress(ToolError):  # it is not in that encoding. A timeout comes up again below
+            # The file may not be valid in this codec. If the error was a timeout, it is raised again below.
+            with contextlib.suppress(ToolError):
                 present |= self._values(Text(file, codec).chunks())
         file.deadline.check()
         if present and not present <= self._values(Text(file, text.encoding.codec).chunks()):

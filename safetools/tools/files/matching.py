@@ -1,4 +1,4 @@
-"""The model's patterns for text. RE2 runs them, in linear time."""
+"""Matches the model's regular expressions against lines. RE2 runs them, in linear time."""
 
 import array
 import functools
@@ -10,9 +10,8 @@ from typing import Any
 from safetools.errors import ToolError
 from safetools.guards.text import quote, restore_hidden
 from safetools.guards.text.masks import MASK
-from safetools.tools.files.sieve import sieve_for
 
-# At worst RE2 takes a step for each instruction and byte, and a deadline cannot interrupt it.
+# At worst RE2 takes one step per instruction and byte. A deadline cannot interrupt it, so these bound it.
 MAX_INSTRUCTIONS = 8_000
 MAX_STEPS = 200_000_000
 MAX_LINE_BYTES = 10_000_000
@@ -26,7 +25,7 @@ _TOKENS = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*
 _BEYOND_ASCII = re.compile(_TOKENS.pattern + r"|([^\x00-\x7f])", re.DOTALL)
 _AT_MOST = re.compile(_TOKENS.pattern + r"|\{(,\d+\})", re.DOTALL)
 _STRUCTURE = re.compile(r"\{([0-9]*),?([0-9]*)\}|.", re.DOTALL)
-# The whole text that a pattern sees is one line.
+# A pattern is meant for one line, so the start and end of the text are those of the line.
 _ENDS = {r"\A": "^", r"\z": "$", r"\Z": "$"}
 
 
@@ -36,17 +35,19 @@ def bad_pattern(pattern: str, reason: str) -> ToolError:
 
 @functools.cache
 def _members(escape: str, is_ascii: bool) -> str:
-    r"""What Python's `re` takes a class such as \w for, as ranges for RE2, whose own classes are ASCII."""
+    r"""List the characters that Python's `re` matches with a class such as \w, as ranges in RE2's syntax."""
     codes = array.array("I", range(128 if is_ascii else 0x40000))
-    # Ignoring case, RE2 takes this accent for the letter iota, and \W would then match that letter.
+    # When it ignores case, RE2 folds the accent U+0345 to iota. Count it as a letter, or \W would match iota.
     characters = codes.tobytes().decode("utf-32", "surrogatepass").replace("\u0345", "\u03b9")
     runs = re.finditer(escape + "+", characters)
     ranges = "".join(rf"\x{{{run.start():x}}}-\x{{{run.end() - 1:x}}}" for run in runs)
-    # Unicode has no letter, digit or space in its higher planes, which would take most of the time.
+    # The planes above U+3FFFF hold no letter, digit or space, so they are added to the last range unscanned.
     return ranges.replace("{3ffff}", "{10ffff}")
 
 
 def _with_pythons_classes(source: str, is_ascii: bool) -> str:
+    r"""Replace \w, \d, \s and their capitals with Python's meanings. RE2's own cover only ASCII."""
+
     def members(found: re.Match[str]) -> str:
         return _members(found[0], is_ascii) if found[0] in _CLASSES else found[0]
 
@@ -59,12 +60,12 @@ def _with_pythons_classes(source: str, is_ascii: bool) -> str:
 
 
 def _outline(regex: str) -> str:
-    r"""The pattern with "#" for each class, quotation and escape but \b, \B and \n, so it is easily read."""
+    r"""Replace each set, \Q quotation and escape but \b, \B and \n with "#", leaving the structure."""
     return _TOKENS.sub(lambda token: token[0] if token[0] in (r"\b", r"\B", r"\n") else "#", regex)
 
 
 def _written_out(outline: str) -> int:
-    """How many items the pattern has once its counted repeats are written out, as RE2 does to compile it."""
+    """Count a pattern's items with each repeat such as {3} written out, as RE2 does when it compiles."""
     sizes, last = [0], 0  # of each group that is open, and of the item that a repeat would apply to
     for token in _STRUCTURE.finditer(outline):
         if token[0] == "(":
@@ -83,13 +84,13 @@ def _written_out(outline: str) -> int:
 
 
 def _in_either_form(token: re.Match[str]) -> str:
-    """Text from a Mac may store "é" as "e" and an accent."""
+    """Make a letter such as "é" also match "e" plus an accent, which is how macOS may store it."""
     apart = unicodedata.normalize("NFD", token[0])
     return f"(?:{token[0]}|{apart})" if token[1] and apart != token[0] else token[0]
 
 
 def _in_re2_syntax(pattern: str) -> str:
-    r"""Most people find Chinese with [\u4e00-\u9fa5], which RE2 spells with \x{4e00}."""
+    r"""Respell \uXXXX, \A and \Z for RE2, and let accented letters match in either Unicode form."""
 
     def respell(found: re.Match[str]) -> str:
         code = found[1] or found[2]
@@ -98,10 +99,21 @@ def _in_re2_syntax(pattern: str) -> str:
     return "(?m)" + _ESCAPES.sub(respell, _BEYOND_ASCII.sub(_in_either_form, pattern))
 
 
-class LineMatcher:
-    """Finds the matching lines of a whole buffer, which is many times as fast as trying each line.
+def _may_match_a_bracket(regex: str) -> bool:
+    r"""False only if the pattern can neither match a mask's ⟦ or ⟧, nor notice one with \b.
 
-    Raises ToolError for a pattern that is wrong or too large, or that could not find what it asks for.
+    It passes only plain characters, \w, \d, \s, escaped punctuation, and sets of ASCII that are not negated.
+    """
+    rest = re.sub(r"\\[wds!-/:-@\[-`{-~]", "#", regex)
+    # Surrogates stand for raw bytes, three of which could spell a bracket.
+    return bool(re.search(r"[.\\⟦⟧\udc80-\udcff]|\[:?\^", rest)) or ("[" in rest and not rest.isascii())
+
+
+class LineMatcher:
+    """A compiled pattern that finds the matching lines in a block of UTF-8 text.
+
+    Raises ToolError for a pattern that is invalid or too large, or that could never find what it asks for,
+    such as a line break. It searches a block at once, which is many times faster than line by line.
     """
 
     def __init__(self, pattern: str, literal: bool, ignore_case: bool) -> None:
@@ -112,7 +124,7 @@ class LineMatcher:
         outline = "" if literal else _outline(pattern)
         if "\n" in pattern or re.search(r"\\n(?![?*])", outline):
             raise bad_pattern(pattern, "lines are searched one at a time. Send one line, with $ for its end.")
-        # Compiling holds the GIL, for a time that is quadratic in the repeats, so this comes first.
+        # Check the size before compiling, which holds the GIL for a time that is quadratic in the repeats.
         if _written_out(outline) > MAX_INSTRUCTIONS:
             raise bad_pattern(pattern, _TOO_LARGE)
         # RE2's \b knows only ASCII words. Next to an ASCII letter or digit, it misses nothing.
@@ -134,21 +146,20 @@ class LineMatcher:
         options.literal, options.case_sensitive = literal, not ignore_case
         self._options = options
         self._regex = self._compile(source)
-        self._sieve = sieve_for(as_regex, ignore_case)
-        needs_no_mask = self._sieve and not self._sieve(MASK.encode()) and not {*source} & {MASK[0], MASK[-1]}
-        self.may_match = self._sieve if needs_no_mask else None
-        """A quick test that is false only of lines with no match, whatever of them is masked. Or None."""
-        # A Unicode class is many instructions, of which few are live at once.
+        self.may_match_a_mask = _may_match_a_bracket(as_regex) or bool(self._regex.search(MASK.encode()))
+        """If False, text without a match has none once its secrets are masked either."""
+        # Count a class such as \pL as one: it compiles to many instructions, but few run for any byte.
         classes_as_one = re.sub(r"\\[pP](\{\^?\w+\}|\w)|(\\.)", lambda found: found[2] or r"\d", source)
         instructions = 1 if literal else self._compile(classes_as_one).programsize
         if instructions > MAX_INSTRUCTIONS:
             raise bad_pattern(pattern, _TOO_LARGE)
         self.longest_line = min(MAX_LINE_BYTES, MAX_STEPS // instructions)
-        """A longer one is to be searched in pieces, with a look at the clock between them."""
+        """In bytes. Search a longer line in pieces, and check the deadline between them."""
         self._source, self._has_classes = source, not literal and any(x in source for x in _CLASSES)
         self._with_classes: dict[bool, Any] = {}
 
     def _compile(self, source: str) -> Any:
+        """Compile with RE2. Raises ToolError, with RE2's reason, if it rejects the pattern."""
         import re2
 
         try:
@@ -160,10 +171,11 @@ class LineMatcher:
             advice = "RE2 has no look-around and no back-references. For plain text, set literal to true."
             raise bad_pattern(self._pattern, f"{quote(cause.replace('(?m)', '', 1))}. {advice}") from None
         finally:
-            re2.purge()  # its cache would keep 128 patterns of up to 8 MB each, and share them with a fork
+            # RE2's cache would keep 128 patterns of up to 8 MB, and a forked child could find one locked.
+            re2.purge()
 
     def _regex_for(self, lines: bytes) -> Any:
-        """The classes of all Unicode are slow to compile, so they wait for text that needs them."""
+        r"""Choose the regex for this block. Unicode's \w is slow to compile, so ASCII text gets its own."""
         if self._has_class_at_edge and not lines.isascii():
             self.may_have_missed_words = True
         if not self._has_classes:
@@ -174,9 +186,7 @@ class LineMatcher:
         return self._with_classes[is_ascii]
 
     def find(self, lines: bytes) -> Iterator[tuple[int, int, int]]:
-        """For each matching line: where it starts, where its first match does, and where it ends."""
-        if self._sieve and not self._sieve(lines):
-            return
+        """Yield, for each matching line, the byte offsets of its start, its first match and its end."""
         regex, position = self._regex_for(lines), 0
         while position < len(lines) and (found := regex.search(lines, position)):
             at = found.start()

@@ -8,11 +8,11 @@ from safetools.tools.files.decoding import Text, named
 from safetools.tools.files.document import Document, check_guess, means_markers
 from safetools.tools.files.masking import Secrets
 
-_CHUNKS = 80  # 10 MB. Of a larger file, this much shows its form
+_CHUNKS = 80  # Only the first 10 MB of the old file are read to learn its encoding and line endings.
 
 
 def encode(content: str, encoding: str | None) -> bytes:
-    """`content` as it is, in UTF-8 or the named encoding. Raises ToolError if that lacks a character."""
+    """Encode `content` in UTF-8 or the named encoding. Raises ToolError if that lacks a character."""
     chosen = named(encoding or "utf-8")
     try:
         return ("\ufeff" * chosen.is_wide + content).encode(chosen.codec)
@@ -26,9 +26,10 @@ def encode(content: str, encoding: str | None) -> bytes:
 
 
 def in_the_form_of(file: File, content: str, encoding: str | None, secrets: Secrets | None) -> bytes:
-    """`content` with the file's line endings, and in its encoding with its BOM unless another is named.
+    """Encode `content` with the file's line endings, and its encoding and BOM unless another is named.
 
-    Raises Refused if the encoding lacks a character or is a guess, or if `secrets` finds any in the file.
+    Raises Refused if the encoding lacks a character, if it is a guess and `content` adds a non-ASCII
+    character, or if `secrets` finds one in the old file, which overwriting would lose.
     """
     text = Text(file)
     if text.is_binary:

@@ -1,7 +1,6 @@
 """read_file: one page of numbered lines, from a file of any size."""
 
 import codecs
-import functools
 import itertools
 from collections.abc import Iterator
 
@@ -17,7 +16,10 @@ from safetools.tools.files.presenting import BODY_CHARS, count, parse_shown_path
 
 
 def _from_line(chunks: Iterator[bytes], line: int, path: str) -> tuple[Iterator[bytes], bytes]:
-    """The text from the start of this line on, and enough before it to find a secret that spans both."""
+    """Skip to a line. Return the text from there on, and the bytes before it, where a secret may start.
+
+    Raises ToolError if the file has fewer lines.
+    """
     passed, ends_open, before = 0, False, b""
     for chunk in chunks:
         breaks = chunk.count(b"\n")
@@ -31,7 +33,10 @@ def _from_line(chunks: Iterator[bytes], line: int, path: str) -> tuple[Iterator[
 
 
 def _window(chunks: Iterator[bytes], column: int, offset: int) -> str:
-    """The text from this column of the first line on: all of it, or more than fits on a page."""
+    """Decode from a column of the first line on, up to one character more than fits on a page.
+
+    Raises ToolError if the line ends before that column. `offset` is its number, for the message.
+    """
     skip, text, held = column - 1, "", b""
     for chunk in itertools.chain(chunks, [None]):
         held += chunk or b""
@@ -58,19 +63,13 @@ def _fitting(line: str, room: int) -> int:
     return end
 
 
-@functools.lru_cache(maxsize=64)
-def _numbering(first: int, lines: int) -> str:
-    """A template for `%`. Most pages start at line 1, so it can often be used again."""
-    return "\n".join([f"{number}\t%s" for number in range(first, first + lines)])
-
-
 def _page(text: str, offset: int, limit: int | None, column: int) -> tuple[str, list[int]]:
-    """The numbered lines, and the line and column at which the next page starts, or END."""
-    lines = tuple(text.removesuffix("\n").split("\n"))
+    """Number the lines that fit on a page. Also return the next page's line and column, or END."""
+    lines = text.removesuffix("\n").split("\n")
     wanted = lines[:limit]
-    body = make_visible(_numbering(offset, len(wanted)) % wanted)
-    if "\r" in body:  # It belongs to its line, and must not pass for half of the line ending that we added.
-        body = body.replace("\r", make_visible("\r"))
+    body = make_visible("\n".join([f"{number}\t{line}" for number, line in enumerate(wanted, offset)]))
+    # A CR that ends a line's text would look like half of a CRLF, so it needs a marker too.
+    body = body.replace("\r", make_visible("\r"))
     if len(body) <= BODY_CHARS:
         return body, [offset + len(wanted), 1] if len(wanted) < len(lines) else END
     end = body.rfind("\n", 0, BODY_CHARS + 1)
@@ -90,12 +89,16 @@ def read_file(
     column: int = 1,
     encoding: str | None = None,
 ) -> ToolResult:
+    """Read one page, with secrets masked, and record which part the conversation has now seen.
+
+    Raises ToolError for a refused path, a wrong encoding, or a position past the end.
+    """
     offset, column = max(offset, 1), max(column, 1)
     with workspace.open(parse_shown_path(path)) as file:
         details = {"path": file.path}
         text = Text(file, encoding)
         if text.is_binary:
-            workspace.seen().read(file, START, END)  # there is no more of it to be seen
+            workspace.seen().read(file, START, END)  # counts as read whole, so it may be overwritten
             return ToolResult(text.describe_binary(), details=details)
         secrets = Secrets(workspace)
         chunks = secrets.chunks(file, text, encoding)

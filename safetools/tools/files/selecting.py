@@ -1,4 +1,4 @@
-"""Which entries of a tree a listing or a search is about: those that match, and that git does not ignore."""
+"""Selects the entries that a listing or search covers: those that fit its glob and are not gitignored."""
 
 import functools
 import re
@@ -15,7 +15,10 @@ MAX_GITIGNORE_BYTES = 100_000
 
 
 def _as_git_reads(line: str) -> str:
-    """Git drops only spaces from the end of a line. pathspec drops any white space, unless it is in [ ]."""
+    """Rewrite a .gitignore line so that pathspec reads its trailing white space as git does.
+
+    Git drops only spaces. pathspec drops any white space, unless it is inside [ ].
+    """
     characters = re.findall(r"\\?.", line.removesuffix("\r"))
     while characters and characters[-1] == " ":
         characters.pop()
@@ -26,7 +29,7 @@ def _as_git_reads(line: str) -> str:
 
 @functools.lru_cache(maxsize=16)
 def _parse(data: bytes) -> Patterns:
-    """Git compares bytes, so here each character of a pattern or a path stands for one byte."""
+    """Compile a .gitignore. Git compares bytes, so patterns and paths are both decoded as Latin-1."""
     lines = data.removeprefix("\ufeff".encode()).decode("latin-1").split("\n")
     return Patterns((("", _as_git_reads(line)) for line in lines), lenient=True)
 
@@ -35,7 +38,7 @@ in_each_child(_parse.cache_clear)
 
 
 def meant(workspace: Workspace, tree: Tree, glob: str) -> str:
-    """The first of a glob's readings that fits some name in the tree, or else the last."""
+    """Choose among a glob's `readings`: the first that fits a name in the tree, or else the last."""
     *literal, last = readings(glob)
     for reading in literal:
         with workspace.tree(tree.path) as trial:
@@ -79,11 +82,14 @@ class Selection:
                     folder.pruned.add(name)
 
     def _starts_ignored(self) -> bool:
-        """Whoever names an ignored folder wants what is in it. Loads each .gitignore down to its own."""
+        """Load each .gitignore from the root down to the start directory, and say if they ignore it.
+
+        If they do, none is obeyed: a model that names an ignored directory wants what is in it.
+        """
         if self.tree.path == ".":
             return False
         prefix = ""
-        # The NUL stands for any name in the folder, as "logs/*" ignores, or a virtual environment's own "*".
+        # NUL stands for any child, to notice "logs/*", or the "*" in a virtual environment's .gitignore.
         for name in (*self.tree.path.split("/"), "\0"):
             self._load(prefix, functools.partial(self._workspace.open, prefix + ".gitignore", suggest=False))
             if self._is_ignored(prefix + name, folder=name != "\0"):
@@ -92,6 +98,7 @@ class Selection:
         return False
 
     def _is_ignored(self, path: str, folder: bool) -> bool:
+        """Decide as git does: the innermost .gitignore with a match wins, by its last matching line."""
         for prefix, patterns in reversed(self._in_force):
             below = path[len(prefix) :].encode("utf-8", "surrogateescape").decode("latin-1")
             if matches := patterns.matching(below, folder):
@@ -99,10 +106,14 @@ class Selection:
         return False
 
     def _masked(self, data: bytes) -> bytes:
-        """A secret used as a pattern would tell which names, made up by the model, it matches."""
+        """Mask a .gitignore's secrets. As a pattern, a secret would show itself by the names it hides."""
         return b"".join(Secrets(self._workspace).masked(iter([data])))
 
     def _load(self, prefix: str, open_file: Callable[[], File]) -> None:
+        """Put a directory's .gitignore in force. One that is too large or unreadable goes into `unread`.
+
+        One that is missing or denied is passed over. Raises Refused at the deadline.
+        """
         try:
             with open_file() as file:
                 if file.size <= MAX_GITIGNORE_BYTES:

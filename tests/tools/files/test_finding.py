@@ -17,7 +17,6 @@ import re2
 from safetools.gates.workspace import files
 from safetools.tools.files.decoding import CHUNK_BYTES
 from safetools.tools.files.matching import LineMatcher
-from safetools.tools.files.sieve import sieve_for
 from testbed.tree import Link
 
 PROJECT = {
@@ -271,9 +270,49 @@ def test_near_misses_of_a_long_word_are_quick(tree):
     assert time.process_time() - started < 3
 
 
-@pytest.mark.parametrize("pattern", ["超时", r"\b(load|save)_\w+\(", r"(?i)\w+Timeout", "to do|TODO|待办"])
-def test_ordinary_patterns_rule_out_other_text_without_being_run(pattern):
-    assert not sieve_for(pattern, False)("other text, 其他文字".encode())
+def test_context_is_shown_once_and_stays_in_its_file(tree):
+    tools = tree.fill({"a": "hit\r\n2\r\nhit\r\n4\r\n5\r\n6\r\nhit\r\n", "b": "\x1b\nhit\n\n4"}).tools()
+    assert tools.search_files(pattern="hit", context=1).text.split() == [
+        *("a:1:hit", "a-2-2", "a:3:hit", "a-4-4", "a-6-6", "a:7:hit"),
+        *("b-1-⟦U+001B⟧", "b:2:hit", "b-3-"),
+    ]
+    assert len(rows(tools.search_files(pattern="hit", context=10**15))) == 11
+
+
+def test_context_holds_across_chunks_and_huge_lines(tree):
+    huge = "x" * 700_000
+    tools = tree.fill({"f": "-\n" * CHUNK_BYTES + f"{huge}\nhit\n{huge}hit{huge}hit\nlast"}).tools()
+    found = rows(tools.search_files(pattern="hit|y{1000}", context=1, path="f"))
+    assert [re.match(r"f(.)(\d+).(.{3})", row).groups() for row in found] == [
+        ("-", str(CHUNK_BYTES + 1), "xxx"),
+        (":", str(CHUNK_BYTES + 2), "hit"),
+        (":", str(CHUNK_BYTES + 3), "[fr"),
+        ("-", str(CHUNK_BYTES + 4), "las"),
+    ]
+    assert found[0].endswith("x" * 300 + "…")
+    assert rows(tools.search_files(pattern="hit|y{1000}", output="counts")) == ["f:2"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"output": "files"}, "a⟦U+000A⟧b\ng\n\n"),
+        ({"output": "counts"}, "a⟦U+000A⟧b:2\ng:1\n\n[In all, 3 lines in 2 files.]\n"),
+        ({"output": "counts", "offset": 1, "context": 3}, "g:1\n\n[In all, 3 lines in 2 files.]\n"),
+    ],
+)
+def test_files_and_counts_come_with_the_same_notes(tree, arguments, expected):
+    gbk = "这是生产环境的配置文件，请勿外传。hit".encode("gbk")
+    tools = tree.fill({"a\nb": "hit hit\n-\nhit", "bin": b"hit\0\0\1", "c": "-", "g": gbk}).tools()
+    notes = '[The encoding is a guess for "g".]\n[Skipped 1 binary file: "bin".]'
+    assert tools.search_files(pattern="hit", **arguments).text == expected + notes
+    assert tools.search_files(pattern="absent", output=arguments["output"]).text.startswith("[No matches.]")
+
+
+def test_no_total_is_given_before_the_last_page(tree):
+    tools = tree.fill({f"{n:03}": "hit" for n in range(502)}).tools()
+    assert "In all" not in tools.search_files(pattern="hit", output="counts").text
+    assert "502 lines in 502 files" in tools.search_files(pattern="hit", output="counts", offset=500).text
 
 
 @pytest.mark.parametrize(

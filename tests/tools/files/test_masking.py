@@ -67,8 +67,28 @@ def test_no_column_excerpt_or_search_reaches_into_one(tree, secret):
     texts += [tools.search_files(pattern=pattern).text for pattern in ("key=", r" \.+$", "[a-z]")]
     assert not shows("".join(texts), secret) and "key=⟦secret⟧" in texts[-1]
     right, wrong = secret[:9], secret[:8] + "~"
-    for form in ("{}", "key=({}|⟦)", r"{}|=\B", "{}|secret", "{}|=⟦s"):
-        assert len({tools.search_files(pattern=form.format(guess)).text for guess in (right, wrong)}) == 1
+    brackets = [
+        "⟦",
+        ".",
+        "[^ ]",
+        "[[:^ascii:]]",
+        "[~-龥]",
+        r"\W",
+        r"\pP",
+        r"\x{{27e6}}",
+        "⟦U+DCE2⟧⟦U+DC9F⟧⟦U+DCA6⟧",
+    ]
+    for form in ("{}", "key=({}|⟦)", r"{}|=\B", "{}|secret", *(f"{{}}|={x}secret" for x in brackets)):
+        for output in ("lines", "files", "counts"):
+            results = [tools.search_files(pattern=form.format(x), output=output) for x in (right, wrong)]
+            assert results[0].text == results[1].text
+
+
+def test_context_is_masked(tree):
+    text = tools_for(tree, f"{TOKEN}\n{KEY}\n{OWN}").search_files(pattern="BEGIN|END", context=1).text
+    assert [row for row in text.split("\n") if row.startswith("f-")] == [
+        f"f-{number}-⟦secret⟧" for number in (1, 3, 27, 29)
+    ]
 
 
 @each_kind

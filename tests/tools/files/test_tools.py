@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from safetools import ConfigError, Registry, ToolError
+from safetools.adapters.formats import schemas
 from safetools.tools.files import file_tools
 
 
@@ -41,6 +42,10 @@ def test_descriptions_state_the_limits_and_hold_a_valid_example(tree, language):
         assert {bool(re.search("[一-龥]", text)) for text in texts} == {language == "zh"}
         example = json.loads(re.search(r'\{(".*)?\}$', tool.description)[0])
         assert not (Registry([tool]).dispatch(tool.name, example).code or "").startswith(("call.", "tool."))
+
+
+def test_all_eight_schemas_are_short(tree):
+    assert len(json.dumps(schemas(Registry(file_tools(tree.root, write=True)), "anthropic"))) <= 6_000
 
 
 @pytest.mark.parametrize("wrong", [{"language": "fr"}, {"private": "no"}])
