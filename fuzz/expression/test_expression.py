@@ -158,7 +158,7 @@ def cpu_seconds(text):
 @example("median(" + ", ".join(f"{n * 37 % 1_009}/7" for n in range(1_023)) + ")")
 @example("median(pi, " + ", ".join(str(n * 37 % 1_009) for n in range(510)) + ")")
 @example("stdev(" + ",".join(str(n % 97) for n in range(2_200)) + ")")
-def test_no_expression_outruns_the_budget(text):
+def test_no_expression_outruns_the_allowance(text):
     evaluate("pi")  # importing mpmath is paid once a process
     seconds = cpu_seconds(text)
     target(seconds, label="CPU seconds")

@@ -1,7 +1,9 @@
-"""The expression guard: arithmetic on text that is never run as code.
+"""The expression guard: computes arithmetic from text, which is never run as code.
 
-tokens, commas, days and dates settle the notation, parser applies the grammar, arithmetic and functions
-compute at the prices in cost, intervals holds what cannot be exact, and formatting shows only certain digits.
+`tokens` cuts the text up, after `commas`, `days` and `dates` have dealt with doubtful notation. `parser`
+applies the grammar, and `advice` words its refusals. `arithmetic` and `functions` compute, at the prices in
+`cost`. `intervals` bounds the values that cannot be exact, and `formatting` shows only the digits that are
+certain.
 """
 
 from safetools.errors import Refused
@@ -15,9 +17,11 @@ __all__ = ["evaluate"]
 
 
 def evaluate(expression: str) -> str:
-    """The value of an expression, and on a second line how any doubtful notation was read.
+    """Return an expression's value as text, and on a second line how any doubtful notation was read.
 
-    Raises Refused, whose `details["position"]` counts characters from 1.
+    Raises Refused, whose `details["position"]` counts characters from 1. If an approximate value is too
+    coarse for a certain answer, the whole expression is computed again with more bits, from the same
+    allowance.
     """
     if len(expression) > cost.MAX_LENGTH:
         message = f"An expression has at most {cost.MAX_LENGTH:,} characters. Send it in parts."

@@ -1,7 +1,7 @@
-"""What to say about text that the parser has already turned down. Nothing here lets anything in.
+"""Words the refusals of text that the parser has already rejected. Nothing here can accept anything.
 
-A rewrite must be right when it is put in place of the part that it names. Where the neighbouring operators
-could change its meaning, the message gives a pattern instead.
+A suggested rewrite must be right when it is put in place of the part that it names. Where the operators
+around it could change its meaning, the message gives a general pattern instead.
 """
 
 import re
@@ -49,7 +49,7 @@ _BY_CHARACTER = {
 
 
 def _plain(tokens: list[str]) -> str:
-    """Tokens as text for a rewrite. A long run is not worth repeating."""
+    """Join tokens into text for a suggested rewrite, or give "…" if that would be long."""
     text = "".join(_WRITTEN.get(token, token) for token in tokens).replace("_", "")
     return text if len(text) <= 60 else "…"
 
@@ -63,7 +63,7 @@ def syntax(message: str) -> Refused:
 
 
 def _foreign(tokens: list[str], at: int) -> Refused | None:
-    """The refusal for a token that has no meaning anywhere."""
+    """The refusal for an unknown character or name, or None if the token is known and only misplaced."""
     token = tokens[at]
     name = token.removeprefix("math.")
     known = token in _OPERATORS or token in (END, *_OPENERS) or token[-1] in RAISED or is_number(token)
@@ -83,12 +83,14 @@ def _foreign(tokens: list[str], at: int) -> Refused | None:
 
 
 def before_operand(tokens: list[str], at: int) -> Refused:
+    """The refusal for token `at`, which stands where a number should."""
     if tokens[at] == "|":
         return Refused('"|" is not arithmetic. For an absolute value send abs(x).', code="expr.character")
     return _foreign(tokens, at) or syntax(f"A number is missing here. {_PLAIN}")
 
 
 def after_operand(tokens: list[str], at: int) -> Refused:
+    """The refusal for token `at`, which follows a number and is no operator that can go there."""
     left, token, right = tokens[at - 1 : at + 2]
     if token == ",":
         simple = _whole_numbers(left, right) and tokens[at + 2] != ","
@@ -119,6 +121,7 @@ def after_operand(tokens: list[str], at: int) -> Refused:
 
 
 def _missing_operator(left: str, ahead: list[str]) -> str:
+    """Suggest what to send for two operands side by side: `left`, and the one that starts `ahead`."""
     if left == PERCENT:
         return "Send a% * (b) for a percentage, or a % (b) with spaces for a remainder."
     if left == "°" and is_number(ahead[0]):
@@ -134,6 +137,7 @@ def _missing_operator(left: str, ahead: list[str]) -> str:
 
 
 def bare_percent(before: list[str], symbol: str, percent: list[str]) -> Refused:
+    """The refusal for a sum such as 100+10%, with a rewrite for each reading."""
     base, amount = _plain(before), _plain(percent)
     factor = base if len(before) == 1 else f"({base})"
     return ambiguous(
@@ -143,6 +147,7 @@ def bare_percent(before: list[str], symbol: str, percent: list[str]) -> Refused:
 
 
 def implied_product(before: list[str], token: str, after: str) -> Refused:
+    """The refusal for a product such as 1/2π, with a rewrite for each reading."""
     readings = "a/(b*c) or (a/b)*c"
     if token != "of" and after in _ENDS_FACTOR:
         head, number = _plain(before[:-1]), _plain(before[-1:])
@@ -151,6 +156,7 @@ def implied_product(before: list[str], token: str, after: str) -> Refused:
 
 
 def wrong_count(name: str, count: int, inside: list[str]) -> Refused:
+    """The refusal for a call with the wrong number of values. `inside` is the tokens in its brackets."""
     if name == "log" and count == 1:
         x = _plain(inside)
         return ambiguous(f"log can mean base e or base 10. Send ln({x}), log10({x}) or log({x}, base).")

@@ -1,4 +1,4 @@
-"""The operators. Each pays first, and is exact where that is affordable and an interval where it is not."""
+"""The operators. A result is exact where that is affordable, and otherwise an interval around it."""
 
 from __future__ import annotations
 
@@ -16,33 +16,28 @@ from safetools.guards.expression.values import Exact, Imprecise, Value, bits
 if TYPE_CHECKING:
     from safetools.guards.expression.intervals import Intervals
 
-# The lowest limit that a host can put on int(text) and str(number). Decimal has none.
+# A host can limit int(text) and str(number) to as few digits as this. Longer numbers go through Decimal.
 SAFE_DIGITS = 640
 HALF = Fraction(1, 2)
 _DIVISIONS = frozenset({"/", "//", "%"})
 
 
-def _ratio(top: int, bottom: int) -> Exact:
-    return Fraction(top, bottom) if top % bottom else top // bottom
-
-
-_ON_WHOLES: dict[str, Callable[[int, int], Exact]] = {
+_OPERATORS: dict[str, Callable[[Exact, Exact], Exact]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
-    "/": _ratio,
+    "/": Fraction,  # an int's own division gives a float
     "//": operator.floordiv,
     "%": operator.mod,
 }
-# a/b with c/d. Fraction's own operators take twice as long, and return whole numbers as fractions.
-_ON_RATIOS: dict[str, Callable[[int, int, int, int], Exact]] = {
-    "+": lambda a, b, c, d: _ratio(a * d + c * b, b * d),
-    "-": lambda a, b, c, d: _ratio(a * d - c * b, b * d),
-    "*": lambda a, b, c, d: _ratio(a * c, b * d),
-    "/": lambda a, b, c, d: _ratio(a * d, b * c),
-    "//": lambda a, b, c, d: (a * d) // (b * c),
-    "%": lambda a, b, c, d: _ratio((a * d) % (b * c), b * d),
-}
+
+
+def _int_if_whole(x: Exact) -> Exact:
+    return x.numerator if x.denominator == 1 else x
+
+
+def _ratio(top: int, bottom: int) -> Exact:
+    return _int_if_whole(Fraction(top, bottom))
 
 
 def _division_by_zero() -> Refused:
@@ -50,10 +45,10 @@ def _division_by_zero() -> Refused:
 
 
 def _whole_root(n: int, degree: int) -> int | None:
-    """The whole number whose power is n, if there is one. n is at least 1."""
+    """Return the whole number r with r**degree == n, or None if there is none. n is at least 1."""
     if degree >= n.bit_length():
         return 1 if n == 1 else None
-    # Newton's method needs a start above the root, and is only quick from close by.
+    # Newton's method must start above the root, and is quick only from nearby, so estimate it with floats.
     shift = max(0, n.bit_length() // degree - 40)
     root: int = (int(2 ** (math.log2(n) / degree - shift) * (1 + 1e-9)) + 1) << shift
     while (better := ((degree - 1) * root + n // root ** (degree - 1)) // degree) < root:
@@ -62,17 +57,20 @@ def _whole_root(n: int, degree: int) -> int | None:
 
 
 class Arithmetic(cost.Allowance):
-    """The steps of one expression."""
+    """Computes the steps of one expression, and pays for each from its allowance before doing it.
 
-    __slots__ = ("_intervals", "precision")
+    Any step raises Refused if it has no value, is out of range or cannot be paid for. It raises Imprecise if
+    an interval is too wide to decide something at the current `precision`.
+    """
 
     def __init__(self) -> None:
-        self.left = cost.BUDGET
+        super().__init__()
         self.precision = cost.PRECISIONS[0]
         self._intervals: Intervals | None = None
 
     @property
     def intervals(self) -> Intervals:
+        """Interval arithmetic at the current precision. The first use imports mpmath, which is slow."""
         if self._intervals is None or self._intervals.precision != self.precision:
             from safetools.guards.expression.intervals import Intervals
 
@@ -80,7 +78,7 @@ class Arithmetic(cost.Allowance):
         return self._intervals
 
     def literal(self, text: str) -> Value:
-        """The value of a number token, from its digits and never through a float."""
+        """Read a number token from its digits. Going through a float would make 0.1 inexact."""
         if text.isdigit() and len(text) < 40:
             return int(text)
         if "e" in text:
@@ -93,19 +91,18 @@ class Arithmetic(cost.Allowance):
         return _ratio(int(digits if length <= SAFE_DIGITS else Decimal(digits)), 10**places)
 
     def combine(self, symbol: str, x: Value, y: Value) -> Value:
-        """One of + - * / // and %."""
+        """Apply one of + - * / // and % to x and y. Raises Refused for a divisor of 0."""
         if type(y) is int:
             if not y and symbol in _DIVISIONS:
                 raise _division_by_zero()
             if type(x) is int and x.bit_length() + y.bit_length() <= cost.SMALL_BITS:
-                return _ON_WHOLES[symbol](x, y)
+                return _int_if_whole(_OPERATORS[symbol](x, y))  # paid for by cost.TOKEN
         if not isinstance(x, tuple) and not isinstance(y, tuple):
-            a, b = x.as_integer_ratio()
-            c, d = y.as_integer_ratio()
-            price = cost.exact(symbol, a.bit_length(), c.bit_length(), b.bit_length() + d.bit_length())
+            denominators = x.denominator.bit_length() + y.denominator.bit_length()
+            price = cost.exact(symbol, x.numerator.bit_length(), y.numerator.bit_length(), denominators)
             if price <= cost.MAX_EXACT_STEP or symbol in ("//", "%"):
                 self.spend(price)
-                return _ON_RATIOS[symbol](a, b, c, d)
+                return _int_if_whole(_OPERATORS[symbol](x, y))
         if symbol == "//":
             return self.floor(self.combine("/", x, y))
         if symbol == "%":
@@ -117,6 +114,7 @@ class Arithmetic(cost.Allowance):
         return self.combine("-", 0, x)
 
     def sign(self, x: Value) -> int:
+        """Return -1, 0 or 1. Raises Imprecise for an interval that includes zero."""
         if not isinstance(x, tuple):
             return (x.numerator > 0) - (x.numerator < 0)
         if side := self.intervals.side(x):
@@ -129,6 +127,7 @@ class Arithmetic(cost.Allowance):
         return self.combine("*", self.sign(x), x)
 
     def floor(self, x: Value) -> Value:
+        """Round down. Raises Imprecise for an interval whose ends round differently."""
         if not isinstance(x, tuple):
             return self.combine("//", x.numerator, x.denominator)
         low, high = self.intervals.floors(x)
@@ -137,12 +136,13 @@ class Arithmetic(cost.Allowance):
         return low
 
     def power(self, x: Value, y: Value) -> Value:
+        """Compute x**y, exactly if it is rational and small enough. Raises Refused if it is not real."""
         self.spend(cost.STEP)
         if isinstance(y, int):
             return self._whole_power(x, y)
         if not x:
             return self._whole_power(0, self.sign(y))
-        is_square_root = y is HALF or y == HALF  # comparing fractions is slow
+        is_square_root = y == HALF
         if is_square_root and isinstance(x, tuple) and self.intervals.side(x) >= 0:
             return self.intervals.sqrt(x)
         if self.sign(x) < 0:
@@ -156,6 +156,7 @@ class Arithmetic(cost.Allowance):
         return self.intervals.sqrt(x) if is_square_root else self._real_power(x, y)
 
     def _root(self, x: Exact, degree: int) -> Exact | None:
+        """Return the exact root of a positive x, or None if it is irrational or x is too large to try."""
         if bits(x) > cost.MAX_FRACTION_BITS:
             return None
         self.spend(4 * cost.quadratic(bits(x), bits(x)))
@@ -164,6 +165,7 @@ class Arithmetic(cost.Allowance):
         return _ratio(top, bottom) if top and bottom else None
 
     def _whole_power(self, x: Value, n: int) -> Value:
+        """Compute x**n for a whole n. The result's size is estimated first, so 9**9**9 is never built."""
         if n == 0:
             return 1
         if x == 0 and n < 0:
@@ -185,4 +187,5 @@ class Arithmetic(cost.Allowance):
         return self.combine("*", sign if n & 1 else 1, self._real_power(self.absolute(x), n))
 
     def _real_power(self, x: Value, y: Value) -> Value:
+        """Bound x**y as exp(y * ln(x)), for a positive x."""
         return self.intervals.exp(self.intervals.combine("*", y, self.intervals.ln(x)))

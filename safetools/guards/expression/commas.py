@@ -23,6 +23,8 @@ _CLOSES = re.compile(r"[ ]*+[)\]]")
 
 @dataclass(slots=True)
 class _Bracket:
+    """An open bracket, with the plain commas and the numbers such as 1,200 that are directly inside it."""
+
     start: int
     function: Function | None = None
     list_for: Function | None = None
@@ -32,6 +34,10 @@ class _Bracket:
 
 
 def settle_commas(text: str, notes: Notes) -> str:
+    """Replace each comma that groups thousands with `_`, and blank the list brackets of sum([1, 2]).
+
+    Raises Refused for a comma with two readings, or brackets nested too deep.
+    """
     if "," not in text:
         return text
     characters = list(text)
@@ -67,6 +73,7 @@ def settle_commas(text: str, notes: Notes) -> str:
 
 
 def _settle(text: str, bracket: _Bracket, characters: list[str], notes: Notes) -> None:
+    """Decide the commas directly inside one bracket, and write the outcome to `characters` and `notes`."""
     commas = [at for number in bracket.numbers for at in _commas_in(number)]
     grouping = _grouping_in_call(text, bracket, bracket.function, commas) if bracket.function else commas
     for at in grouping:
@@ -78,18 +85,22 @@ def _settle(text: str, bracket: _Bracket, characters: list[str], notes: Notes) -
 
 
 def _grouping_in_call(text: str, bracket: _Bracket, function: Function, commas: list[int]) -> list[int]:
-    """The commas that group, under the only reading that gives the function as many values as it takes."""
+    """Choose which of a call's `commas` group thousands, so that the function gets a count that it takes.
+
+    Raises Refused if several choices fit, as in max(1,200, 900), or if a value would start with 0.
+    """
     for at in bracket.separators:
         if _LEADING_ZERO.match(text, at):
             message = "A value has no leading 0. Send a point for decimals, and a space after each comma."
             raise located(at, ambiguous(message))
-    # A value has no leading zero, and round's number of places has no decimals.
+    # These commas must group: no value starts with 0, and round's second value has no decimals.
     rounds = function is FUNCTIONS["round"]
     bound = {at for at in commas if text[at + 1] == "0" or (rounds and text.startswith(".", at + 4))}
     free = len(commas) - len(bound)
     fewest = len(bracket.separators) + 1
+    # How many of the other commas can be separators, given the number of values that the function takes.
     fitting = range(max(function.least - fewest, 0), min(function.most - fewest, free) + 1)
-    # Where nothing fits a function such as log, the parser's word on the count is the useful one.
+    # If no choice fits a function with a fixed count, let the parser refuse: its message names the count.
     if not commas or list(fitting) == [0] or (not fitting and function.most != MANY):
         return commas
     if list(fitting) == [free]:
@@ -104,4 +115,5 @@ def _grouping_in_call(text: str, bracket: _Bracket, function: Function, commas: 
 
 
 def _commas_in(number: re.Match[str]) -> range:
+    """The positions of the commas in a number such as 1,250,000."""
     return range(number.end() - 4, number.start(), -4)

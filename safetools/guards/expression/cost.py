@@ -1,7 +1,8 @@
-"""Every limit, and the one budget that an expression pays from.
+"""The calculator's limits, its allowance of work for one expression, and the price of each step.
 
 A unit is about a nanosecond on a slow core. Prices come from operand sizes and never from a clock, so an
-expression gets the same reply on every machine.
+expression gets the same reply on every machine. fuzz/expression checks that they keep an expression within
+its time: run it deeply before lowering one.
 """
 
 from safetools.errors import Refused
@@ -9,31 +10,34 @@ from safetools.errors import Refused
 MAX_LENGTH = 20_000
 MAX_DEPTH = 100
 MAX_EXPONENT = 100_000_000
-MAX_MAGNITUDE = 332_192_810  # the next power of 2
+MAX_MAGNITUDE = 332_192_810  # 2**MAX_MAGNITUDE is the first power of 2 above 10**MAX_EXPONENT
 
-# A power with more bits than this is approximated. Each later step on a fraction costs a gcd.
+# A power with more bits than this is approximated. Fractions get fewer, since each step on one needs a gcd.
 MAX_WHOLE_BITS = 120_000
 MAX_FRACTION_BITS = 12_000
 
-# The bits of an interval's ends, in successive attempts. The last holds every digit that can be shown.
+# The precision of intervals, in bits, for each attempt. The last is enough for a result of 1,000 digits.
 PRECISIONS = (128, 768, 3456)
 
-BUDGET = 25_000_000
-MAX_EXACT_STEP = 3_000_000  # a dearer step is approximated, where it can be
+ALLOWANCE = 25_000_000
+MAX_EXACT_STEP = 3_000_000  # a step that would cost more is approximated, except // and %
 
-TOKEN = 450  # includes one step on whole numbers that have SMALL_BITS between them
+# Prices, in units.
+TOKEN = 450  # reading a token, and one step on two whole numbers of at most SMALL_BITS in all
 SMALL_BITS = 256
-MARK = 1_200  # settling one comma, bracket, percent sign or currency sign
-DATE = 6_000  # judging what has a date's shape, or counting the days between two dates
-STEP = 1_500  # the least for any other step
+MARK = 1_200  # deciding the meaning of one comma, bracket, percent sign or currency sign
+DATE = 6_000  # checking one piece of text that looks like a date, or computing one days()
+STEP = 1_500  # the lowest price of any other step
 
 
 class Allowance:
-    __slots__ = ("left",)
-    left: int
+    """The work that one expression may still do."""
+
+    def __init__(self) -> None:
+        self.left = ALLOWANCE
 
     def spend(self, units: int) -> None:
-        """Call this before doing the work."""
+        """Pay for a step, before doing it. Raises Refused once the allowance is used up."""
         self.left -= units
         if self.left < 0:
             raise Refused(
@@ -58,26 +62,26 @@ def out_of_range() -> Refused:
 
 
 def exact(symbol: str, left: int, right: int, denominators: int) -> int:
-    """An operator on two fractions, given the bits of each numerator and of both denominators."""
+    """The price of an operator on two fractions, from the bits of each numerator and both denominators."""
     crossed = 0 if symbol in "+-" else left * right // 600
     return STEP + crossed + (left + right + denominators) * (denominators + 400) // 900
 
 
 def quadratic(bits: int, other_bits: int) -> int:
-    """Long multiplication, long division or a gcd."""
+    """The price of a long multiplication, long division or gcd on numbers of these sizes."""
     return STEP + (bits + 200) * (other_bits + 200) // 600
 
 
 def sorting(count: int, comparison: int) -> int:
-    """Putting values in order, given the price of comparing two."""
+    """The price of sorting `count` values, given the price of comparing two."""
     return count * count.bit_length() * comparison
 
 
 def power(bits: int) -> int:
-    """Building a number of this size by squaring."""
+    """The price of building a number of this size by repeated squaring."""
     return quadratic(bits, bits // 12)
 
 
 def interval(weight: int, precision: int) -> int:
-    """A step on intervals, whose weight is its price in thousands at low precision."""
+    """The price of a step on intervals. `weight` is its price, in thousands, at low precision."""
     return weight * (1_000 + precision * precision // 700)

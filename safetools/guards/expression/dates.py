@@ -41,11 +41,11 @@ _LIKELY_YEAR = f"(?:{_RECENT}|(?:1[5-8]|21)[0-9][1-9])"
 _USUAL = re.compile(f"{_LIKELY_YEAR}[-/].+[-/].+|.+[-/].+[-/]{_LIKELY_YEAR}|{_DAY}/{_DAY}/[2-9][1-9]")
 
 
-def refuse_dates(text: str, budget: cost.Allowance) -> None:
+def refuse_dates(text: str, allowance: cost.Allowance) -> None:
     """Raise Refused, with a rewrite for each reading, if any part of the text reads as a date."""
     shapes = list(_SHAPE.finditer(text))
     for found, following in zip_longest(shapes, shapes[1:]):
-        budget.spend(cost.DATE)
+        allowance.spend(cost.DATE)
         link = text[found.end() : following.start("date")] if following else ""
         dates = [found["date"], following["date"]] if following and link.strip() == "-" else [found["date"]]
         if _is_date_alone(text, found) or (len(dates) == 2 and _is_difference(link, *dates)):
@@ -53,6 +53,7 @@ def refuse_dates(text: str, budget: cost.Allowance) -> None:
 
 
 def _is_date_alone(text: str, found: re.Match[str]) -> bool:
+    """Whether a date-shaped match is a date by itself: it has points, 年, a leading zero or a usual year."""
     date, (start, end) = found["date"], found.span("date")
     if _NEVER_ARITHMETIC.search(date) or _LEADING_ZERO.search(date):
         return True
@@ -64,7 +65,7 @@ def _is_date_alone(text: str, found: re.Match[str]) -> bool:
 
 
 def _is_difference(link: str, first: str, second: str) -> bool:
-    """Whether shapes on each side of a minus are dates, unlike 20-4-10-12-3-11 or 1800/12/3 - 1500/12/3."""
+    """Whether two date shapes around a minus are dates, unlike 20-4-10-12-3-11 or 1800/12/3 - 1500/12/3."""
     in_chain = link == "-" and "-" in first and not _FULL_YEAR.search(first)
     both_round = _ROUND_NUMBER.search(first) and _ROUND_NUMBER.search(second) and not _USUAL.fullmatch(first)
     alike = len(_PART.findall(first)) == len(_PART.findall(second))
@@ -84,6 +85,7 @@ def _iso(date: str, day_first: bool) -> str | None:
 
 
 def _rewrites(dates: list[str]) -> str:
+    """Word the refusal of one date or a difference of two, with what to send for each reading."""
     readings = [(_iso(dates[-1], day_first), _iso(dates[0], day_first)) for day_first in (False, True)]
     calls = [f"days({start}, {end})" for start, end in dict.fromkeys(readings) if start and end]
     call = " (month first) or ".join(calls) if calls and len(dates) == 2 else "days(YYYY-MM-DD, YYYY-MM-DD)"

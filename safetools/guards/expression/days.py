@@ -14,25 +14,28 @@ _CALL = re.compile(
 
 
 def _month_start(year: int, month: int) -> int:
-    """Years are counted from March, so that a leap day comes last. Month 13 is the next January."""
+    """Count the days from a fixed origin to the start of a month. Month 13 is the next January.
+
+    Years are counted from March here, so that a leap day is the last day of its year.
+    """
     year, month = divmod(12 * year + month - 3, 12)
     return 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5
 
 
 def day_number(year: int, month: int, day: int) -> int | None:
-    """A count of days in the Gregorian calendar, or None if it has no such date."""
+    """Number a Gregorian date, so that two can be subtracted. None if there is no such date."""
     number = _month_start(year, month) + day
     return number if year and day and 1 <= month <= 12 and number <= _month_start(year, month + 1) else None
 
 
-def count_days(text: str, budget: cost.Allowance, notes: Notes) -> str:
-    """The text with each `days(start, end)` replaced by its value, padded so that no position moves.
+def count_days(text: str, allowance: cost.Allowance, notes: Notes) -> str:
+    """Replace each `days(start, end)` with its value, padded with spaces so that no position moves.
 
     Raises Refused for a date that does not exist. Any other use of `days` is left for the parser to refuse.
     """
 
     def count(call: re.Match[str]) -> str:
-        budget.spend(cost.DATE)
+        allowance.spend(cost.DATE)
         fields = list(map(int, call.groups()))
         start, end = day_number(*fields[:3]), day_number(*fields[3:])
         if start is None or end is None:

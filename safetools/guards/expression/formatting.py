@@ -17,6 +17,7 @@ _SAFE_BITS = 3 * SAFE_DIGITS
 
 
 def show(steps: Arithmetic, x: Value) -> str:
+    """Write a value as text. Raises Imprecise if an interval is too wide for the digits to be certain."""
     if type(x) is int and x.bit_length() <= _SAFE_BITS:
         return str(x)
     if isinstance(x, tuple):
@@ -37,12 +38,13 @@ def show(steps: Arithmetic, x: Value) -> str:
 
 
 def _digits(n: int) -> str:
+    """Like str(n), but free of the host's limit on the digits of an int."""
     return str(n) if n.bit_length() <= _SAFE_BITS else str(Decimal(n))
 
 
 def _terminating(top: int, bottom: int) -> str | None:
-    """The whole decimal expansion, if it ends within MAX_DIGITS."""
-    places = bottom.bit_length()  # more than it has twos or fives
+    """Write top/bottom as a decimal, or return None if that does not end within MAX_DIGITS."""
+    places = bottom.bit_length()  # enough, since 2 and 5 each divide it fewer times than this
     scaled, rest = divmod(top * 10**places, bottom)
     if rest:
         return None
@@ -57,12 +59,15 @@ def _shift_for(magnitude: int) -> int:
 
 
 def _rounded(scaled: int, shift: int) -> str:
-    """Rounds a value, given the whole part of value * 10**shift. The rest cannot change the outcome."""
+    """Round a value to SIGNIFICANT digits, half up, given `scaled`, the whole part of value * 10**shift.
+
+    `scaled` has more digits than are shown, so the fraction that it lacks cannot change the rounding.
+    """
     dropped = len(str(scaled)) - SIGNIFICANT
     digits = str((scaled + 5 * 10 ** (dropped - 1)) // 10**dropped)
     exponent = len(digits) - 1 + dropped - shift
     number = Decimal(f"{digits[0]}.{digits[1:].rstrip('0')}e{exponent}")
-    # Zeros that only pad a large number would look like digits of it.
+    # A large number gets an exponent, since zeros that only pad it would look like true digits.
     return format(number, "f" if -7 < exponent < SIGNIFICANT else "e")
 
 
@@ -73,11 +78,12 @@ def _rounded_exact(steps: Arithmetic, top: int, bottom: int) -> str:
 
 
 def _show_interval(steps: Arithmetic, x: Interval) -> str:
+    """Write the digits to which both ends round. Raises Imprecise if they round differently."""
     intervals = steps.intervals
     magnitude, side = intervals.magnitude(x), intervals.side(x)
     if not side:
-        # No interval proves that sin(pi) is zero. The reply states its bound, and is given only when that
-        # is far below what values of this scale leave behind when they nearly cancel.
+        # An interval cannot prove that a value such as sin(pi) is zero, so the reply says how small it is.
+        # It must be far smaller than any true difference that operands of this size are likely to have.
         if magnitude > -(400 + 8 * intervals.scale):
             raise Imprecise
         return (

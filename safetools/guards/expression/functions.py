@@ -16,6 +16,8 @@ MANY = sys.maxsize
 
 
 class Function(NamedTuple):
+    """A function, an example call for messages, and the fewest and most values that it takes."""
+
     apply: Callable[..., Value]
     usage: str
     least: int = 1
@@ -27,12 +29,14 @@ def _undefined(message: str) -> Refused:
 
 
 def _whole(x: Value) -> int:
+    """Return x as an int. Raises Refused if it is a fraction or approximate."""
     if not isinstance(x, int):
         raise _undefined("This takes exact whole numbers only. If rounding is meant, send round(x) for x.")
     return x
 
 
 def _count(x: Value) -> int:
+    """Return x as an int. Raises Refused unless it is whole and not negative."""
     if (n := _whole(x)) < 0:
         raise _undefined("This counts things, so it takes no negative number. Check the signs.")
     return n
@@ -59,13 +63,14 @@ def _ceil(steps: Arithmetic, x: Value) -> Value:
 
 
 def _round(steps: Arithmetic, x: Value, places: Value = 0) -> Value:
-    """A half goes away from zero, as it does at school and in spreadsheets."""
+    """Round to `places` decimals. A half goes away from zero, as at school and in spreadsheets."""
     unit = steps.power(10, -_whole(places))
     units = steps.floor(steps.combine("+", steps.combine("/", steps.absolute(x), unit), HALF))
     return steps.combine("*", steps.combine("*", steps.sign(x), units), unit) if units else 0
 
 
 def _extreme(direction: int, steps: Arithmetic, *values: Value) -> Value:
+    """Return the greatest value if `direction` is 1, and the least if it is -1."""
     best = values[0]
     for value in values[1:]:
         gap = steps.combine("-", value, best)
@@ -99,7 +104,7 @@ def _median(steps: Arithmetic, *values: Value) -> Value:
 
 
 def _variance(correction: int, steps: Arithmetic, *values: Value) -> Value:
-    """`correction` is taken from the count: 1 for a sample, and 0 for a whole population."""
+    """Compute the variance, dividing by the count less `correction`: 1 for a sample, 0 for a population."""
     if len(values) == correction:
         raise _undefined("A sample needs two values or more. Send them all, as in stdev(1, 2, 3).")
     mean = _mean(steps, *values)
@@ -119,10 +124,11 @@ def _ln(steps: Arithmetic, x: Value) -> Value:
 
 
 def _log(steps: Arithmetic, x: Value, base: Value) -> Value:
+    """Compute a logarithm, exactly if x is a whole power of the base. Raises Refused if it is not real."""
     if base == 1:
         raise _undefined("A logarithm has no base 1. Send log(x, base), with the base second.")
     if not isinstance(x, tuple) and not isinstance(base, tuple) and x.numerator > 0 and base.numerator > 0:
-        # If x is base**n, then the larger of its two terms is the larger of the base's to the power abs(n).
+        # Estimate n from the larger of numerator and denominator of each, then check that base**n is x.
         steps.spend(cost.quadratic(bits(x), bits(base)))
         n = round(math.log(max(x.as_integer_ratio()), max(base.as_integer_ratio())))
         n *= 1 if (x > 1) == (base > 1) else -1
@@ -148,6 +154,7 @@ def _atan(steps: Arithmetic, x: Value) -> Value:
 
 
 def _asin(steps: Arithmetic, x: Value) -> Value:
+    """Compute asin(x) as 2 * atan(x / (1 + sqrt(1 - x²))), which also holds at -1 and 1."""
     rest = steps.combine("-", 1, steps.power(x, 2))
     if (steps.intervals.side(rest) if isinstance(rest, tuple) else steps.sign(rest)) < 0:
         raise _undefined("asin and acos take a number from -1 to 1. Check the ratio.")
@@ -171,7 +178,7 @@ def _perm(steps: Arithmetic, items: Value, chosen: Value) -> Value:
     n, k = _count(items), _count(chosen)
     if k > n:
         return 0
-    size = min(k, cost.BUDGET) * n.bit_length()
+    size = min(k, cost.ALLOWANCE) * n.bit_length()
     steps.spend(cost.power(size) + size * 20)
     return math.perm(n, k)
 
@@ -185,12 +192,13 @@ def _comb(steps: Arithmetic, items: Value, chosen: Value) -> Value:
     if k > n:
         return 0
     k = min(k, n - k)
-    size = min(min(k, cost.BUDGET) * n.bit_length(), n)
+    size = min(min(k, cost.ALLOWANCE) * n.bit_length(), n)
     steps.spend(cost.quadratic(size, size) + k * 700)
     return math.comb(n, k)
 
 
 def _fold(apply: Callable[..., int], steps: Arithmetic, *values: Value) -> Value:
+    """Apply math.gcd or math.lcm to the values one at a time, so that each step is paid for first."""
     result = apply()
     for other in map(_whole, values):
         steps.spend(2 * cost.quadratic(bits(result), bits(other)))

@@ -17,7 +17,7 @@ from safetools.guards.expression.functions import CONSTANTS, FUNCTIONS, MANY
 from safetools.guards.expression.tokens import COMPARISONS, END, LOWERED, PERCENT, RAISED, is_number
 from safetools.guards.expression.values import Notes, Value, ambiguous
 
-_SMALL: dict[str, Value] = {str(n): n for n in range(1_000)}  # looking one up is quicker than int()
+_SMALL: dict[str, Value] = {str(n): n for n in range(1_000)}  # the commonest literals, ready made
 _BASES = frozenset({"0x", "0o", "0b"})
 _SIGNS = frozenset("+-")
 _PRODUCTS = {"*": "*", "×": "*", "/": "/", "÷": "/", "//": "//", "%": "%", "of": "*", "pi": "*", "π": "*"}
@@ -28,7 +28,7 @@ _ENDS_FACTOR = frozenset({END, *_SIGNS, *_PRODUCTS, *_CLOSERS.values()})
 
 
 class Parser:
-    __slots__ = ("at", "based", "blame", "depth", "notes", "percent_end", "percent_start", "steps", "tokens")
+    """One pass over the tokens. `at` is the next to read. Any method may raise Refused or Imprecise."""
 
     def __init__(self, tokens: list[str], steps: Arithmetic, notes: Notes) -> None:
         self.notes = notes
@@ -36,14 +36,14 @@ class Parser:
         self.steps = steps
         self.at = self.depth = 0
         self.blame = 0
-        """The token that a refusal points at."""
+        """The index of the token that a refusal will point at. Set it before each step that can fail."""
         self.percent_start = self.percent_end = -1
         """The first and last token of the latest percentage, with its signs."""
         self.based = -1
-        """The latest number in base 2, 8 or 16."""
+        """The index of the latest number in base 2, 8 or 16."""
 
     def whole(self) -> str:
-        """The value as text, or `true` or `false` for a comparison. Raises Refused or Imprecise."""
+        """Read the whole expression. Return its value as text, or `true` or `false` for a comparison."""
         value = self._sum()
         if self.tokens[self.at]:
             if self.tokens[self.at] in COMPARISONS:
@@ -61,6 +61,7 @@ class Parser:
         return self.steps.sign(self.steps.combine("-", left, right)) in COMPARISONS[self.tokens[operator]]
 
     def _check_end(self) -> None:
+        """Raise Refused if anything but one "=" is left."""
         if self.tokens[self.at : self.at + 2] not in ([END], ["=", END]):
             raise self._unexpected(advice.after_operand)
 
@@ -69,6 +70,7 @@ class Parser:
         value = self._factor()
         if tokens[self.at] in _PRODUCTS:
             value = self._product(value, start)
+        # After a first term that holds a percent, as in 20% + 5%, a bare percent has only one reading.
         first = None if self.percent_end >= start else value
         while (symbol := tokens[operator := self.at]) in _SIGNS:
             self.at = operator + 1
@@ -82,7 +84,10 @@ class Parser:
         return value
 
     def _check_bare_percent(self, first: Value, start: int, operator: int) -> None:
-        """A desk calculator makes 100+10% 110, and a spreadsheet 100.1. Both make 1+10% 1.1."""
+        """Refuse a sum such as 100+10%, which is 110 on a desk calculator and 100.1 in a spreadsheet.
+
+        A first term of at most 1 in size is let through: both make 1+10% 1.1.
+        """
         steps, tokens, self.blame = self.steps, self.tokens, operator
         if self.percent_end == self.at - 1 and steps.sign(steps.combine("-", steps.absolute(first), 1)) > 0:
             raise advice.bare_percent(
@@ -90,7 +95,7 @@ class Parser:
             )
 
     def _product(self, value: Value, first: int) -> Value:
-        """The rest of a product, whose first factor has this value and starts at this token."""
+        """Read the rest of a product. `value` is its first factor, which starts at token `first`."""
         tokens, start, symbol = self.tokens, first, "*"
         while (token := tokens[operator := self.at]) in _PRODUCTS:
             if token in _IMPLIED:
@@ -109,7 +114,10 @@ class Parser:
         return value
 
     def _check_implied(self, first: int, start: int, previous_symbol: str) -> None:
-        """2π and 15% of 240 are products, but they can bind tighter than a division or power before them."""
+        """Accept a product with no *, as in 2π or 15% of 240, and step over the "of".
+
+        Raises Refused after a division or power, where it has two readings: 1/2π is 1/(2π) or (1/2)π.
+        """
         tokens, last = self.tokens, self.at - 1
         if tokens[self.at] == "of":
             fits, alone = tokens[last] == PERCENT, self.percent_start == start
@@ -132,11 +140,12 @@ class Parser:
             if token in _SIGNS:
                 return self._signed(at)
             self.blame = at
-            is_decimal = "1" <= token < ":" or (is_number(token) and token[:2] not in _BASES)
+            is_decimal = is_number(token) and token[:2] not in _BASES
             value = self.steps.literal(token) if is_decimal else self._operand(at)
         return value if tokens[self.at] in _ENDS_FACTOR else self._power(self._postfix(value, at), at)
 
     def _signed(self, start: int) -> Value:
+        """Read a run of + and - signs, and the factor after it. A loop, so a long run needs no stack."""
         while self.tokens[self.at] in _SIGNS:
             self.at += 1
         unsigned = self.at
@@ -147,6 +156,7 @@ class Parser:
         return self.steps.negate(value) if self.tokens[start:unsigned].count("-") % 2 else value
 
     def _postfix(self, value: Value, start: int) -> Value:
+        """Apply a following %, ! or °, if there is one, to the operand that starts at token `start`."""
         token, self.blame = self.tokens[self.at], self.at
         if token == PERCENT:
             self.percent_start, self.percent_end = start, self.at
@@ -162,7 +172,7 @@ class Parser:
         return value
 
     def _check_degrees(self, start: int) -> None:
-        """In 90-30° the 90 is meant as degrees too, but would be taken as radians."""
+        """Refuse a sum such as 90-30°, where the 90 is meant as degrees but would count as radians."""
         before = ["(", "(", "(", *self.tokens[max(start - 3, 0) : start]][-3:]
         after = [*self.tokens[self.at + 1 : self.at + 4], END, END][:3]
         for sign, number, beyond in (before[::-1], after):
@@ -173,6 +183,7 @@ class Parser:
         self.notes["degrees"] = "° as pi/180, so an angle in the result is in radians, not degrees"
 
     def _power(self, base: Value, start: int) -> Value:
+        """Apply a following exponent, if any. Refuses ^ after a number such as 0xFF, where it may be XOR."""
         operator = self.at
         token = self.tokens[operator]
         if token in ("**", "^"):
@@ -193,6 +204,7 @@ class Parser:
         return self.steps.power(base, exponent)
 
     def _operand(self, at: int) -> Value:
+        """Read any operand but a decimal number: brackets, 0xFF and the like, a constant or a call."""
         token = self.tokens[at]
         if token in _CLOSERS:
             self._descend(at)
@@ -222,9 +234,10 @@ class Parser:
         return self._apply(name, values, at)
 
     def _apply(self, name: str, values: list[Value], at: int) -> Value:
+        """Call a function whose name is token `at`, after checking its values and noting doubtful uses."""
         function, self.blame = FUNCTIONS[name], at
         if not function.least <= len(values) <= function.most:
-            # mean([5]) is a short list, but mean(1+2+3) is a slip.
+            # Accept mean([5]), a list of one. Refuse mean(1+2+3), where commas were surely meant.
             inside = self.tokens[at + 2 : self.at - 1]
             if function.most != MANY or sum(token not in "([-])" for token in inside) > 1:
                 raise advice.wrong_count(name, len(values), inside)
@@ -238,12 +251,14 @@ class Parser:
         return function.apply(self.steps, *values)
 
     def _descend(self, opener: int) -> None:
+        """Step past an opening bracket or a power sign. Raises Refused beyond MAX_DEPTH levels."""
         self.at, self.blame = opener + 1, opener
         self.depth += 1
         if self.depth > cost.MAX_DEPTH:
             raise cost.too_deep()
 
     def _ascend(self, opener: int) -> None:
+        """Step past the bracket that closes token `opener`. Raises Refused if something else comes next."""
         closer = _CLOSERS[self.tokens[opener]]
         if self.tokens[self.at] in (END, ")", "]") and self.tokens[self.at] != closer:
             self.blame = opener
@@ -254,5 +269,6 @@ class Parser:
         self.depth -= 1
 
     def _unexpected(self, explain: Callable[[list[str], int], Refused]) -> Refused:
+        """Make the refusal for the next token, in the words that `explain` chooses."""
         self.blame = self.at
         return explain(self.tokens, self.at)

@@ -1,6 +1,6 @@
-"""The whitelist tokenizer.
+"""Cuts an expression into tokens, after settling what its commas, percent signs and dates mean.
 
-Notations are first respelt one character for one, so a position in the result is a position in what was sent.
+Each rewriting of the text keeps its length, so a position in the result is a position in what was sent.
 """
 
 import re
@@ -10,12 +10,13 @@ from itertools import islice
 from safetools.errors import Refused
 from safetools.guards.expression import cost
 from safetools.guards.expression.commas import settle_commas
+from safetools.guards.expression.dates import refuse_dates
 from safetools.guards.expression.days import count_days
 from safetools.guards.expression.values import Notes, ambiguous, located
 
 END = ""
 PERCENT = "％"
-"""A % that means percent. None is left after `_SPELLINGS`, so only `_mark_percents` can write one."""
+"""The token for a % that means percent. Only `_mark_percents` writes it: the model's own ％ becomes %."""
 
 RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"
 LOWERED = str.maketrans(RAISED, "0123456789+-")
@@ -25,7 +26,7 @@ COMPARISONS |= {"≤": COMPARISONS["<="], "≠": COMPARISONS["!="], "≥": COMPA
 CURRENCIES = "$€£¥₹₩₽₺₪₫฿"
 _DIGITS = frozenset(string.digits)
 
-# A table and not NFKC, which turns 5² into 52 and ½ into 1⁄2.
+# Other spellings of the characters that we read. NFKC will not do: it turns 5² into 52, and ½ into 1⁄2.
 _SPELLINGS = {
     **{ord(plain) + 0xFEE0: plain.lower() for plain in map(chr, range(0x21, 0x7F))},  # the full-width forms
     **{ord(capital): capital.lower() for capital in string.ascii_uppercase},
@@ -46,13 +47,15 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
-# Whatever `dates` refuses has one of these after a - / or point. Most text has none, and skips that search.
+# Every date that `refuse_dates` refuses has one of these after a - / or point. Text with none skips that
+# search, which would nearly double the time of an ordinary expression.
 _DATE_SIGN = r"""
       [0-9][0-9]?+ (?P=mark)                                                 # a third part
     | 0[1-9] (?<![.]..) | (?<=\b0[1-9][-/])                                  # a leading zero
     | [ ]*+ (?:19|20)[0-9][0-9] (?: [-/0-9] | (?<=/....) )                   # a year, beside a month
 """
 _MAY_BE_A_DATE = re.compile(f"(?P<mark>[-/.]) (?:{_DATE_SIGN})", re.VERBOSE)
+# Matches unless the text is only ASCII digits, letters, operators and round brackets, with no sign of a date.
 _NOT_PLAIN = re.compile(f"(?P<mark>[^+*^()0-9a-z ]) (?: (?<![-/.]) | {_DATE_SIGN})", re.VERBOSE)
 _MARK = re.compile(f"[%,{CURRENCIES}]")
 _CURRENCY = re.compile(f"[{CURRENCIES}]")
@@ -62,21 +65,22 @@ _AFTER_A_COUNT = re.compile(r"(?:(?<![0-9.])[0-9]++|[)\]])!=(?! *+$)")
 _PERCENT_SIGN = re.compile(r"% *+(?=(?P<operand>[0-9.π]|(?!of)[a-z])|(?P<sign>[-+])|(?P<bracket>[(\[])|)")
 
 
-def tokenize(text: str, budget: cost.Allowance, notes: Notes) -> tuple[list[str], str]:
-    """The tokens, and the respelt text that they were cut from."""
+def tokenize(text: str, allowance: cost.Allowance, notes: Notes) -> tuple[list[str], str]:
+    """Return the tokens, ending with END, and the rewritten text that they were cut from.
+
+    Raises Refused for notation with two readings. How other doubtful notation was read is added to `notes`.
+    """
     if _NOT_PLAIN.search(text):
         text = text.translate(_SPELLINGS)
         if "days" in text:
-            text = count_days(text, budget, notes)
+            text = count_days(text, allowance, notes)
         if "!=" in text:
             _check_factorials(text)
         if "年" in text or _MAY_BE_A_DATE.search(text):
-            from safetools.guards.expression.dates import refuse_dates  # its patterns are slow to compile
-
-            refuse_dates(text, budget)
+            refuse_dates(text, allowance)
         if marks := len(_MARK.findall(text)):
             brackets = text.count("(") + text.count("[") if "," in text else 0
-            budget.spend(cost.MARK * (marks + brackets))
+            allowance.spend(cost.MARK * (marks + brackets))
             text = settle_commas(_mark_percents(_drop_currency(text), notes), notes)
     if " / " in text or "÷" in text:
         _check_fractions(text)
@@ -91,13 +95,13 @@ def is_number(token: str) -> bool:
 
 
 def offset(text: str, index: int) -> int:
-    """Where a token starts. Only a refusal needs this, so it is found again and not kept."""
+    """Find where token number `index` starts in the text, for a refusal's position."""
     found = next(islice(_TOKEN.finditer(text), index, None), None)
     return found.start() if found else len(text)
 
 
 def _check_fractions(text: str) -> None:
-    """At school 3/4 ÷ 1/2 is 1.5, and from left to right it is 0.375."""
+    """Refuse a division such as 3/4 ÷ 1/2, which is 1.5 at school and 0.375 from left to right."""
     if found := _BY_A_FRACTION.search(text):
         message = (
             "A division by a/b has two readings. Send ÷ (a/b) to divide by the fraction, "
@@ -107,12 +111,14 @@ def _check_fractions(text: str) -> None:
 
 
 def _check_factorials(text: str) -> None:
+    """Refuse 5!=120, which can be 5! = 120 or 5 != 120."""
     if found := _AFTER_A_COUNT.search(text):
         message = "This != has two readings. Send a != b with spaces, or a! == b for a factorial."
         raise located(found.end() - 2, ambiguous(message))
 
 
 def _drop_currency(text: str) -> str:
+    """Replace currency signs with spaces. Raises Refused for two currencies, or a sign with no amount."""
     first = None
     for found in _CURRENCY.finditer(text):
         first = first or found[0]
@@ -127,6 +133,11 @@ def _drop_currency(text: str) -> str:
 
 
 def _mark_percents(text: str, notes: Notes) -> str:
+    """Replace each % that means percent with PERCENT, and leave each that means remainder.
+
+    Raises Refused where it could be either. docs/calculator.md has the table.
+    """
+
     def mark(found: re.Match[str]) -> str:
         before = text[found.start() - 1 : found.start()]
         touches = before in _DIGITS or before == "."

@@ -1,4 +1,4 @@
-"""What the parts hand to each other. A whole number is always an int, never a Fraction."""
+"""The types that the calculator's modules share. A whole number is always an int, never a Fraction."""
 
 from fractions import Fraction
 from typing import Any
@@ -18,6 +18,7 @@ class Imprecise(Exception):
 
 
 def bits(x: Exact) -> int:
+    """The size of a number: the bits of its numerator and denominator together."""
     top, bottom = x.as_integer_ratio()
     return top.bit_length() + bottom.bit_length()
 
@@ -27,5 +28,5 @@ def ambiguous(message: str) -> Refused:
 
 
 def located(offset: int, refusal: Refused) -> Refused:
-    """The refusal with its position, counted in characters from 1."""
+    """Copy a refusal, adding its position. `offset` counts from 0, and the position shown from 1."""
     return Refused(f"At position {offset + 1}: {refusal.message}", refusal.code, {"position": offset + 1})

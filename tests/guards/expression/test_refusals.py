@@ -7,7 +7,7 @@ import pytest
 
 from safetools.errors import Refused
 from safetools.guards import expression
-from safetools.guards.expression import evaluate
+from safetools.guards.expression import cost, evaluate
 
 
 def refusal(text):
@@ -128,7 +128,18 @@ class TestBounds:
     def test_work(self, text):
         assert refusal(text).code == "expr.too_costly"
 
-    def test_attempts_at_higher_precision_share_the_budget(self):
+    def test_a_refusal_points_at_the_step_that_could_not_be_paid_for(self, monkeypatch):
+        positions = []
+        for allowance in range(0, 20_000, 100):
+            monkeypatch.setattr(cost, "ALLOWANCE", allowance)
+            try:
+                evaluate("1+-0.5")
+            except Refused as refused:
+                positions.append(refused.details["position"])
+        # The tokens, the literal, its sign and the sum.
+        assert list(dict.fromkeys(positions)) == [1, 4, 3, 2]
+
+    def test_attempts_at_higher_precision_share_the_allowance(self):
         terms = "+".join(["sqrt(2)"] * 120)
         assert evaluate(terms).startswith("≈ 169.7")
         assert refusal(f"{terms} + sin(1e1000)").code == "expr.too_costly"
