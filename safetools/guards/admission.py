@@ -11,7 +11,7 @@ from safetools.guards.address import parse_address
 MIN_TOKEN_CHARS = 16
 
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
-# A proxy on this machine connects from loopback, whoever called it.
+# A local proxy connects from loopback even for a remote client. These headers show that one is in between.
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip", "via")
 _HOST = re.compile(r"[a-z0-9_.-]+|\[[0-9a-f:.]+\]", re.IGNORECASE | re.ASCII)
 _TOKEN = re.compile(f"[!-~]{{{MIN_TOKEN_CHARS},}}")
@@ -30,7 +30,11 @@ def needs_token(hosts: Iterable[str]) -> bool:
 
 
 class Admission:
-    """With a token, whoever has it. Without one, only this machine, wherever the server was bound."""
+    """Decides which requests are served: those with the bearer token or, if none is set, local ones.
+
+    `hosts` are the names that the server is reached by, besides loopback. Raises ConfigError for a malformed
+    host, a token that is too short, or a host beyond loopback without a token.
+    """
 
     def __init__(self, token: str | None, hosts: Collection[str]) -> None:
         hosts = checks.texts("hosts", hosts)
@@ -48,7 +52,10 @@ class Admission:
         """The names that a request's `Host` and `Origin` may hold."""
 
     def admits(self, peer: str | None, headers: Mapping[str, str]) -> bool:
-        """`peer` is the address that connected, if it is known. Header names are in lower case."""
+        """Whether to serve a request. `peer` is the address that connected, or None if that is unknown.
+
+        Header names must be in lower case.
+        """
         if self._token is None:
             is_local = peer is not None and _is_loopback(peer)
             return is_local and not any(name in headers for name in _PROXY_HEADERS)

@@ -17,7 +17,8 @@ from safetools.guards.text import quote
 MAX_BYTES = 16_000_000
 MAX_LEVELS = 64
 
-# To say why a union failed, the validator keeps an error of some 2 kB for each value and alternative.
+# Past this many checks, a refusal does not say where the fault is. To explain a failed union, the validator
+# keeps an error of about 2 kB for each value and alternative.
 _MAX_TRIALS_EXPLAINED = 20_000
 
 _WRAPPED = re.compile(r"```(?:json)?(?P<fenced>.*)```|\ufeff(?P<marked>.*)", re.DOTALL | re.IGNORECASE)
@@ -37,6 +38,11 @@ def _not_json(cause: str) -> Refused:
 
 
 def _parse(raw: object, wrappers: int = 2) -> dict[str, Any]:
+    """Turn JSON text, bytes or a dict into a new dict. Empty text and null give an empty one.
+
+    Up to `wrappers` layers are taken off: a code fence, a BOM, or a JSON string that holds the JSON. Raises
+    Refused for anything else that is not one JSON object within the limits.
+    """
     try:
         # A dict becomes JSON too: it then meets the same checks, and the tool gets a copy of its own.
         data = raw.encode() if isinstance(raw, str) else raw if isinstance(raw, bytes) else to_json(raw)
@@ -63,7 +69,10 @@ def _parse(raw: object, wrappers: int = 2) -> dict[str, Any]:
 
 
 def _unwrap(data: bytes, cause: str) -> str | None:
-    """What is inside a code fence or after a BOM, None for nothing at all, and else a refusal."""
+    """For text that failed to parse: return what is inside a code fence or after a BOM, or None if blank.
+
+    Otherwise raises Refused, with the parser's `cause`.
+    """
     text = data.decode(errors="surrogateescape").strip()
     if not text:
         return None
@@ -75,12 +84,13 @@ def _unwrap(data: bytes, cause: str) -> str | None:
 
 
 def _check_values(values: Iterable[Any], depth: int = 1) -> bool:
-    """Refuse too many levels, and numbers such as 1e999. True if a float such as 5.0 may mean an integer."""
+    """Raise Refused for nesting past MAX_LEVELS, or a number such as 1e999.
+
+    Returns whether any value is a whole float such as 5.0, which may have to be repaired into an int.
+    """
     whole_floats = False
     for value in values:
         kind = type(value)
-        if kind is str or kind is int:
-            continue
         if kind is float:
             if value.is_integer():
                 whole_floats = True
@@ -95,7 +105,7 @@ def _check_values(values: Iterable[Any], depth: int = 1) -> bool:
 
 
 def _compile(schema: Schema) -> jsonschema_rs.Validator:
-    # Offline, or a remote $ref would be fetched. RegexOptions picks the engine that cannot backtrack.
+    """Build a validator that never fetches a remote $ref, and whose regex engine cannot backtrack."""
     return jsonschema_rs.validator_for(
         dict(schema), offline=True, pattern_options=jsonschema_rs.RegexOptions(), mask="the value"
     )
@@ -108,6 +118,7 @@ def _problem(error: jsonschema_rs.ValidationError) -> str:
 
 
 def _explain(error: jsonschema_rs.ValidationError) -> str:
+    """Say which value is wrong and why. For a union, report on the alternative that was probably meant."""
     depth = len(error.instance_path)
     alternatives = getattr(error.kind, "context", ())
     # A field with the wrong constant, as in "kind": "circle", shows that another alternative was meant.
@@ -138,7 +149,7 @@ class ArgumentGuard:
         self.required = {name for part in always_applied(schema) for name in part.get("required", ())}
         extras = schema.get("additionalProperties", schema.get("unevaluatedProperties", False))
         self.takes_extras = extras is not False or "patternProperties" in schema
-        # JSON Schema lets undeclared names through unless told otherwise. Here it is the other way round.
+        # JSON Schema accepts undeclared names by default. We refuse them unless the schema allows them.
         declared: dict[str, Any] = {name: {} for name in self.names}
         closed = {**schema, "properties": declared | schema.get("properties", {})}
         closed.setdefault("additionalProperties", extras)
@@ -153,6 +164,7 @@ class ArgumentGuard:
         self._branching = branching(schema)
 
     def check(self, raw: object) -> dict[str, Any]:
+        """Return the arguments as a dict that fits the schema, repaired if need be. Raises Refused if not."""
         arguments = _parse(raw)
         if _check_values(arguments.values()) or not self._validator.is_valid(arguments):
             try:
@@ -165,6 +177,7 @@ class ArgumentGuard:
         return arguments
 
     def _invalid(self, arguments: dict[str, Any]) -> Refused:
+        """Make the refusal for arguments that do not fit: the first fault, and the names that are taken."""
         problem = (
             "The arguments do not fit the schema, and are too many or too nested to say where. "
             "Send fewer at a time"

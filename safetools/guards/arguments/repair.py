@@ -1,4 +1,4 @@
-"""Repairs for the ways in which models misspell arguments. None loses anything or changes a valid value."""
+"""Repairs common slips in arguments, such as "5" for 5. No repair loses data or changes a valid value."""
 
 from collections.abc import Collection
 from decimal import Decimal
@@ -21,7 +21,10 @@ _NEVER_EMPTY = {"integer", "number", "boolean", "null"}
 
 
 def _unfold(root: Schema, schemas: list[Any]) -> dict[int, Schema]:
-    """Alternatives, of which a valid value matches at least one. By `id`, so that each counts once."""
+    """Flatten references and unions into plain alternatives, of which a valid value fits at least one.
+
+    They are keyed by `id`, so that each counts once. Empties `schemas`.
+    """
     options: dict[int, Schema] = {}
     seen = set()
     while schemas:
@@ -62,7 +65,7 @@ class Shape:
         return cls(root, _unfold(root, [root]).values(), {})
 
     def _child(self, schemas: list[Any]) -> "Shape":
-        """Shared by all paths to the same alternatives, which in a recursive schema are endless."""
+        """Return the shape for these subschemas. Equal ones are shared, so recursive schemas stay finite."""
         options = _unfold(self._root, schemas)
         return self._known.setdefault(frozenset(options), Shape(self._root, options.values(), self._known))
 
@@ -70,19 +73,21 @@ class Shape:
         return [option for option in self._options if name in _types(option)]
 
     def field(self, name: str) -> "Shape":
+        """The shape of this field of an object."""
         key = name if name in self._named else None  # bounds the cache, whatever names a model invents
         if key not in self._children:
             self._children[key] = self._child([_field(option, name) for option in self._of_type("object")])
         return self._children[key]
 
     def item(self, index: int) -> "Shape":
+        """The shape of this item of an array."""
         key = min(index, self._positions)
         if key not in self._children:
             self._children[key] = self._child([_item(option, key) for option in self._of_type("array")])
         return self._children[key]
 
     def means_absent(self, name: str, value: Any) -> bool:
-        """Whether this is an optional field that holds a null it cannot take, or "" for a number or flag."""
+        """Whether to drop an optional field that holds a forbidden null, or "" for a number or flag."""
         if name not in self._named or value not in (None, ""):
             return False
         types = self.field(name).types
@@ -95,6 +100,7 @@ class Shape:
 
 
 def _types(schema: Schema) -> frozenset[str]:
+    """Name the JSON types that a schema allows, by its `type`, `enum` or `const`."""
     values = [schema["const"]] if "const" in schema else schema.get("enum")
     listed = _ANY if values is None else frozenset(_TYPE_NAMES[type(value)] for value in values)
     if "type" not in schema:
@@ -104,11 +110,13 @@ def _types(schema: Schema) -> frozenset[str]:
 
 
 def _field(schema: Schema, name: str) -> Any:
+    """The subschema for an object's field. True, which allows anything, if a pattern might govern it."""
     others = "patternProperties" in schema or schema.get("additionalProperties", True)
     return schema.get("properties", {}).get(name, others)
 
 
 def _leading_items(schema: Schema) -> list[Any]:
+    """The subschemas for an array's first positions: `prefixItems`, or an older draft's list of `items`."""
     items = schema.get("items")
     return items if isinstance(items, list) else schema.get("prefixItems", [])
 
@@ -125,6 +133,7 @@ class Repair:
         self._room = MAX_VALUES
 
     def _decoded(self, text: str) -> Any:
+        """Parse a string as JSON, or return it unchanged. All of a call's strings share one value limit."""
         data = (text.lower() if text in ("True", "False") else text).encode()
         self._room -= count_values(data, self._room)
         try:
@@ -133,8 +142,11 @@ class Repair:
             return text
 
     def of(self, value: Any, shape: Shape, levels: int) -> Any:
-        """`value`, with strings read as the type that is wanted and fields that mean nothing left out."""
-        if levels < 0:  # too deep already, and refused for it
+        """Return `value` with strings and floats made the wanted type, and empty optional fields dropped.
+
+        What cannot be repaired is returned as it is, for the validator to refuse.
+        """
+        if levels < 0:  # too deep: the caller's check of depth will refuse it
             return value
         if type(value) is str and not shape.allows(value):
             decoded = (

@@ -23,12 +23,12 @@ _MAX_WRITTEN_OUT = 500
 
 
 def object_schema(parameters: Schema) -> dict[str, Any]:
-    """A copy for a model: with references written out, and the two keys that providers insist on."""
+    """Copy a schema for a model, with references written out, and `type` and `properties` always present."""
     return {"type": "object", "properties": {}, **inline_refs(from_json(to_json(parameters)))}
 
 
 def map_children(schema: Schema, change: Callable[[Schema], Any]) -> dict[str, Any]:
-    """A copy with `change` applied to each direct subschema, and never to data such as a `default`."""
+    """Copy a schema with `change` applied to each direct subschema, but not to data such as a `default`."""
 
     def visit(child: Any) -> Any:
         return change(child) if isinstance(child, Mapping) else child
@@ -43,7 +43,7 @@ def map_children(schema: Schema, change: Callable[[Schema], Any]) -> dict[str, A
 
 
 def follow(root: Schema, ref: str) -> Schema:
-    """What a `#/...` pointer names. Any other reference gives `{}`, which says nothing about a value."""
+    """Return the subschema that a `#/...` pointer names. Any other reference gives `{}`, which allows all."""
     node: Any = root
     first, *steps = ref.split("/")
     try:
@@ -56,7 +56,7 @@ def follow(root: Schema, ref: str) -> Schema:
 
 
 def _reach(start: Schema, links: Callable[[Schema], Iterable[Any]]) -> Iterator[Schema]:
-    """`start`, and once each every subschema that a chain of `links` leads to."""
+    """Yield `start`, then each subschema that a chain of `links` leads to, once."""
     pending: list[Any] = [start]
     seen = set()
     while pending:
@@ -72,12 +72,12 @@ def _alternatives(node: Schema) -> list[Any]:
 
 
 def always_applied(root: Schema) -> Iterator[Schema]:
-    """The root, and each subschema that the same value must fit too."""
+    """Yield the root, and each subschema that the same value must fit too, by `$ref` or `allOf`."""
     return _reach(root, lambda node: [follow(root, node.get("$ref", "")), *node.get("allOf", ())])
 
 
 def same_level(root: Schema) -> Iterator[Schema]:
-    """The root, and each subschema that may describe the same value."""
+    """Yield the root, and each subschema that may describe the same value, such as a union's branches."""
 
     def links(node: Schema) -> list[Any]:
         target = follow(root, node.get("$ref", ""))
@@ -87,6 +87,8 @@ def same_level(root: Schema) -> Iterator[Schema]:
 
 
 def _below(root: Schema, start: Schema) -> Iterator[Schema]:
+    """Yield `start` and every subschema inside it, following references."""
+
     def links(node: Schema) -> list[Schema]:
         found = [follow(root, node.get("$ref", ""))]
         map_children(node, found.append)
@@ -96,9 +98,10 @@ def _below(root: Schema, start: Schema) -> Iterator[Schema]:
 
 
 def branching(root: Schema, *, skip_tagged: bool = False) -> int:
-    """How many alternatives of one union can take the same value and lead back to that union, at least 1.
+    """Find the factor by which validation work can multiply at each level of a nested value.
 
-    0 if there is no union. `skip_tagged` leaves out those with a `discriminator`.
+    That is the most alternatives of one union that take the same type and lead back to that union. It is at
+    least 1 if there is a union, and else 0. `skip_tagged` leaves out unions with a `discriminator`.
     """
     most = 0
     for union in _below(root, root):
@@ -113,7 +116,7 @@ def branching(root: Schema, *, skip_tagged: bool = False) -> int:
 
 
 def trials(value: Any, branches: int, in_list: bool = False) -> int:
-    """About how many checks `value` takes if each alternative of each union is followed to its end."""
+    """Estimate how many checks `value` takes if `branches` alternatives are tried at every level."""
     if type(value) is dict:
         return 1 + branches * sum(trials(item, branches) for item in value.values())
     if type(value) is list:
@@ -122,7 +125,7 @@ def trials(value: Any, branches: int, in_list: bool = False) -> int:
 
 
 def _both(target: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    """A value must fit both what a `$ref` names and what stands beside it, so neither replaces the other."""
+    """Combine a `$ref`'s target with the keywords beside it. If they conflict, `allOf` keeps both."""
     own = {key: value for key, value in own.items() if key != "properties" or value}
     if all(target.get(key, value) == value for key, value in own.items() if key not in _NOTES):
         return {**target, **own}
@@ -130,7 +133,12 @@ def _both(target: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
 
 
 def inline_refs(root: Schema) -> dict[str, Any]:
-    """Write out each `$ref`, which some servers mishandle. A recursive one has to stay, with its `$defs`."""
+    """Write out each `$ref`, which some servers mishandle. Those that must stay keep their `$defs`.
+
+    A reference stays if it is recursive, or comes after _MAX_WRITTEN_OUT others. `jsonschema_rs.dereference`
+    is not used, for two reasons. It sorts keys, and a model writes arguments in the order of `properties`.
+    And its output can be huge: six types that refer to each other grow from 2 KB to over 300 KB.
+    """
     kept = []
     written_out = itertools.count()
 
@@ -155,7 +163,7 @@ def inline_refs(root: Schema) -> dict[str, Any]:
 
 
 def takes_free_text(root: Schema) -> bool:
-    """Whether a valid value can hold a string or a key that the schema does not list. In doubt, true."""
+    """Whether a valid value can hold a string or a key that the schema does not list. True if in doubt."""
 
     known: dict[str, bool] = {}
 

@@ -1,4 +1,4 @@
-"""Reading JSON from a model, within a limit on its values. Parsed, each takes some 80 times its 3 bytes."""
+"""Reads a model's JSON, with a limit on the number of values: 3 bytes of `[],` take some 240 once parsed."""
 
 import re
 from typing import Any
@@ -7,7 +7,7 @@ from pydantic_core import from_json
 
 MAX_VALUES = 250_000
 
-# A match stops before a backslash that a raw line break follows. That has two readings, and so stays invalid.
+# One JSON string. It stops at a backslash before a raw line break, which has two readings and stays invalid.
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\[^\n\r\t])*+"?')
 
 
@@ -16,7 +16,7 @@ class TooManyValues(ValueError):
 
 
 def count_values(data: bytes, most: int = MAX_VALUES) -> int:
-    """About how many values this JSON holds, found without parsing. Raises TooManyValues past `most`."""
+    """Estimate how many values this JSON holds, without parsing it. Raises TooManyValues past `most`."""
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
     # A member has at most two strings. Past that many, what is left of the text need not be split.
     pieces = unescaped.split(b'"', 4 * most + 3)
@@ -32,7 +32,10 @@ def _escaped(string: re.Match[bytes]) -> bytes:
 
 
 def read_json(data: bytes) -> Any:
-    """Parse JSON whose strings may hold raw line breaks and tabs. Raises ValueError for any other fault."""
+    """Parse JSON whose strings may hold raw line breaks and tabs.
+
+    Raises TooManyValues past MAX_VALUES, and ValueError for any other fault.
+    """
     if len(data) > MAX_VALUES:
         count_values(data)
     try:

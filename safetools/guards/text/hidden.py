@@ -20,45 +20,32 @@ def _flag(region: str) -> str:
 # The only emoji that are spelt with tag characters (UTS #51). Any other run of tags could carry a message.
 _FLAGS = "|".join(_flag(region) for region in ("gbeng", "gbsct", "gbwls"))
 
-# A carriage return with no line feed after it lets one line overwrite another.
+# Group 1 is a flag, which is kept. A CR with no LF after it is hidden: it lets one line overwrite another.
 _SUSPECT = re.compile(f"({_FLAGS})|[{_HIDDEN}]|\r(?!\n)")
+# `re` scans for one set of characters several times as fast as for the alternatives above.
+_MAY_BE_SUSPECT = re.compile(f"[{_HIDDEN}\r]")
 _MARKER = re.compile(r"⟦U\+([0-9A-F]{4,5})⟧")
-# What `str.isprintable` passes although it draws nothing: the rest of Unicode's Default_Ignorable_Code_Point
+# Characters that draw nothing, yet pass `str.isprintable`: the rest of Unicode's Default_Ignorable_Code_Point
 # (variation selectors and fillers), and three blank symbols.
 _BLANK = "\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef"
 _IS_BLANK = re.compile(f"[{_BLANK}\u2800\ufffc\U0001d159]")
 _LINE_ENDS = {0x0A: "\\n", 0x0D: "\\r", 0x2028: "\\u2028", 0x2029: "\\u2029"}
 
-# The same suspects in UTF-8, by first byte. Searching bytes is ten times as fast as the scan above.
-_SEQUENCES = {
-    0x0D: re.compile(rb"\r(?!\n)"),
-    0xC2: re.compile(rb"\xc2[\x80-\x9f]"),
-    0xE2: re.compile(rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])"),
-    0xED: re.compile(rb"\xed[\xa0-\xbf]"),
-    0xF3: re.compile(rb"\xf3\xa0[\x80\x81]"),
-}
-_PLAIN_BYTES = bytes(set(range(0x20, 0x100)) - {0x7F, *_SEQUENCES}) + b"\t\n"
-
-
-def _is_plain(text: str) -> bool:
-    data = text.encode("utf-8", "surrogatepass")
-    leads = data.translate(None, _PLAIN_BYTES)
-    return not leads or all(lead in _SEQUENCES and not _SEQUENCES[lead].search(data) for lead in set(leads))
-
 
 def make_visible(text: str) -> str:
-    """Replace each such character with a marker, as in `⟦U+001B⟧`. Applying it twice changes nothing."""
-    if text.isprintable() or _is_plain(text):  # no suspect is printable
+    """Replace each hidden character with a marker such as `⟦U+001B⟧`. A second pass changes nothing."""
+    if not _MAY_BE_SUSPECT.search(text):
         return text
     return _SUSPECT.sub(lambda found: found[1] or f"⟦U+{ord(found[0]):04X}⟧", text)
 
 
 def remove_hidden(text: str) -> str:
-    """Drop such characters. Only for web pages, which nobody edits."""
-    return text if _is_plain(text) else _SUSPECT.sub(r"\1", text)
+    """Drop the characters that `make_visible` would mark. Only for text that is never written back."""
+    return _SUSPECT.sub(r"\1", text) if _MAY_BE_SUSPECT.search(text) else text
 
 
 def _invisible(text: str) -> list[str]:
+    """List the characters in `text` that draw nothing, other than a space and a line feed."""
     return [x for x in set(text) if x != "\n" and (not x.isprintable() or _IS_BLANK.match(x))]
 
 
@@ -86,6 +73,6 @@ def restore_hidden(text: str) -> str:
 
 
 def quote(text: str, limit: int = 200) -> str:
-    """Outside text for use inside a message: on one line, bounded, and in quotes."""
+    """Quote outside text for a message: on one line, cut to `limit` characters, hidden ones marked."""
     shown = make_visible(text[:limit]).translate(_LINE_ENDS)
     return f'"{shown}…"' if len(text) > limit else f'"{shown}"'

@@ -9,10 +9,11 @@ _NONCE = re.compile(r"outside-content-[0-9a-f]+>")
 
 
 def mark_outside(text: str, nonce: str) -> str:
-    """Put `text` between two tags whose name ends in `nonce`: hex digits drawn after the text was written.
+    """Put `text` between two tags whose name ends in `nonce`: random hex digits that its writer never saw.
 
-    A model might not compare the numbers, so a tag of this shape inside the text loses its bracket too.
-    The text guard runs first, so that the registry's pass cannot lengthen the text and cut the closing tag.
+    A model might not compare the digits, so the < of any similar tag inside the text is replaced too. Hidden
+    characters are dropped here, since the registry's longer markers for them could push the closing tag out
+    of the result.
     """
     tag = f"outside-content-{nonce}"
     inside = _IMITATION.sub("‹", remove_hidden(text))
@@ -20,5 +21,5 @@ def mark_outside(text: str, nonce: str) -> str:
 
 
 def without_nonces(result: str) -> str:
-    """For comparing two results, whose tags always differ."""
+    """Remove the tags' random names, so that two results can be compared."""
     return _NONCE.sub("", result)

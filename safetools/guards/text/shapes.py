@@ -25,7 +25,7 @@ _USER = r"""[^\x00-\x20"'`<>\\/:?#\[\]]*"""
 _PASSWORD = r"""(?:[^\x00-\x20"'`<>\\/@]|\\u[0-9A-Fa-f]{4})"""
 # A password with a bare @ runs to the last one, but not into a query's values or the prose after the URL.
 _AFTER_AT = r"""[^\x00-\x20"'`<>\\/@?\x80-\xff]*(?:\?[\w!#$%^&*+-]*)?"""
-# In a whole URL that is percent-encoded inside another: any character but a space, /, ? and @.
+# One character of a password in a percent-encoded URL: anything but a space, /, ? and @.
 _ENCODED = r"(?:[\w.~!*()-]|%(?:2[1-9A-E]|3[0-9A-E]|[5-9A-F]\w))"
 _URLS = (
     rf":(?://|\\/\\/){_USER}:({_PASSWORD}+(?:@{_AFTER_AT})*)@[\w\[${{%<\\/\x80-\xff]",
@@ -41,18 +41,19 @@ _KEY_BEGINS = (
     r"|--BEGIN OpenVPN Static key V1--|Private-Lines: \d"
 )
 _KEY_STOPS = re.compile(rb"-- ?BEGIN|Private-Lines|(-- ?END|Private-MAC)")
-# Group 1 is a run of base64. The rest is passed over: escaped white space, a literal's prefix, + and //.
+# Group 1 is a run of base64. The other branches skip: escaped white space, a literal's prefix, + and //.
 _RUNS = re.compile(
     rb"""\\[nrt]|%%(?:0[ADad]|2[02])|&#\w{2,3};|<br ?/?>|[bru]["']|[+/]{1,3}=?(?=[\s"'])|(%s+)"""
     % ALPHABETS["base64"].encode()
 )
-# A key in narrow lines is told by how it starts: as DER, as OpenSSH, or in hex as OpenVPN.
+# A key whose lines are shorter than _KEY_LINE is recognised by its start: DER, OpenSSH, or OpenVPN's hex.
 _NARROW_START = re.compile(rb"(?:M[C-I][0-9A-Za-z][A-Z]|b3Bl).{12,}|[0-9a-f]{32}")
-_KEY_LINE = 40  # Shorter runs are common in code, and the smallest key has 48 characters.
+_KEY_LINE = 40  # The shortest run of base64 that counts as key data. The smallest key has 48 characters.
 _MAX_HEADERS = 512  # Bytes from the BEGIN line to the body.
 _MAX_MARGIN = 160  # Bytes between two lines of a body: indentation, quotes, a log's prefix.
 
-# Names and placeholders. `re` backtracks, so these must not have two repeats that can match the same text.
+# Text that has a secret's shape but is a name or a placeholder, and is not masked. These run on `re`, which
+# backtracks, so none may have two repeats that can match the same text.
 _WORDS = re.compile(rb"/*[A-Za-z][a-z]+(?:(?:[/_-]+[A-Za-z]|[A-Z])[a-z]+)*/?|[A-Z]+(?:=[^=].*)?")
 _SAMPLE_TOKEN = re.compile(rb"EXAMPLE|^[=/-]{8}|[xX]{12}|0{8}|(?i:your[_-]?(?:api|access|secret|token|key))")
 _SAMPLE_PASSWORD = re.compile(
@@ -69,6 +70,8 @@ _SAMPLE_PASSWORD = re.compile(
 
 
 class _Shape(NamedTuple):
+    """One kind of credential. The secret is `pattern`'s last group, or for a key the text after it."""
+
     kind: Literal["key", "password", "token"]
     before: str
     """What must come before a match. The first pass leaves it out, which makes that pass smaller."""
@@ -81,6 +84,7 @@ def _expand(pattern: str, most: int) -> str:
 
 
 def _shapes() -> Iterator[_Shape]:
+    """Yield every shape. A token's : and / also match their URL and JSON escapes."""
     yield _Shape("key", "", _KEY_BEGINS)
     for pattern in _URLS:
         yield _Shape("password", "", pattern)
@@ -103,7 +107,10 @@ def _options() -> Any:
 
 @cache
 def _first_pass() -> tuple[Any, list[_Shape]]:
-    """An RE2 set that names every shape in a text, and some that are not there; and the shapes, in order."""
+    """Compile the RE2 set that says which shapes a text may hold. Also return the shapes, by index.
+
+    The set never misses a shape, but may report one that the full pattern then does not find.
+    """
     import re2
 
     shapes, patterns = list(_shapes()), re2.Set.SearchSet(_options())
@@ -123,7 +130,7 @@ def _compiled(shape: _Shape) -> Any:
 
 
 def forget_patterns() -> None:
-    """Compile them anew when they are next needed, as a forked child must."""
+    """Drop the compiled patterns. A forked child must, since another thread may have held their locks."""
     _first_pass.cache_clear()
     _compiled.cache_clear()
 
@@ -134,7 +141,7 @@ def _is_random(run: bytes) -> bool:
 
 
 def _key_body(data: bytes, begin: int, after: int) -> Span:
-    """The body below the BEGIN line at `data[begin:after]`. The span is empty if no key follows."""
+    """Find the span of the key below the BEGIN line at `data[begin:after]`. It is empty if none follows."""
     limit = begin + MAX_CREDENTIAL_BYTES
     stop = _KEY_STOPS.search(data, after, limit)
     runs = (run for run in _RUNS.finditer(data, after, stop.start() if stop else limit) if run[1])
@@ -162,7 +169,7 @@ def _key_body(data: bytes, begin: int, after: int) -> Span:
 
 
 def _spans(shape: _Shape, data: bytes) -> Iterator[Span]:
-    """Where the secrets of one shape are, without the samples and placeholders that look like them."""
+    """Yield the spans of one shape's secrets, leaving out samples and placeholders."""
     regex = _compiled(shape)
     for found in regex.finditer(data):
         match, begin = found, found.start()
@@ -193,8 +200,6 @@ def find_credentials(data: bytes) -> list[tuple[int, int]]:
     present = patterns.Match(data)
     if not present:
         raise MemoryError("RE2 could not finish a match")
-    if len(present) == 1:
-        return []
     found = [span for index in present if index < len(shapes) for span in _spans(shapes[index], data)]
     spans, covered = [], 0
     for start, end in sorted(found, key=lambda span: (span[0], -span[1])):

@@ -17,7 +17,7 @@ ALPHABETS = {
     "base64": r"(?:[0-9A-Za-z+/=]|\\{1,3}/|(?:%|\\u00)(?:2[BbFf]|3[Dd]))",
 }
 
-# Tokens that can be told by their own text. A colon also matches %3A, and a slash %2F and \/.
+# Tokens that are recognised by their own text. A colon also matches %3A, and a slash %2F and \/.
 TOKENS = {
     # Model providers
     "OpenAI": "sk-(?:proj|svcacct|admin|None)-<word 40>",
