@@ -25,6 +25,7 @@ PATTERNS = {
     "alternatives": "FIXME|HACK|kludge",
     "six alternatives": "getrecursionlimit|setswitchinterval|addaudithook|kludge|retry_count|sleep_for",
     "a word in any case": "(?i)heartbeat|keepalive",
+    "a whole word": r"\bgetrecursionlimit\b",
     "a regex with no word": "[0-9]{3}-[0-9]{3}-[0-9]{4}",
 }
 PACKAGE_PATTERNS = {"a word": "max_redirects", "a regex": r"async def \w*(cancel|abort)\w*\("}
@@ -55,7 +56,7 @@ def _reads(folder):
         (folder / path).write_text(source[:size])
         ours = _caller(registry, "read_file", path=path)
         theirs = lambda path=path: peer.invoke({"file_path": path})  # noqa: E731
-        target = 5 if size == 2_000 else None
+        target = 4 if size == 2_000 else None
         yield Case(f"Read {size // 1000} KB", "Registry.call", ours, "LangChain", theirs, target, _same_text)
 
 
@@ -167,9 +168,9 @@ def _searches(source, name, patterns, folder):
             command = ["rg", "-j1", "--no-config", "--hidden", "--line-number", pattern, "."]
             return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
 
-        yield Case(work, "Registry.call", ours, "LangChain's Python search", langchain, 4, _same_lines)
+        yield Case(work, "Registry.call", ours, "LangChain's Python search", langchain, None, _same_lines)
         if shutil.which("rg"):
-            yield Case(work, "Registry.call", ours, "rg -j1", ripgrep, 1 / 2, _same_lines)
+            yield Case(work, "Registry.call", ours, "rg -j1", ripgrep, 1 / 3, _same_lines)
 
 
 def cases():

@@ -115,7 +115,7 @@ IN_CODE = (
 LIMITS = {
     "Expression": (
         "{guards.expression.cost:MAX_LENGTH} characters, {guards.expression.cost:MAX_DEPTH} levels, "
-        "{guards.expression.cost:BUDGET} units of work"
+        "{guards.expression.cost:ALLOWANCE} units of work"
     ),
     "Path": (
         "{guards.path.names:MAX_PATH_CHARS} characters, {guards.path.names:MAX_DEPTH} levels, "
