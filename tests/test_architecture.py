@@ -18,7 +18,7 @@ PURE = """
     dataclasses decimal difflib enum fractions functools heapq io.BytesIO io.StringIO ipaddress itertools json
     math operator re string textwrap types typing unicodedata urllib.parse
     base64.b64decode hashlib.sha256 html.unescape hmac.compare_digest
-    email.utils.mktime_tz email.utils.parsedate_tz sys.getfilesystemencoding sys.maxsize
+    sys.getfilesystemencoding sys.maxsize
     ada_url jsonschema_rs mpmath pathspec pydantic_core re2
     safetools.errors safetools.guards safetools.checks
 """.split()  # noqa: SIM905

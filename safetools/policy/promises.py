@@ -134,7 +134,7 @@ LIMITS = {
     ),
     "Response": (
         "{gates.http:HttpSettings.max_bytes} bytes, {gates.http.connection:MAX_HEADERS} headers in "
-        "{gates.http.connection:MAX_HEAD_BYTES} bytes, {guards.url.cookies:MAX_COOKIES} cookies"
+        "{gates.http.connection:MAX_HEAD_BYTES} bytes, {gates.http.cookies:MAX_COOKIES} cookies"
     ),
     "DNS": (
         "replies of {gates.dns:MAX_REPLY_BYTES} bytes, {gates.dns:MAX_CACHED_NAMES} names cached for at most "
