@@ -115,7 +115,7 @@ IN_CODE = (
 LIMITS = {
     "Expression": (
         "{guards.expression.cost:MAX_LENGTH} characters, {guards.expression.cost:MAX_DEPTH} levels, "
-        "{guards.expression.cost:BUDGET} units of work"
+        "{guards.expression.cost:ALLOWANCE} units of work"
     ),
     "Path": (
         "{guards.path.names:MAX_PATH_CHARS} characters, {guards.path.names:MAX_DEPTH} levels, "
@@ -134,7 +134,7 @@ LIMITS = {
     ),
     "Response": (
         "{gates.http:HttpSettings.max_bytes} bytes, {gates.http.connection:MAX_HEADERS} headers in "
-        "{gates.http.connection:MAX_HEAD_BYTES} bytes, {guards.url.cookies:MAX_COOKIES} cookies"
+        "{gates.http.connection:MAX_HEAD_BYTES} bytes, {gates.http.cookies:MAX_COOKIES} cookies"
     ),
     "DNS": (
         "replies of {gates.dns:MAX_REPLY_BYTES} bytes, {gates.dns:MAX_CACHED_NAMES} names cached for at most "
