@@ -5,7 +5,6 @@ otherwise, and the Place's `with` block turns that into a ToolError.
 """
 
 import contextlib
-import ctypes
 import errno
 import functools
 import os
@@ -61,6 +60,8 @@ def remove_parents(place: Place, count: int) -> None:
 @functools.cache
 def _exclusive_rename() -> Callable[[int, str, int, str], int]:
     """Linux's renameat2 (RENAME_NOREPLACE) or macOS's renameatx_np (RENAME_EXCL). It returns an errno."""
+    import ctypes  # slow to import, and reading never needs it
+
     libc = ctypes.CDLL(None, use_errno=True)
     function, flag = ("renameatx_np", 4) if hasattr(libc, "renameatx_np") else ("renameat2", 1)
 

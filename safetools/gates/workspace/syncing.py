@@ -1,7 +1,7 @@
 """Waiting for the disk, so that a change outlasts a power cut."""
 
 import contextlib
-import ctypes
+import functools
 import os
 from collections.abc import Callable, Iterator
 
@@ -37,6 +37,20 @@ def sync_folder(folder: int, asked: str, sync: Sync = fsync) -> None:
         sync(folder)
 
 
+@functools.cache
+def _syncfs() -> Sync | None:
+    """Linux's syncfs, which syncs the whole file system that holds a descriptor. None on other systems."""
+    import ctypes  # slow to import, and reading never needs it
+
+    libc = ctypes.CDLL(None, use_errno=True)
+
+    def syncfs(fd: int) -> None:
+        if libc.syncfs(fd):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+    return syncfs if hasattr(libc, "syncfs") else None
+
+
 class Syncs:
     """Syncs many files with few waits. In a `with` block, `add` each descriptor and then `flush`.
 
@@ -46,7 +60,7 @@ class Syncs:
     """
 
     def __init__(self) -> None:
-        self._syncfs = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)
+        self._syncfs = _syncfs()
         self._count = 0
         self._waiting: dict[int, int] = {}  # a descriptor for each device
 
@@ -67,6 +81,5 @@ class Syncs:
     def flush(self) -> None:
         """Wait until all that was added is on the disk. Raises OSError if the disk does not confirm it."""
         for fd in self._waiting.values():
-            if self._syncfs and self._syncfs(fd):
-                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+            (self._syncfs or fsync)(fd)
         self.__exit__()
