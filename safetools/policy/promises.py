@@ -32,7 +32,7 @@ LOOSENINGS = (
         "files",
         "undo",
         True,
-        ("UNDO-1", "UNDO-2", "UNDO-3"),
+        ("UNDO-1", "UNDO-2", "UNDO-3", "UNDO-4"),
         "What a change replaces is gone, and there is no quota.",
         False,
     ),

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import re2
 
-from safetools.gates.workspace import files
+from safetools.gates import deadline
 from safetools.tools.files.decoding import CHUNK_BYTES
 from safetools.tools.files.matching import LineMatcher
 from testbed.tree import Link
@@ -215,7 +215,7 @@ def test_a_deadline_gives_a_partial_result_that_says_so(tree, monkeypatch):
     tools = tree.fill({f"{n:02}/f": "hit" for n in range(30)}).fill({"big": "\n" * 10**7}).tools(timeout=130)
     with monkeypatch.context() as patch:
         # Each look at this clock takes a second.
-        patch.setattr(files, "time", type("Clock", (), {"monotonic": itertools.count().__next__}))
+        patch.setattr(deadline, "time", type("Clock", (), {"monotonic": itertools.count().__next__}))
         for result in (tools.list_files(), tools.search_files(pattern="hit", glob="f")):
             assert 0 < len(rows(result)) < 61 and "[Partial result: time ran out." in result.text
         assert tree.tools(timeout=20).read_file(path="big", offset=10**7).code == "file.timeout"
