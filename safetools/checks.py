@@ -1,5 +1,6 @@
 """Checks for one setting each. Python callers and policy files get the same errors, which name the key."""
 
+import inspect
 import os
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -64,3 +65,9 @@ def table(key: str, value: object) -> dict[str, str]:
     if not isinstance(value, Mapping):
         raise wrong(key, "a table of strings", value)
     return {text(f"each name in {key}", name): text(f"{key}.{name}", item) for name, item in value.items()}
+
+
+def blocking_function(key: str, value: object) -> None:
+    """A callable that is not async. Nothing would await an async one, so it would never run."""
+    if not callable(value) or any(map(inspect.iscoroutinefunction, (value, type(value).__call__))):
+        raise wrong(key, "a function that is not async", value)

@@ -80,7 +80,11 @@ def test_guards_use_nothing_that_does_io_or_tells_the_time():
 @pytest.mark.parametrize("file", ["errors.py", "checks.py"])
 def test_what_lies_below_the_guards_is_as_pure(file):
     names = outside_names((PACKAGE / file).read_bytes())
-    assert {name for name in names if not within(name, [*PURE, "os.PathLike", "os.fspath"])} == set()
+    assert {
+        name
+        for name in names
+        if not within(name, [*PURE, "os.PathLike", "os.fspath", "inspect.iscoroutinefunction"])
+    } == set()
 
 
 def test_tools_reach_files_sockets_and_processes_only_through_gates():

@@ -50,8 +50,8 @@ class Spans:
             self._end(self._start(event), event.code)
 
     def _start(self, event: Decision) -> Span:
-        # An unknown tool's name is whatever the model wrote, and so is content.
-        name = "unknown" if event.code == "call.unknown_tool" and not self._content else event.tool
+        # The name of an unknown tool is whatever the model wrote, and so is content.
+        name = event.tool if event.known or self._content else "unknown"
         attributes = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": name,

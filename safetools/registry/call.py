@@ -269,7 +269,10 @@ class Call:
             arguments = {**arguments, **lengths}
         size = len(self.raw) if isinstance(self.raw, str | bytes) else None
         arguments, by, details = map(observers.bounded, (arguments, answered_by(self._answer), details))
-        return observers.tell(Decision(*self._identity(), decision, code, arguments, size, by, details))
+        known = self.name in self.conversation._entries
+        return observers.tell(
+            Decision(*self._identity(), decision, code, arguments, size, by, details, known)
+        )
 
     def _tell_outcome(self, result: ToolResult, size: int, seconds: float) -> None:
         """The tool has run, so the model gets its result whatever an observer says."""

@@ -12,6 +12,7 @@ from safetools.registry.observers import Decision, Outcome
 
 VERSION = 1
 
+_NEVER = ("text", "known")
 _ONLY_IF_SET = ("labels", "parent", "by")
 
 
@@ -39,8 +40,10 @@ class CallLog:
     def _line(self, event: Decision | Outcome) -> bytes:
         kind = "decision" if isinstance(event, Decision) else "outcome"
         record = {"v": VERSION, "time": datetime.now(UTC), "event": kind, "policy": self._policy_hash}
-        record |= {key: value for key, value in event._asdict().items() if value or key not in _ONLY_IF_SET}
-        record.pop("text", None)
+        fields = event._asdict().items()
+        record |= {
+            key: value for key, value in fields if key not in _NEVER and (value or key not in _ONLY_IF_SET)
+        }
         line = to_json(record, inf_nan_mode="strings")
         # Some readers end a line at these two characters, which JSON leaves unescaped.
         return line.replace("\u2028".encode(), b"\\u2028").replace("\u2029".encode(), b"\\u2029")

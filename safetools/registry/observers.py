@@ -1,6 +1,5 @@
 """What observers are told of each call. The call log is one observer, and OpenTelemetry's another."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import Any, Literal, NamedTuple
@@ -34,6 +33,8 @@ class Decision(NamedTuple):
     arguments_size: int | None
     by: str | None
     details: dict[str, Any]
+    known: bool
+    """Whether the registry has a tool of that name. The call log leaves it out."""
 
 
 class Outcome(NamedTuple):
@@ -63,8 +64,7 @@ class Observers:
         self.all = tuple(observers)
         self._masks = masks
         for observer in self.all:
-            if not callable(observer) or inspect.iscoroutinefunction(observer):
-                raise checks.wrong("each entry of observers", "a function that is not async", observer)
+            checks.blocking_function("each entry of observers", observer)
 
     def tell(self, event: Decision | Outcome) -> Refused | None:
         """Give the event to every observer, and return the first Refused that one raised.

@@ -149,6 +149,10 @@ class Tool:
             raise ConfigError(f"{self.name} cannot take a context: it runs in another process")
         if checks.texts("calls", self.calls) and not self.context:
             raise ConfigError(f"{self.name} has calls, so it needs context=True to make them")
+        if self.calls:  # `context.call` blocks, and would stop the event loop
+            checks.blocking_function(f"With calls, the func of {self.name}", unconverted(self.func))
+        if self.close is not None:
+            checks.blocking_function("close", self.close)
         if self.name in self.calls:
             raise ConfigError(f"{self.name} cannot call itself")
         if self.rate is not None and not isinstance(self.rate, Rate):

@@ -32,7 +32,9 @@ def test_each_call_is_a_span_without_content(tracing):
     chat = registry.conversation(labels={"user": "u1"})
     for call in (("toy", {"s": "CANARY"}), ("failing",), ("CANARY",), ("toy", {"CANARY": 1})):
         chat.call(*call)
-    spans = finished()
+    chat.prepare("CANARY").refuse(ToolError("Cut.", "call.cut_off"))
+    *spans, cut = finished()
+    assert "CANARY" not in cut.to_json()
     assert [span.name.split()[1] for span in spans] == ["toy", "failing", "unknown", "toy"]
     errors = [span.attributes.get("error.type") for span in spans]
     assert errors == [None, "shop.closed", "call.unknown_tool", "call.invalid_arguments"]

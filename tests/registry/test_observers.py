@@ -12,6 +12,7 @@ from safetools import (
     Outcome,
     Refused,
     Registry,
+    Tool,
     ToolResult,
 )
 from testbed.toys import read_log, schema, sender, toy
@@ -60,7 +61,18 @@ def test_an_observer_stops_a_call_by_raising_refused(tmp_path):
     assert [line["code"] for line in read_log(log)] == [None, "shop.closed"]
 
 
-@pytest.mark.parametrize("observers", [["log"], print, [asyncio.sleep]])
+class Async:
+    async def __call__(self, event=None):
+        pass
+
+
+@pytest.mark.parametrize("options", [{"close": Async()}, {"calls": ["other"], "context": True}])
+def test_an_async_function_that_nothing_could_await_is_an_error(options):
+    with pytest.raises(ConfigError, match="not async"):
+        Tool("toy", "A toy.", schema(), Async(), **options)
+
+
+@pytest.mark.parametrize("observers", [["log"], print, [asyncio.sleep], [Async()]])
 def test_an_observer_that_could_never_be_told_is_an_error(observers):
     with pytest.raises(ConfigError, match="observers"):
         Registry(observers=observers)

@@ -145,12 +145,21 @@ class _Reader(io.BufferedReader):
 
     in_head = True
     _head_left = MAX_HEAD_BYTES
+    _at_line_start = True
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        self._at_line_start = data == b"\r\n"
+        return data
 
     def readline(self, size: int | None = -1, /) -> bytes:
         """Read a whole line. Raises EOFError if it is cut short, and HTTPException if it is too long.
 
         urllib3 would take a cut head for a whole one, and the "0" of a chunk size "05" for the body's end.
+        It also skips the two bytes after a chunk unseen, and so would drop the end of one that is too long.
         """
+        if not self._at_line_start:
+            raise HTTPException("a chunk is longer than its stated size")
         line = super().readline(size)
         if not line.endswith(b"\n"):
             raise (

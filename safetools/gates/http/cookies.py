@@ -1,9 +1,12 @@
 """The cookies of one call. Consent pages and sign-in hops redirect for ever without them."""
 
+import contextlib
 import re
+import time
 import urllib.request
 from collections import defaultdict
 from collections.abc import Iterable
+from email.utils import mktime_tz, parsedate_tz
 from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
 from types import SimpleNamespace
 from typing import Any
@@ -15,12 +18,10 @@ MAX_COOKIE_CHARS = 4096
 MAX_ATTRIBUTES = 20  # read from one cookie. Standards define about ten
 
 _PAIR = re.compile(r"[ \t]*+[^=\x00-\x1f\x7f]+=[^\x00-\x08\x0a-\x1f\x7f]*")
-# Other attributes are ignored, as in a browser. Given a made-up month or an enormous Max-Age, http.cookiejar
-# would print a traceback to stderr.
+# Other attributes are ignored, as in a browser. Given an enormous Max-Age, http.cookiejar would print a
+# traceback to stderr. For Expires, see `_has_expired`.
 _ATTRIBUTE = re.compile(
-    r"secure|domain *=.{1,1024}|path *= */.{0,1024}|max-age *= *-?[0-9]{1,20}"
-    r"|expires *=.{0,16}[ -](jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[ -].{0,30}",
-    re.IGNORECASE | re.ASCII,
+    r"secure|domain *=.{1,1024}|path *= */.{0,1024}|max-age *= *-?[0-9]{1,20}", re.IGNORECASE | re.ASCII
 )
 # http.cookiejar strips these two bytes as white space, though a character in UTF-8 or GBK can end in either.
 _HIDE = str.maketrans("\x85\xa0", "\ue085\ue0a0")
@@ -60,6 +61,8 @@ class Cookies:
             if len(pair) > MAX_COOKIE_CHARS or not _PAIR.fullmatch(pair):
                 continue
             known = [each for each in attributes if _ATTRIBUTE.fullmatch(each.strip())]
+            if _has_expired(attributes):
+                known.append("Max-Age=0")
             for cookie in jar.make_cookies(_response(";".join([pair, *known])), request):
                 jar.set_cookie_if_ok(cookie, request)
                 if sum(map(len, self._jars.values())) > MAX_COOKIES:
@@ -73,6 +76,18 @@ class Cookies:
         replaced = {pair.partition("=")[0] for pair in pairs}
         kept = [pair for pair in map(str.strip, own.split(";")) if pair.partition("=")[0] not in replaced]
         return "; ".join(filter(None, kept + pairs))
+
+
+def _has_expired(attributes: list[str]) -> bool:
+    """Whether `Expires` has passed, and no `Max-Age` overrides it. A later date outlasts the call anyway.
+
+    http.cookiejar reads few of the dates that servers use to delete a cookie: to it, `01-Jan-70` is in 2070.
+    """
+    values = {name.strip().lower(): value for name, _, value in (each.partition("=") for each in attributes)}
+    with contextlib.suppress(ValueError, OverflowError):
+        if "max-age" not in values and (date := parsedate_tz(values.get("expires", "")[:100])):
+            return mktime_tz(date) <= time.time()
+    return False
 
 
 def _request(url: Url) -> urllib.request.Request:

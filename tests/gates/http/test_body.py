@@ -55,6 +55,11 @@ def test_gzip_members_arriving_a_byte_at_a_time(net):
     assert fetch(net, raw(OK + GZIP + CHUNKED + chunks(data, 1))) == b"one two"
 
 
+@pytest.mark.parametrize("body", [b"3\r\nhello0\r\n\r\n", b"3\r\nhello1\r\nx\r\n0\r\n\r\n"])
+def test_a_chunk_that_is_longer_than_its_size_is_malformed(net, body):
+    assert failure(fetch, net, raw(OK + CHUNKED + body)).code == "net.bad_response"
+
+
 def test_an_empty_body_needs_no_decoding(net):
     assert fetch(net, raw(OK + GZIP + CHUNKED + b"0\r\n\r\n")) == b""
     net.site.routes["/"] = encoded(bytes(100), "br")
