@@ -14,10 +14,17 @@ def _chat(message):
     return [(each["id"], each["function"]["name"], each["function"]["arguments"]) for each in calls], []
 
 
+def _text(content):
+    """The text of a result, which may be a list of blocks with images after it."""
+    return content[0]["text"] if isinstance(content, list) else content
+
+
 def _responses(item):
     if item.get("type") == "function_call":
         return [(item["call_id"], item["name"], item["arguments"])], []
-    return [], [(item["call_id"], item["output"])] if item.get("type") == "function_call_output" else []
+    return [], [(item["call_id"], _text(item["output"]))] if item.get(
+        "type"
+    ) == "function_call_output" else []
 
 
 def _anthropic(message):
@@ -25,7 +32,11 @@ def _anthropic(message):
     blocks = [] if isinstance(message["content"], str) else message["content"]
     assert all(block["text"].strip() for block in blocks if block["type"] == "text"), "a blank text block"
     uses = [block for block in blocks if block["type"] == "tool_use"]
-    results = [(block["tool_use_id"], block["content"]) for block in blocks if block["type"] == "tool_result"]
+    answers = [block for block in blocks if block["type"] == "tool_result"]
+    assert not any(each.get("is_error") and isinstance(each["content"], list) for each in answers), (
+        "an error's image"
+    )
+    results = [(block["tool_use_id"], _text(block["content"])) for block in answers]
     return [(use["id"], use["name"], json.dumps(use["input"])) for use in uses], results
 
 

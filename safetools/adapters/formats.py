@@ -8,7 +8,7 @@ from safetools.agent.driver import adrive, drive
 from safetools.agent.turn import Turn
 from safetools.providers.base import Json, as_dict
 from safetools.providers.formats import FORMATS
-from safetools.registry import Conversation
+from safetools.registry import Conversation, Limits
 
 __all__ = ["FORMATS", "arun_calls", "run_calls", "schemas"]
 
@@ -17,32 +17,39 @@ def schemas(chat: Conversation, format: str = "openai-chat", *, strict: bool = F
     """The tools, as the `tools` argument of that provider's API.
 
     With `strict`, a tool whose schema has no strict form is still offered, as a tool that is not strict.
+    Raises ConfigError for an unknown format.
     """
     return FORMATS[checks.choice("format", format, FORMATS)].schemas(chat.tools, strict)
 
 
-def run_calls(chat: Conversation, reply: Any, messages: Iterable[Any] = ()) -> list[Json]:
+def run_calls(
+    chat: Conversation, reply: Any, messages: Iterable[Any] = (), *, vision: bool = True
+) -> list[Json]:
     """Run a reply's tool calls. Returns what to append: the reply, fit to be sent back, and each result.
 
     `reply` is what the SDK returned, or the same as a dict. Pass the `messages` so far if the server may use
-    a call id again.
+    a call id again, and `vision=False` if the model takes no images.
+    Raises TypeError if `reply` is in none of the formats, and ProviderError if it holds an error.
     """
     turn = _turn(chat, reply, messages)
     try:
-        for _ in drive(turn.steps()):
+        for _ in drive(turn.run(Limits())):
             pass
     finally:
-        appended = turn.close()
+        appended = turn.close(vision=vision)
     return appended
 
 
-async def arun_calls(chat: Conversation, reply: Any, messages: Iterable[Any] = ()) -> list[Json]:
+async def arun_calls(
+    chat: Conversation, reply: Any, messages: Iterable[Any] = (), *, vision: bool = True
+) -> list[Json]:
+    """`run_calls` for async code."""
     turn = _turn(chat, reply, messages)
     try:
-        async for _ in adrive(turn.steps()):
+        async for _ in adrive(turn.run(Limits())):
             pass
     finally:
-        appended = turn.close()
+        appended = turn.close(vision=vision)
     return appended
 
 

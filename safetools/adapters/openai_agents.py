@@ -2,7 +2,6 @@
 
 # ruff: noqa: E402 (a missing SDK must be reported with its install command, before it is imported)
 
-import asyncio
 import contextlib
 import functools
 import re
@@ -13,13 +12,16 @@ from typing import Any
 
 from safetools.adapters.bridge import Bridge
 from safetools.adapters.order import ByArrival
+from safetools.agent.judge import Judge
 from safetools.extras import require
 from safetools.guards.arguments.schema import object_schema
+from safetools.providers.base import images_of, text_of
+from safetools.providers.images import data_url
 from safetools.registry import Conversation
 
 require("agents", "openai-agents")
 
-from agents import AgentBase, FunctionTool, Handoff, RunContextWrapper, Tool
+from agents import AgentBase, FunctionTool, Handoff, RunContextWrapper, Tool, ToolOutputImage, ToolOutputText
 from agents.tool_context import ToolContext
 
 _SDK_CHANGED = (AttributeError, LookupError, TypeError)
@@ -27,14 +29,17 @@ _HANDOFF_RESULT = re.compile(r'\{"assistant": "[^"]*"\}')
 
 
 def as_tools(
-    chat: Conversation, *, public_tools: Collection[str] = (), trust_user: bool = True
+    chat: Conversation, *, public_tools: Collection[str] = (), trust_user: bool = True, vision: bool = True
 ) -> list[Tool]:
     """The tools of a Registry or a Conversation.
 
     public_tools: the agent's other tools that return nothing private.
     trust_user: False if user messages hold text that the user did not write, such as retrieved documents.
+    vision: False if the model takes no images.
+
+    Raises ConfigError for a wrong argument.
     """
-    runs = _Runs(Bridge(chat, public_tools, trust_user))
+    runs = _Runs(Bridge(chat, public_tools, trust_user, vision))
     return [
         FunctionTool(
             name,
@@ -49,9 +54,10 @@ def as_tools(
 
 
 class _Runs:
-    """The SDK shows a tool the input of its run, and has no public way to learn what happened since.
+    """Runs the tools' calls, and follows the SDK's runs that make them.
 
-    So two of its private records are read here. If either goes away, the worst is assumed.
+    The SDK shows a tool the input of its run, and has no public way to learn what happened since. So two of
+    its private records are read here. If either goes away, the conversation is private and trusts nobody.
     """
 
     def __init__(self, bridge: Bridge) -> None:
@@ -59,17 +65,33 @@ class _Runs:
         self._order = ByArrival()  # of one run, whose calls share its `usage`
         self._own_calls: weakref.WeakSet[Any] = weakref.WeakSet()
 
-    async def invoke(self, name: str, context: ToolContext[Any], arguments: str) -> str:
+    async def invoke(self, name: str, context: ToolContext[Any], arguments: str) -> str | list[Any]:
+        """Make one call, and return its text, or its text and images."""
         with contextlib.suppress(*_SDK_CHANGED):
             self._own_calls.add(context._tool_invocations[context.tool_call_id])
-        if name in self.bridge.outbound:  # a resumed run gets here before any new turn
+        if self.bridge.outbound:  # a resumed run gets here without `before_turn`
             self._read(context, context.agent)
-        call = self.bridge.chat.prepare(name, arguments)
-        await asyncio.sleep(0)  # a turn's calls start together: let each be judged before any has run
-        return self.bridge.returned(name, await self._order.run(context.usage, call)).text
+        call = self._judge(context).prepare(name, arguments)
+        result = self.bridge.returned(name, await self._order.run(context.usage, call))
+        images = [ToolOutputImage(image_url=data_url(image)) for image in result.images]
+        return [ToolOutputText(text=result.text), *images] if images else result.text
+
+    def _judge(self, context: ToolContext[Any]) -> Judge:
+        """The judge of this call's turn. The SDK records all the calls of a turn before it starts any."""
+        try:
+            records = context._tool_invocations
+            written = (key for key, record in records.items() if not record.completed)
+            return self.bridge.judges.find(
+                context.tool_call_id, records[next(reversed(records), "")], written
+            )
+        except _SDK_CHANGED:
+            return Judge(self.bridge.chat)
 
     def before_turn(self, context: RunContextWrapper[Any], agent: AgentBase[Any]) -> bool:
-        """Read now as well: the next run may keep its history on the provider's side, out of sight."""
+        """Read the run's history before each request. It is the tools' `is_enabled`, so it returns True.
+
+        A run that makes no call must be read too: the next may keep its history at the provider, unseen.
+        """
         self._read(context, agent)
         return True
 
@@ -123,13 +145,14 @@ def _is_sub_agent() -> bool:
 
 
 def _hides_calls(item: dict[str, Any]) -> bool:
-    """A summary, a pointer to a stored item, or a reply that the application rebuilt from its text."""
+    """Whether `item` may stand for unseen calls: a summary, a reference, or a reply rebuilt from its text."""
     if item.get("role") == "assistant":
         return "status" not in item or isinstance(item["content"], str)
     return "role" not in item and item.get("type") in ("compaction", "item_reference", None)
 
 
 def _read_results(bridge: Bridge, items: list[dict[str, Any]]) -> None:
+    """Tell the bridge of each tool result in `items`."""
     names: dict[str | None, set[str]] = {}  # some servers give several calls one id
     for item in items:
         kind = item.get("type") or ""
@@ -139,9 +162,12 @@ def _read_results(bridge: Bridge, items: list[dict[str, Any]]) -> None:
             if kind != "function_call":  # a hosted tool, such as file_search, holds its result
                 bridge.tool_answered(name)
         elif kind.endswith("_call_output"):
+            output = item.get("output")
+            images = [url.rpartition(",")[2] for url in images_of(output)]
+            text = text_of(output) if images and len(images) == len(output or ()) - 1 else output
             for name in names.get(item.get("call_id"), {""}):
-                if name in bridge.tools or not _is_handoff(name, item.get("output")):
-                    bridge.tool_answered(name, item.get("output"))
+                if name in bridge.tools or not _is_handoff(name, output):
+                    bridge.tool_answered(name, text, images=images)
 
 
 def _is_handoff(name: str, output: object) -> bool:

@@ -8,18 +8,18 @@ import contextlib
 import threading
 import time
 import weakref
-from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Sequence
 
+from safetools.gates.cache import BoundedCache
 from safetools.registry import Answer, Call
-from safetools.spec.tool import ToolResult
+from safetools.spec.result import ToolResult
 
 ARRIVAL_SECONDS = 2.0
 _MAX_REMEMBERED = 4_096
 
 
 class ByArrival:
-    """For calls that are started on an event loop in the model's order."""
+    """Orders calls that are started on an event loop, in the order that the model wrote them."""
 
     def __init__(self) -> None:
         self._locks: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
@@ -38,20 +38,17 @@ class _Progress:
 
 
 class ByPosition:
-    """For calls that arrive in any order, on threads. A key names a call by its turn and its place in it."""
+    """Orders calls that arrive on threads, in any order. A key names a call by its turn and its id."""
 
     def __init__(self) -> None:
-        self._calls: OrderedDict[Hashable, _Progress] = OrderedDict()
-        self._lock = threading.Lock()
+        self._calls: BoundedCache[Hashable, _Progress] = BoundedCache(_MAX_REMEMBERED)
 
     def _progress(self, key: Hashable) -> _Progress:
-        with self._lock:
-            if len(self._calls) > _MAX_REMEMBERED:
-                self._calls.popitem(last=False)
-            return self._calls.setdefault(key, _Progress())
+        return self._calls.get_or_make(key, _Progress)
 
     @contextlib.contextmanager
     def running(self, key: Hashable) -> Iterator[None]:
+        """Mark the call as started, and as ended when the block ends."""
         progress = self._progress(key)
         progress.ended.clear()
         progress.started.set()
@@ -61,7 +58,10 @@ class ByPosition:
             progress.ended.set()
 
     def wait_for(self, earlier: Sequence[Hashable]) -> None:
-        """Block until these calls have ended. One that does not start, as under a middleware, is given up."""
+        """Block until these calls have ended, but for any that has not started in ARRIVAL_SECONDS.
+
+        A middleware may answer a call by itself, so that it never starts.
+        """
         give_up = time.monotonic() + ARRIVAL_SECONDS
         for progress in map(self._progress, earlier):
             if progress.started.wait(give_up - time.monotonic()):

@@ -8,7 +8,8 @@ from safetools import checks
 from safetools.agent.budget import Budget, Meter, Recent, Usage
 from safetools.agent.overflow import MAX_HISTORY_BYTES, Window
 from safetools.agent.result import History, RunResult
-from safetools.agent.run import Run
+from safetools.agent.resuming import Claim, claim_in_process
+from safetools.agent.run import Resumed, Run
 from safetools.errors import ConfigError
 from safetools.providers.base import Json, as_dict, encodable, text_of
 from safetools.providers.clients import FunctionModel, Model, Prompt
@@ -27,8 +28,12 @@ class Agent:
     tools: a Registry, and each run without a history is a new conversation; or one Conversation for all runs.
     system: the system prompt. It is no part of the history.
     pause_for_approval: end the run at a call that needs approval, to `resume` it later, and ask no approver.
+    claim_resume: is given the id of a pause that is about to resume, and returns True only the first time.
+        The default remembers ids in this process. Several processes need one that uses a shared store.
     max_history_bytes: how much of tool results the history may hold. Past that, or when the provider finds a
-        request too long, the oldest give way to a note. With None, none is ever dropped.
+        request too long, the oldest give way to a note. With None, none is dropped for its size.
+
+    Raises ConfigError for a wrong argument. A provider's or a tool's failure is never raised.
     """
 
     def __init__(
@@ -39,6 +44,7 @@ class Agent:
         system: str | None = None,
         budget: Budget | None = None,
         pause_for_approval: bool = False,
+        claim_resume: Claim = claim_in_process,
         max_history_bytes: int | None = MAX_HISTORY_BYTES,
     ) -> None:
         if not isinstance(model, Model) and not callable(model):
@@ -47,6 +53,8 @@ class Agent:
             raise checks.wrong("tools", "a Registry, or one of its conversations", tools)
         if not isinstance(budget, Budget | None):
             raise checks.wrong("budget", "a Budget, such as Budget(steps=10)", budget)
+        if not callable(claim_resume):
+            raise checks.wrong("claim_resume", "a function of a pause's id", claim_resume)
         if max_history_bytes is not None:
             checks.integer("max_history_bytes", max_history_bytes)
         self._max_history_bytes = max_history_bytes
@@ -55,6 +63,7 @@ class Agent:
         self._system = checks.text("system", system) if system else None
         self._budget = budget or Budget()
         self._pause = checks.flag("pause_for_approval", pause_for_approval)
+        self._claim = claim_resume
         self._declared: tuple[list[Tool], list[Json]] = [], []
 
     def run(self, prompt: Content = None, *, history: Past = None) -> RunResult:
@@ -62,6 +71,7 @@ class Agent:
         return _finish(self._start(prompt, history))
 
     async def arun(self, prompt: Content = None, *, history: Past = None) -> RunResult:
+        """`run` for async code."""
         return await _afinish(self._start(prompt, history))
 
     def stream(self, prompt: Content = None, *, history: Past = None) -> Run:
@@ -69,13 +79,18 @@ class Agent:
         return self._start(prompt, history)
 
     def resume(self, paused: Saved, answers: Mapping[str, Answer]) -> RunResult:
-        """Go on with a paused run, or its JSON. `answers` maps the `digest` of each request to an answer."""
+        """Go on with a paused run, or its JSON. `answers` maps the `digest` of each request to an answer.
+
+        Raises AlreadyResumed if the run was resumed before, and ConfigError if it is not paused.
+        """
         return _finish(self._resume(paused, answers))
 
     async def aresume(self, paused: Saved, answers: Mapping[str, Answer]) -> RunResult:
+        """`resume` for async code."""
         return await _afinish(self._resume(paused, answers))
 
     def stream_resume(self, paused: Saved, answers: Mapping[str, Answer]) -> Run:
+        """`resume` as events. AlreadyResumed is raised when they are iterated."""
         return self._resume(paused, answers)
 
     def _start(self, content: Content, past: Past) -> Run:
@@ -90,12 +105,11 @@ class Agent:
         if content:
             messages.append({"role": "user", "content": encodable(content)})
         for message in messages[unread:]:
-            if message.get("role") == "user":  # its text alone: Anthropic puts tool results there too
+            if self._model.format.is_users(message):
                 chat.trust_words(text_of(message.get("content"), "\n"))
         prompt = Prompt(self._system, messages, self._schemas())
         meter = Meter(self._budget, Usage(), Recent())
-        window = Window(self._model.format, self._max_history_bytes)
-        return Run(self._model, self._source, chat, prompt, meter, window, self._pause)
+        return Run(self._model, self._source, chat, prompt, meter, self._window(), self._pause)
 
     def _resume(self, saved: Saved, answers: Mapping[str, Answer]) -> Run:
         paused = saved if isinstance(saved, RunResult) else RunResult.from_json(saved)
@@ -107,29 +121,35 @@ class Agent:
         chat = self._conversation(paused.history)
         prompt = Prompt(self._system, paused.messages[: held.length], self._schemas())
         meter = Meter(held.budget, replace(paused.usage), replace(held.recent))
-        window = Window(self._model.format, self._max_history_bytes)
-        return Run(self._model, self._source, chat, prompt, meter, window, True, (held.calls, dict(answers)))
+        resumed = Resumed(held, dict(answers), self._claim)
+        return Run(self._model, self._source, chat, prompt, meter, self._window(), True, resumed)
+
+    def _window(self) -> Window:
+        return Window(self._model.format, self._max_history_bytes, self._model.vision)
 
     def _conversation(self, history: History) -> Conversation:
+        """The conversation for a run that goes on from `history`. Raises ConfigError for another format's."""
         if history.format not in (None, self._model.format.name):
             raise ConfigError(
                 f"This history is in the {history.format} format, not {self._model.format.name}"
             )
         chat = source = self._source
         if isinstance(source, Registry):
-            # Taken, not shared: two runs that branch from one history must not see each other's state.
+            # Only the first run gets the live conversation: two branches must not see each other's state.
             live = history._live.pop(source, None)
             chat = live or source.conversation(state=history.state)
             chat.approver = source.approver
         if history.state is not None:
             chat.absorb(history.state)
-        # What the host read through the registry itself may well be in the prompt.
+            chat.labels = {**checks.table("labels", history.state.get("labels", {})), **chat.labels}
+        # Private data that the host read through the registry itself may be in the prompt.
         chat.flow.sources |= source.flow.sources
         if history.messages and history.state is None:
             chat.mark_private()
         return chat
 
     def _schemas(self) -> list[Json]:
+        """The tools as the model is offered them, worked out again only when one has been registered."""
         tools, declared = self._source.tools, self._declared
         if tools != declared[0]:
             declared = self._declared = tools, self._model.format.schemas(tools, self._model.strict)

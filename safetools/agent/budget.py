@@ -1,17 +1,18 @@
 """What a run may spend, and what it has spent."""
 
+import threading
 import time
+import zlib
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic_core import to_json
 
 from safetools import checks
-from safetools.agent.turn import Limits
 from safetools.errors import Refused, ToolError
 from safetools.guards.text.marking import without_nonces
-from safetools.registry import Call
-from safetools.spec.tool import ToolResult
+from safetools.registry import Call, Limits
+from safetools.spec.result import ToolResult
 
 MAX_REPEATS = 3
 
@@ -23,10 +24,12 @@ class Budget:
     """The limits of one run: one prompt, up to its answer. None is no limit.
 
     steps: requests to the model.
-    calls: tool calls, refused ones too.
+    calls: tool calls, with refused ones and those that a tool makes itself.
     tokens: input and output, summed over the requests.
     seconds: time on the clock, but for the time that a run is paused.
     bytes_written: by the tools that write.
+
+    Raises ConfigError for a limit that is negative or not a number.
     """
 
     steps: int = 30
@@ -48,6 +51,8 @@ class Budget:
 
 @dataclass
 class Usage:
+    """What a run has spent, in the units of `Budget`."""
+
     steps: int = 0
     calls: int = 0
     input_tokens: int = 0
@@ -79,17 +84,21 @@ class Meter(Limits):
         self.usage = usage
         self.recent = recent
         self._started: float | None = None
+        self._lock = threading.Lock()  # nested calls come from the threads of the tools that make them
 
     def start(self) -> None:
+        """Start the clock, counting the seconds that were spent before a pause."""
         self._started = time.monotonic() - self.usage.seconds
         if self.budget.seconds is not None:
             self.deadline = self._started + self.budget.seconds
 
     def stop(self) -> None:
+        """Write the time spent into `usage`."""
         if self._started is not None:
             self.usage.seconds = time.monotonic() - self._started
 
     def may_ask(self) -> bool:
+        """Whether the budget allows another request to the model. If not, `spent` says why."""
         budget, usage = self.budget, self.usage
         if self._is_spent():
             return False
@@ -101,21 +110,25 @@ class Meter(Limits):
         return self.spent is None
 
     def charge_reply(self, input_tokens: int, output_tokens: int) -> None:
+        """Count the tokens of one request and its reply."""
         self.usage.input_tokens += input_tokens
         self.usage.output_tokens += output_tokens
         self.recent.input_tokens = input_tokens
 
     def may_call(self) -> bool:
+        """Whether the budget allows another tool call. If not, `spent` says why."""
         if not self._is_spent() and self.usage.calls >= self.budget.calls:
             self.spent = "calls"
         return self.spent is None
 
     def admit(self, call: Call) -> ToolError | None:
-        if self.may_call() and call.writes and self._overdraws(_size_to_write(call)):
-            self.spent = "bytes_written"
-        if self.spent is None:
-            self.usage.calls += 1
-            return None
+        """Count `call` and return None, or return the refusal that names the limit it would pass."""
+        with self._lock:
+            if self.may_call() and call.writes and self._overdraws(_size_to_write(call)):
+                self.spent = "bytes_written"
+            if self.spent is None:
+                self.usage.calls += 1
+                return None
         if self.spent == "repeated":
             message = f"The same call gave the same result {MAX_REPEATS} times, so the run was stopped here."
             return Refused(message, "call.repeated")
@@ -123,17 +136,27 @@ class Meter(Limits):
         return Refused(message, "call.over_budget", {"setting": self.spent})
 
     def record(self, call: Call, result: ToolResult) -> None:
-        if call.writes:
-            reported = result.details.get("bytes_written")
-            if isinstance(reported, int):
-                self.usage.bytes_written += max(reported, 0)
-            elif result.ok:
-                self.usage.bytes_written += _size_to_write(call)
-            if self._overdraws(0):
-                self.spent = self.spent or "bytes_written"
-        # The text of a crash holds a new reference each time, and that of a page new tags.
+        """Count what `call` wrote, and whether the model has repeated itself."""
+        with self._lock:
+            if call.writes:
+                self._charge_write(call, result)
+            if call.parent is None:  # code may well poll one tool, and must not hide the model's own repeats
+                self._count_repeats(call, result)
+
+    def _charge_write(self, call: Call, result: ToolResult) -> None:
+        reported = result.details.get("bytes_written")
+        if isinstance(reported, int):
+            self.usage.bytes_written += max(reported, 0)
+        elif result.ok:
+            self.usage.bytes_written += _size_to_write(call)
+        if self._overdraws(0):
+            self.spent = self.spent or "bytes_written"
+
+    def _count_repeats(self, call: Call, result: ToolResult) -> None:
+        # Random parts are left out of the comparison: a crash's reference, and the tags around a page.
         outcome = result.code if result.code == "tool.exception" else without_nonces(result.text)
-        seen = [call.name, call.raw if call.arguments is None else call.arguments, outcome]
+        images = [zlib.crc32(image.data) for image in result.images]
+        seen = [call.name, call.raw if call.arguments is None else call.arguments, outcome, *images]
         self.recent.repeats = self.recent.repeats + 1 if seen == self.recent.call else 1
         self.recent.call = seen
         if self.recent.repeats >= MAX_REPEATS:
@@ -150,7 +173,7 @@ class Meter(Limits):
 
 
 def _size_to_write(call: Call) -> int:
-    """A tool's `unlogged` arguments are its content. If it names none, any argument could be."""
+    """The bytes of the call's `unlogged` arguments, which are its content, or of all if it has none."""
     arguments = call.arguments or {}
     values = [arguments[name] for name in call.unlogged or arguments if name in arguments]
     return sum(len(value.encode() if isinstance(value, str) else to_json(value)) for value in values)

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from safetools import checks
 from safetools.agent.budget import Budget, Recent, Spent, Usage
 from safetools.errors import ConfigError, RemoteError
-from safetools.guards.flow.state import Destination
+from safetools.guards.flow.state import Destination, fingerprint
 from safetools.providers.base import Json, Stop, ToolCall, as_dict
 from safetools.registry import ApprovalRequest, Conversation
 
@@ -47,11 +47,15 @@ class Held(NamedTuple):
     calls: list[ToolCall]
     budget: Budget
     recent: Recent
+    id: str
+    """Names this pause, so that it resumes once. It stays the same if the run pauses again at these calls."""
 
 
 @dataclass(frozen=True)
 class RunResult:
-    """text: the answer, or as much of it as the model gave. Empty if the run ended for another reason.
+    """How a run ended.
+
+    text: the answer, or as much of it as the model gave. Empty if the run ended for another reason.
     reason: why the run ended.
     history: well-formed whatever the reason, so that another run can go on from it.
     pending: what a paused run waits to have approved.
@@ -68,10 +72,12 @@ class RunResult:
 
     @property
     def ok(self) -> bool:
+        """Whether the model gave its whole answer."""
         return self.reason == "answered"
 
     @property
     def messages(self) -> list[Json]:
+        """The transcript, in its provider's format."""
         return self.history.messages
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -99,12 +105,14 @@ class RunResult:
                 "calls": [call._asdict() for call in held.calls],
                 "budget": asdict(held.budget),
                 "recent": vars(held.recent),
+                "id": held.id,
             },
         }
         return json.dumps(saved, default=as_dict)  # a history may hold an SDK's objects
 
     @staticmethod
     def from_json(text: str | bytes) -> RunResult:
+        """Open what `to_json` gave. Raises ConfigError if it is damaged or from a later version."""
         try:
             saved = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
             if saved["version"] != VERSION:
@@ -128,11 +136,14 @@ def _restore(saved: Json) -> RunResult:
     if not all(amount >= 0 for amount in vars(usage).values()):
         raise checks.wrong("usage", "counts of 0 or more", saved["usage"])
     if held := saved["held"]:
+        # A run saved without an id is named by its content, which is the same each time it is opened.
+        pause_id = held.get("id") or fingerprint(json.dumps([saved["pending"], held], sort_keys=True))
         held = Held(
             checks.integer("length", held["length"], maximum=len(messages)),
             [ToolCall(**call) for call in held["calls"]],
             Budget(**held["budget"]),
             Recent(**held["recent"]),
+            checks.text("id", pause_id),
         )
     history = History(messages, saved.get("state"), saved["format"])
     error = RemoteError(*saved["error"]) if saved["error"] else None

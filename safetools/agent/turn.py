@@ -13,13 +13,16 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from safetools.agent.driver import Effect, OutOfTime, Steps, in_background
+from safetools.agent.driver import Job, Loop
+from safetools.agent.judge import Judge
 from safetools.errors import Refused, ToolError
 from safetools.guards.arguments.values import MAX_VALUES, count_values
-from safetools.guards.flow.approval import declined, digest, is_yes
+from safetools.guards.flow.approval import Decline, declined, digest, is_yes
 from safetools.providers.base import Format, Json, Reply, ToolCall, encodable
-from safetools.registry import Answer, ApprovalRequest, Call, Conversation
-from safetools.spec.tool import ToolResult
+from safetools.providers.images import sendable
+from safetools.registry import Answer, ApprovalRequest, Call, Conversation, Limits
+from safetools.registry.threads import OutOfTime, in_background
+from safetools.spec.result import ToolResult
 
 MAX_PARALLEL = 16
 
@@ -41,7 +44,7 @@ _USED = Refused("This call was approved once, and this copy of it was not run.",
 
 
 class CallStarted(NamedTuple):
-    """A call's turn has come. It may yet be refused."""
+    """A call is about to run. It may still be refused."""
 
     id: str
     name: str
@@ -50,22 +53,11 @@ class CallStarted(NamedTuple):
 
 
 class CallFinished(NamedTuple):
+    """A call has its result, which may be a refusal."""
+
     id: str
     name: str
     result: ToolResult
-
-
-class Limits:
-    """What a turn asks of its run's budget. This one has no limits."""
-
-    deadline: float | None = None
-
-    def admit(self, call: Call) -> ToolError | None:
-        """Why the call may not start, if it may not."""
-        return None
-
-    def record(self, call: Call, result: ToolResult) -> None:
-        """Told of each result, in the order of the calls."""
 
 
 class _Slot:
@@ -84,7 +76,7 @@ class _Slot:
 
     @property
     def alone(self) -> bool:
-        """A write must not overlap with other calls, and a person can answer only one question at a time."""
+        """Whether no other call may run beside this one, because it writes or will ask the approver."""
         asks = self.call.request and self.answer is None and self.call.conversation.approver
         return self.refusal is None and bool(asks or self.call.writes)
 
@@ -101,7 +93,7 @@ class _Slot:
             self.result = await self.call.arun(self.answer)
 
     def settle(self) -> ToolResult:
-        """Its result as things stand. A call that has started writes its own outcome to the log."""
+        """The call's result, or a failure if it has none yet. One that has not started now never will."""
         if self.result is None:
             never_started = self._claim()
             self.result = (
@@ -111,12 +103,12 @@ class _Slot:
 
 
 class Turn:
-    """The calls of one reply. All are judged here and now, on the state before any of them has run."""
+    """The calls of one reply, each validated and judged, and their results once they have run."""
 
     def __init__(self, chat: Conversation, format: Format, calls: Sequence[ToolCall]) -> None:
-        self._chat = chat
+        self._judge = Judge(chat)
         self._format = format
-        self._slots = [_Slot(sent, chat.prepare(sent.name, sent.arguments)) for sent in calls]
+        self._slots = [_Slot(sent, self._judge.prepare(sent.name, sent.arguments)) for sent in calls]
         self.calls = calls
         self.reply: list[Json] = []
         """The model's messages, fit to be sent back."""
@@ -151,40 +143,45 @@ class Turn:
             key = digest(slot.call.name, slot.call.arguments)
             if key not in answers:
                 continue
-            if not is_yes(answers[key]):
-                slot.answer = False
-                if slot.call.request is None:  # the policy has changed since, but a no is still a no
-                    slot.refusal = declined()
+            answer = answers[key]
+            if not is_yes(answer):
+                slot.answer = answer if isinstance(answer, Decline) else False
+                if slot.call.request is None:  # the policy no longer asks, but the user has said no
+                    slot.refusal = declined(answer)
             elif key in used:
                 slot.refusal = _USED
             else:
-                slot.answer = answers[key]
+                slot.answer = answer
                 used.add(key)
 
     def hold(self) -> None:
-        """Run nothing. The results say so, in case the conversation goes on without an answer."""
+        """Log every call as held, and give it a result that says so, in case the run is never resumed."""
         for slot in self._slots:
             slot.call.hold()
             slot.result = _failure(_HELD)
 
-    def steps(self, limits: Limits = Limits()) -> Steps:  # noqa: B008 (it has no state)
+    def run(self, limits: Limits) -> Loop:
+        """Run the calls that `limits` admits, as a loop for `driver`. Yields CallStarted and CallFinished."""
         for batch in self._batches():
             for slot in batch:
                 yield CallStarted(slot.sent.id, slot.sent.name, slot.call.arguments)
             if ready := [slot for slot in batch if self._admit(slot, limits)]:
-                # A write or a question is never given up: it could take effect after the run had ended.
+                # A write or an approval is never abandoned: it could take effect after the run had ended.
                 deadline = None if ready[0].alone else limits.deadline
                 with contextlib.suppress(OutOfTime):
-                    yield Effect(partial(_run_together, ready), partial(_arun_together, ready), deadline)
+                    yield Job(partial(_run_together, ready), partial(_arun_together, ready), deadline)
             for slot, result in [(slot, slot.settle()) for slot in batch]:
                 limits.record(slot.call, result)
                 yield CallFinished(slot.sent.id, slot.sent.name, result)
 
-    def close(self) -> list[Json]:
+    def close(self, *, vision: bool) -> list[Json]:
         """The reply, and exactly one result for each of its calls, however far the turn got."""
-        return self.reply + self._format.answer([(slot.sent.id, slot.settle()) for slot in self._slots])
+        results = sendable([slot.settle() for slot in self._slots], vision=vision)
+        ids = [slot.sent.id for slot in self._slots]
+        return self.reply + self._format.answer(list(zip(ids, results, strict=True)))
 
     def _batches(self) -> Iterator[list[_Slot]]:
+        """The calls in order, in groups that may run side by side."""
         batch: list[_Slot] = []
         for slot in self._slots:
             if batch and (slot.alone or batch[0].alone or len(batch) == MAX_PARALLEL):
@@ -195,9 +192,11 @@ class Turn:
             yield batch
 
     def _admit(self, slot: _Slot, limits: Limits) -> bool:
+        """Whether the call may start. If it may not, it gets its refusal as its result."""
         if slot.call.request is not None and slot.answer is None and slot.alone:
             # The approver may just have trusted this origin, and should not be asked about it again.
-            slot.call = self._chat.prepare(slot.sent.name, slot.sent.arguments)
+            slot.call = self._judge.prepare(slot.sent.name, slot.sent.arguments)
+        slot.call.limits = limits  # the calls that its tool makes are counted too
         if refusal := limits.admit(slot.call) or slot.refusal:
             slot.result = slot.call.refuse(refusal)
         return refusal is None
@@ -211,7 +210,7 @@ def _run_together(slots: list[_Slot]) -> None:
 
 
 async def _arun_together(slots: list[_Slot]) -> None:
-    import asyncio
+    import asyncio  # slow to import, and a blocking program never needs it
 
     await (slots[0].arun() if len(slots) == 1 else asyncio.gather(*(slot.arun() for slot in slots)))
 
@@ -221,6 +220,7 @@ def _failure(error: ToolError) -> ToolResult:
 
 
 def _unique(call_id: str, used: set[str]) -> str:
+    """Add to `used`, and return, `call_id` or a new id if that is blank, unprintable or used."""
     while not call_id.strip() or call_id in used or not call_id.isprintable():
         call_id = f"c{os.urandom(4).hex()}"  # nine letters and digits, the only form that Mistral takes
     used.add(call_id)
@@ -228,7 +228,10 @@ def _unique(call_id: str, used: set[str]) -> str:
 
 
 def _replayable(slot: _Slot) -> ToolCall:
-    """Servers parse the calls in a transcript, and refuse the whole request over one that is malformed."""
+    """The call with a valid name, and a JSON object as its arguments, to be sent back in the transcript.
+
+    Servers parse old calls, and refuse the whole request if one is malformed.
+    """
     raw = slot.sent.arguments
     try:
         text = raw if isinstance(raw, str) else to_json(raw).decode()

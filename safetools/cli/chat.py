@@ -22,13 +22,13 @@ CLIENTS = {
 
 
 def _default_format(base_url: str | None) -> str:
-    """OpenAI's reasoning models take tools only through Responses, which many other servers lack."""
+    """Responses for OpenAI, whose reasoning models need it for tools, and Chat Completions for others."""
     url = base_url or os.environ.get("OPENAI_BASE_URL")
     return "openai-responses" if not url or is_provider("openai", url) else "openai-chat"
 
 
 def _describe(error: Exception) -> str:
-    """An SDK's own text names neither the URL that it tried nor why the connection failed."""
+    """A provider's error, with the URL and the cause, which an SDK's own text leaves out."""
     parts = [f"{type(error).__name__}: {str(error)[:1000]}"]
     if error.__cause__ is not None:
         parts.append(f"({error.__cause__})")
@@ -99,6 +99,7 @@ def _prompts() -> Iterator[str]:
 )
 @click.option("--system", metavar="TEXT", callback=typed, help="The system prompt.")
 @click.option("--max-steps", type=click.IntRange(1), default=agent.Budget.steps, show_default=True)
+@click.option("--no-vision", is_flag=True, help="The model takes no images.")
 @verbose_option
 @click.argument("prompt", required=False, callback=typed)
 def command(
@@ -109,6 +110,7 @@ def command(
     format: str | None,
     system: str | None,
     max_steps: int,
+    no_vision: bool,
     prompt: str | None,
 ) -> None:
     """Talk to a model that has the policy's tools. With PROMPT, print only its answer, and exit.
@@ -119,11 +121,14 @@ def command(
     logger = logging.getLogger("safetools")
     logger.setLevel(logger.level or logging.ERROR)  # this command says for itself why a run ended
     registry = open_registry(policy, terminal.ask_approval if sys.stdin.isatty() else None)
+    click.get_current_context().call_on_close(registry.close)
     registry.how_to_ask = "a terminal on standard input"
     key = None if api_key_env is None else os.environ.get(api_key_env, "").strip()
     if key == "":  # the name is not repeated: it may be the key itself, given by mistake
         raise click.UsageError("--api-key-env must name an environment variable that is set.")
-    client = CLIENTS[format or _default_format(base_url)](model, base_url=base_url, api_key=key)
+    client = CLIENTS[format or _default_format(base_url)](
+        model, base_url=base_url, api_key=key, vision=not no_vision
+    )
     assistant = agent.Agent(client, registry, system=system, budget=agent.Budget(steps=max_steps))
     result = None
     if prompt is not None:

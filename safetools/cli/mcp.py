@@ -1,11 +1,13 @@
 """`safetools mcp`"""
 
+import asyncio
 import contextlib
 import os
 import secrets
 import signal
 import socket
 import sys
+import threading
 
 import click
 from click.core import ParameterSource
@@ -15,7 +17,7 @@ from safetools.errors import ConfigError
 from safetools.guards.text import make_visible
 from safetools.registry import Registry
 
-# Not an option: every user of a machine can read a command line.
+# The token comes from the environment, since every user of a machine can read a command line.
 TOKEN_VARIABLE = "SAFETOOLS_MCP_TOKEN"
 
 
@@ -23,9 +25,31 @@ def _say(text: str) -> None:
     click.echo(make_visible(text), err=True)
 
 
+def _close_on_signals(registry: Registry) -> None:
+    """Make SIGINT and SIGTERM close the registry, and then end the process. A second signal ends it at once.
+
+    An ordinary exit would wait for threads: a running tool's, or the SDK's that reads standard input.
+    """
+
+    def close_and_end(number: int) -> None:
+        try:
+            registry.close()
+        finally:
+            signal.raise_signal(number)
+
+    def handle(number: int, frame: object) -> None:
+        for each in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(each, signal.SIG_DFL)
+        # On another thread, since the code that the signal interrupted may hold a lock that closing needs.
+        threading.Thread(target=close_and_end, args=(number,)).start()
+
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, handle)
+
+
 def _start(registry: Registry, where: str) -> None:
-    # A KeyboardInterrupt would wait for threads: a tool's, or the SDK's that reads a terminal.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    """Get ready to be stopped, and tell the operator what is served and what will need approval."""
+    _close_on_signals(registry)
     _say(f"Serving {', '.join(tool.name for tool in registry.tools) or 'no tools'} {where}")
     private = [tool.name for tool in registry.tools if "private" in tool.effects or tool.may_be_private]
     outbound = [tool for tool in registry.tools if "outbound" in tool.effects]
@@ -41,8 +65,6 @@ def _start(registry: Registry, where: str) -> None:
 
 
 def _serve_stdio(registry: Registry) -> None:
-    import asyncio
-
     from safetools.adapters.mcp import serve_stdio
 
     _start(registry, "on standard input and output")
@@ -50,6 +72,7 @@ def _serve_stdio(registry: Registry) -> None:
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    """A listening socket. Raises ConfigError if the address cannot be bound."""
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -120,7 +143,11 @@ def command(
             raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
     with contextlib.redirect_stdout(sys.stderr):  # a module of the user's tools may print when imported
         registry = open_registry(policy)
-    if http:
-        _serve_http(registry, host.strip("[]"), port, allow_host, stateless)
-    else:
-        _serve_stdio(registry)
+    try:
+        if http:
+            _serve_http(registry, host.strip("[]"), port, allow_host, stateless)
+        else:
+            _serve_stdio(registry)
+    finally:
+        with contextlib.redirect_stdout(sys.stderr):
+            registry.close()

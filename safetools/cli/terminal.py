@@ -7,7 +7,10 @@ import click
 
 from safetools.guards.text import make_visible
 from safetools.registry import TRUST_ORIGIN, Answer, ApprovalRequest
-from safetools.spec.tool import ToolResult
+from safetools.spec.result import ToolResult
+
+if sys.platform != "win32":
+    import termios
 
 _WIDTH = 200
 
@@ -23,11 +26,13 @@ def _one_line(text: str, width: int) -> str:
 
 
 def show_call(name: str, arguments: object) -> None:
+    """Show the start of a call, on one line."""
     shown = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
     note(f"→ {_one_line(f'{name} {shown}', _WIDTH)}", "cyan")
 
 
 def show_result(name: str, result: ToolResult) -> None:
+    """Show the start of a call's result, on one line."""
     if result.ok:
         note(f"  ✓ {_one_line(f'{name}: {result.text}', _WIDTH)}")
     else:
@@ -35,10 +40,8 @@ def show_result(name: str, result: ToolResult) -> None:
 
 
 def _drop_keys_typed_ahead() -> None:
-    """An answer counts only if it was typed after its question was shown."""
+    """Discard unread input, so that an answer counts only if it was typed after its question was shown."""
     if sys.platform != "win32":
-        import termios
-
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 

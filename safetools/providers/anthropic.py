@@ -20,10 +20,12 @@ from safetools.providers.base import (
     without,
 )
 from safetools.providers.fragments import joined, merge
-from safetools.spec.tool import Tool, ToolResult
+from safetools.providers.images import in_base64
+from safetools.spec.result import ToolResult
+from safetools.spec.tool import Tool
 
 MAX_TOKENS = 8192
-"""The API has no default. This much every model allows, and the SDK sends without streaming."""
+"""The default `max_tokens`, which the API requires. Every model allows it, with or without streaming."""
 
 _THINKING = ("thinking", "redacted_thinking")
 
@@ -39,9 +41,8 @@ class AnthropicFormat(Format):
         return {**declared, "strict": True} if strict else declared
 
     def request(self, system: str | None, messages: list[Json], stream: bool) -> Json:
-        cache = {
-            "type": "ephemeral"
-        }  # unless asked to cache, the API bills the whole transcript at every step
+        # Unless it is asked to cache, the API bills the whole transcript at every step.
+        cache = {"type": "ephemeral"}
         return without(
             {"messages": messages, "system": system, "max_tokens": MAX_TOKENS, "cache_control": cache}
         )
@@ -69,14 +70,14 @@ class AnthropicFormat(Format):
         uses = [block for block in blocks if block.get("type") == "tool_use"]
         for use, call in zip(uses, calls, strict=True):
             use.update(id=call.id, name=call.name, input=json.loads(call.arguments))
-        while blocks and blocks[-1].get("type") in _THINKING:  # cut off: unsigned
+        while blocks and blocks[-1].get("type") in _THINKING:  # thinking that was cut off has no signature
             blocks.pop()
         return [{"role": "assistant", "content": blocks}] if blocks else []
 
     def answer(self, results: Sequence[tuple[str, ToolResult]]) -> list[Json]:
         blocks = [
-            {"type": "tool_result", "tool_use_id": key, "content": result.text, "is_error": not result.ok}
-            for key, result in results
+            {"type": "tool_result", "tool_use_id": key, "content": _content(each), "is_error": not each.ok}
+            for key, each in results
         ]
         return [{"role": "user", "content": blocks}] if blocks else []
 
@@ -100,6 +101,16 @@ class AnthropicFormat(Format):
 
     def collector(self) -> Collector:
         return _AnthropicCollector()
+
+
+def _content(result: ToolResult) -> str | list[Json]:
+    if not result.images:
+        return result.text
+    blocks: list[Json] = [{"type": "text", "text": result.text}] if result.text.strip() else []
+    for image in result.images:
+        source = {"type": "base64", "media_type": image.media_type, "data": in_base64(image)}
+        blocks.append({"type": "image", "source": source})
+    return blocks
 
 
 class _AnthropicCollector(Collector):
@@ -134,6 +145,6 @@ class _AnthropicCollector(Collector):
         blocks = joined(self._blocks)
         for block in blocks:
             if arguments := block.pop("partial_json", None):
-                # A call to us stays text, for the registry to judge. The server's own go back as objects.
+                # Our tools' arguments stay text, for the registry to parse. A server tool's are an object.
                 block["input"] = arguments if block.get("type") == "tool_use" else json.loads(arguments)
         return {"content": blocks, "stop_reason": self._stop_reason, "usage": self._usage}

@@ -1,4 +1,4 @@
-"""What a provider's format has to supply, and the neutral shapes that it is read into."""
+"""What each provider's format must supply, and the common types that its replies are read into."""
 
 import contextlib
 from abc import ABC, abstractmethod
@@ -8,12 +8,13 @@ from typing import Any, Literal, NamedTuple
 
 from safetools.guards.arguments.schema import object_schema
 from safetools.providers.strict import NotStrict, cost, strict_schema
-from safetools.spec.tool import Tool, ToolResult
+from safetools.spec.result import ToolResult
+from safetools.spec.tool import Tool
 
 Json = dict[str, Any]
 Stop = Literal["answered", "length", "filtered", "context_overflow", "provider_error"]
 
-# One table for all formats, since gateways pass on the words of the provider behind them.
+# One table for all formats, since a gateway passes on the finish reasons of the provider behind it.
 _FINISH_REASONS: dict[Stop | Literal["paused"], str] = {
     "answered": "stop end end_turn eos eos_token stop_sequence normal complete completed "
     "tool_calls tool_call tool_use function_call",
@@ -30,6 +31,8 @@ class ProviderError(Exception):
 
 
 class ToolCall(NamedTuple):
+    """One call in a model's reply."""
+
     id: str
     name: str
     arguments: Any
@@ -39,6 +42,8 @@ class ToolCall(NamedTuple):
 
 
 class Reply(NamedTuple):
+    """One reply of a model, whatever its format."""
+
     body: Any
     """The provider's own message or items, which `Format.replay` takes."""
     text: str
@@ -62,13 +67,15 @@ class Collector(ABC):
 
     @abstractmethod
     def response(self) -> Json:
-        """Raises ProviderError if the stream ended early."""
+        """The whole response. Raises ProviderError if the stream ended early."""
 
 
 class Format(ABC):
+    """How one provider's API writes tools, requests, replies and results."""
+
     name: str
     result_field = "content"
-    """Where each of `results` holds its text."""
+    """The key under which each of `results` holds its text, or its list of text and image blocks."""
     strict_keywords: frozenset[str]
     """The constraints that strict mode takes. The others are described in words."""
     strict_requires_all: bool
@@ -90,17 +97,20 @@ class Format(ABC):
         return declared
 
     @abstractmethod
-    def declare(self, tool: Tool, parameters: Json, strict: bool) -> Json: ...
+    def declare(self, tool: Tool, parameters: Json, strict: bool) -> Json:
+        """One entry of a request's `tools`, with `parameters` as its schema."""
 
     @abstractmethod
     def request(self, system: str | None, messages: list[Json], stream: bool) -> Json:
         """The arguments of the SDK's `create`, but for the model and the tools."""
 
     @abstractmethod
-    def recognises(self, response: Json) -> bool: ...
+    def recognises(self, response: Json) -> bool:
+        """Whether `response` is in this format."""
 
     @abstractmethod
-    def read(self, response: Json) -> Reply: ...
+    def read(self, response: Json) -> Reply:
+        """The reply in `response`. Raises ProviderError if it holds an error instead."""
 
     @abstractmethod
     def replay(self, body: Any, calls: Sequence[ToolCall]) -> list[Json]:
@@ -108,21 +118,38 @@ class Format(ABC):
 
     @abstractmethod
     def answer(self, results: Sequence[tuple[str, ToolResult]]) -> list[Json]:
-        """The messages that give each call id its result."""
+        """The messages that give each call id its result, with all of its images."""
 
     @abstractmethod
     def results(self, message: Json) -> list[Json]:
         """The tool results in `message`: the dicts themselves, not copies."""
+
+    def images(self, message: Json) -> list[str]:
+        """The images from tools in `message`, each as base64 or a `data:` URL. A user's are left out."""
+        return [data for each in self.results(message) for data in images_of(each.get(self.result_field))]
+
+    def remove_images(self, messages: list[Json], index: int, note: str) -> None:
+        """Put `note` in place of each of the `images` of `messages[index]`. That message may be deleted."""
+        for result in self.results(messages[index]):
+            content = result.get(self.result_field)
+            if count := len(images_of(content)):
+                result[self.result_field] = text_of(content) + f"\n{note}" * count
+
+    def is_users(self, message: Json) -> bool:
+        """Whether the text of `message`, outside any tool results in it, is the user's own words."""
+        return message.get("role") == "user"
 
     @abstractmethod
     def without_bound_thinking(self, messages: list[Json]) -> list[Json]:
         """`messages` without the thinking that the provider refuses once an earlier message has changed."""
 
     @abstractmethod
-    def call_ids(self, messages: Iterable[Json]) -> set[str]: ...
+    def call_ids(self, messages: Iterable[Json]) -> set[str]:
+        """The ids of the calls in `messages`."""
 
     @abstractmethod
-    def collector(self) -> Collector: ...
+    def collector(self) -> Collector:
+        """A new collector for one stream."""
 
 
 def stop_of(finish_reason: Any) -> Stop | Literal["paused"]:
@@ -131,7 +158,7 @@ def stop_of(finish_reason: Any) -> Stop | Literal["paused"]:
 
 
 def as_dict(value: Any) -> Json:
-    """An SDK's object as the server sent it, with the fields that the SDK does not know."""
+    """A mapping or an SDK's object as a dict, with the fields unknown to the SDK. Raises TypeError."""
     if isinstance(value, Mapping):
         return dict(value)
     if not hasattr(value, "model_dump"):
@@ -141,7 +168,7 @@ def as_dict(value: Any) -> Json:
 
 
 def without(fields: Json, *names: str) -> Json:
-    """Servers send nulls and notes that they refuse to take back."""
+    """Copy `fields` without `names` and without None values, which servers send but refuse in a request."""
     return {name: value for name, value in fields.items() if value is not None and name not in names}
 
 
@@ -152,17 +179,29 @@ def parts(content: Any, *types: str) -> Iterator[Json]:
 
 
 def text_of(content: Any, separator: str = "") -> str:
+    """The text in `content`, which is a string or a list of blocks."""
     if isinstance(content, str):
         return content
     blocks = parts(content, "text", "input_text", "output_text", "refusal")
     return separator.join(block.get("text") or block.get("refusal") or "" for block in blocks)
 
 
+def images_of(content: Any) -> list[str]:
+    """The base64 or URL of each image block in `content`, in any of the three formats."""
+    found = []
+    for block in parts(content, "image", "image_url", "input_image"):
+        source = block.get("source") or block.get("image_url") or {}
+        found.append(source if isinstance(source, str) else source.get("data") or source.get("url") or "")
+    return found
+
+
 def tool_call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
+    """A ToolCall from a server's fields, whose id and name may be missing or not text."""
     return ToolCall(call_id if isinstance(call_id, str) else "", str(name or ""), arguments)
 
 
 def count_tokens(usage: Json | None, *names: str) -> int:
+    """The sum of these fields of `usage`. One that is missing or not a positive integer counts as 0."""
     counts = [usage.get(name) for name in names] if usage else []
     return sum(count for count in counts if isinstance(count, int) and count > 0)
 
@@ -174,7 +213,7 @@ def split_tokens(usage: Json | None, input_name: str, output_name: str) -> tuple
 
 
 def encodable(value: Any) -> Any:
-    """Without lone surrogates: one of them in a transcript would make every later request fail."""
+    """Copy JSON data with lone surrogates replaced. One in a transcript would fail every later request."""
     if isinstance(value, str):
         return (
             value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions, which DeepSeek, Qwen, Ollama, vLLM and llama.cpp speak too."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from safetools.providers.base import (
     Reply,
     ToolCall,
     as_dict,
+    images_of,
     parts,
     split_tokens,
     stop_of,
@@ -20,8 +22,16 @@ from safetools.providers.base import (
     without,
 )
 from safetools.providers.fragments import Fragments, joined, merge
+from safetools.providers.images import data_url
 from safetools.providers.strict import OPENAI_KEYWORDS
-from safetools.spec.tool import Tool, ToolResult
+from safetools.spec.result import ToolResult
+from safetools.spec.tool import Tool
+
+# A tool message cannot hold an image, so a user message with the images follows the results. This first block
+# marks it in stored histories too, so it must never change. No text from a tool or a model goes into it.
+_FROM_TOOLS = "[These images belong to the tool results above. The user did not send them.]"
+_POINTER = "[Image {} of the next user message belongs to this result.]"
+_POINTERS = re.compile(re.escape(_POINTER).replace(r"\{\}", r"\d+"))
 
 
 class ChatFormat(Format):
@@ -30,8 +40,9 @@ class ChatFormat(Format):
     strict_requires_all = True
 
     def declare(self, tool: Tool, parameters: Json, strict: bool) -> Json:
-        function = {"name": tool.name, "description": tool.description, "parameters": parameters}
-        return {"type": "function", "function": {**function, "strict": strict}}
+        declared = tool.declaration()
+        declared["function"].update(parameters=parameters, strict=strict)
+        return declared
 
     def request(self, system: str | None, messages: list[Json], stream: bool) -> Json:
         first = [{"role": "system", "content": system}] if system else []
@@ -64,7 +75,7 @@ class ChatFormat(Format):
         )
 
     def replay(self, body: Json, calls: Sequence[ToolCall]) -> list[Json]:
-        # Unknown fields stay: reasoning_content and signatures are among them.
+        # Fields that we do not know are kept: some servers need their reasoning_content or signatures back.
         message = without(body, "tool_calls", "annotations", "parsed")
         message.update(role="assistant", content=body.get("content") or body.get("refusal") or None)
         if calls:
@@ -80,7 +91,28 @@ class ChatFormat(Format):
         return [] if _is_empty(message) else [message]
 
     def answer(self, results: Sequence[tuple[str, ToolResult]]) -> list[Json]:
-        return [{"role": "tool", "tool_call_id": key, "content": result.text} for key, result in results]
+        messages: list[Json] = []
+        images: list[Json] = []
+        for key, result in results:
+            lines = [result.text]
+            for image in result.images:
+                images.append({"type": "image_url", "image_url": {"url": data_url(image)}})
+                lines.append(_POINTER.format(len(images)))
+            messages.append({"role": "tool", "tool_call_id": key, "content": "\n".join(lines)})
+        if images:
+            messages.append({"role": "user", "content": [{"type": "text", "text": _FROM_TOOLS}, *images]})
+        return messages
+
+    def images(self, message: Json) -> list[str]:
+        return images_of(message["content"]) if _is_from_tools(message) else []
+
+    def remove_images(self, messages: list[Json], index: int, note: str) -> None:
+        del messages[index]  # all of it: some servers refuse any user message that follows a tool's
+        while index and messages[index := index - 1].get("role") == "tool":
+            messages[index]["content"] = _POINTERS.sub(note, text_of(messages[index]["content"]))
+
+    def is_users(self, message: Json) -> bool:
+        return super().is_users(message) and not _is_from_tools(message)
 
     def results(self, message: Json) -> list[Json]:
         return [message] if message.get("role") == "tool" else []
@@ -95,6 +127,12 @@ class ChatFormat(Format):
         return _ChatCollector()
 
 
+def _is_from_tools(message: Json) -> bool:
+    """Whether this is the user message in which `answer` put images."""
+    content = message.get("content")
+    return message.get("role") == "user" and isinstance(content, list) and text_of(content[:1]) == _FROM_TOOLS
+
+
 def _is_empty(message: Json) -> bool:
     """Whether this is a reply with no words and no calls. Kimi refuses every request that holds one."""
     if message.get("role") != "assistant" or message.get("tool_calls"):
@@ -103,7 +141,10 @@ def _is_empty(message: Json) -> bool:
 
 
 def _without_claudes_thinking(message: Json) -> Json:
-    """Remove it as LiteLLM and OpenRouter pass it on. Kimi, DeepSeek and Gemini need theirs back."""
+    """Copy `message` without Claude's thinking, in the fields where LiteLLM and OpenRouter put it.
+
+    Other models' reasoning stays, since Kimi, DeepSeek and Gemini need theirs back.
+    """
     details = message.get("reasoning_details") or ()
     is_claudes = any(str(as_dict(each).get("format")).startswith("anthropic") for each in details)
     bound = ("reasoning_details", "reasoning") if is_claudes else ("thinking_blocks",)
@@ -127,7 +168,7 @@ class _ChatCollector(Collector):
                 self._finish_reason = self._finish_reason or "stop"
             return ""
         choice = chunk["choices"][0]
-        # Qwen writes "null" until the end. A closing "stop" does not take back an earlier "content_filter".
+        # Qwen's finish reason is "null" until the end. A last "stop" must not replace a "content_filter".
         if (
             choice.get("finish_reason") not in (None, "", "null")
             and stop_of(self._finish_reason) == "answered"
@@ -177,6 +218,7 @@ class _ChatCollector(Collector):
 
 
 def _has_another_head(call: Json, call_id: str | None, name: str) -> bool:
+    """Whether a chunk with this id and name starts a new call, and does not go on with `call`."""
     so_far = call["function"]
     if not (name and so_far["name"]):
         return False

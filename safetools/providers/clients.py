@@ -14,38 +14,47 @@ from safetools.providers.formats import FORMATS
 from safetools.providers.keys import client_arguments
 from safetools.registry import threads
 
-# The loop sets these itself.
+# The agent sets these options itself.
 _OWN_OPTIONS = ("messages", "input", "tools", "system", "instructions", "n", "background")
-# With these the server would carry one run's private data into another, whose flow guard knows nothing of it.
+# These options keep history on the server, which would carry private data past the next run's flow guard.
 _STATEFUL_OPTIONS = ("previous_response_id", "conversation", "thread", "container")
 
 
 class Prompt(NamedTuple):
+    """All that one request sends."""
+
     system: str | None
     messages: list[Json]
     tools: list[Json]
 
 
 class Model(ABC):
-    """`ask` yields the text of a reply as it arrives, if it is streamed, and then the whole response."""
+    """A model that an agent can ask, in one format."""
 
     format: Format
     strict = False
+    vision = True
 
     @abstractmethod
-    def ask(self, prompt: Prompt) -> Iterator[str | Json]: ...
+    def ask(self, prompt: Prompt) -> Iterator[str | Json]:
+        """Yield the reply's text as it arrives, if it is streamed, and then the whole response."""
 
     @abstractmethod
-    def aask(self, prompt: Prompt) -> AsyncIterator[str | Json]: ...
+    def aask(self, prompt: Prompt) -> AsyncIterator[str | Json]:
+        """`ask` for async code."""
 
 
 class FunctionModel(Model):
-    """`function(messages, tools)` returns text, a Chat Completions message, or a whole completion."""
+    """`function(messages, tools)` returns text, a Chat Completions message, or a whole completion.
+
+    It is sent no images if its attribute `vision` is False.
+    """
 
     format = FORMATS["openai-chat"]
 
     def __init__(self, function: Callable[[list[Json], list[Json]], Any]) -> None:
         self._function = function
+        self.vision = getattr(function, "vision", True)
 
     def _call(self, prompt: Prompt) -> Any:
         messages = self.format.request(prompt.system, prompt.messages, False)["messages"]
@@ -79,21 +88,26 @@ class _SdkModel(Model):
         client: Any = None,
         strict: bool = False,
         stream: bool = True,
+        vision: bool = True,
         **options: Any,
     ) -> None:
-        """api_key: the key for `base_url`. The one in the environment goes only to the provider.
+        """Raises ConfigError if the SDK or a key is missing, or an option is unknown or not allowed.
+
+        api_key: the key for `base_url`. The one in the environment goes only to the provider.
         client: your own SDK client, sync or async, in place of `base_url` and `api_key`.
         strict: offer the tools in the provider's strict mode.
         stream: False for a server that cannot stream. Otherwise every request streams, also in `Agent.run`:
             Anthropic's SDK insists on it for a large `max_tokens`, and Qwen3 for thinking.
-        options: passed to the SDK's `create`, such as `temperature`, `timeout` or `extra_body`.
+        vision: False for a model that takes no images. It is then told each image's type and size.
+        options: the keywords of the SDK's own `create`, such as `temperature`, checked against its signature.
         """
         self.model = checks.text("model", model)
         self.strict = checks.flag("strict", strict)
         self._stream = checks.flag("stream", stream)
+        self.vision = checks.flag("vision", vision)
         self._options = options
         for name in (*_OWN_OPTIONS, *_STATEFUL_OPTIONS):
-            if name in options or name in (options.get("extra_body") or ()):
+            if name in self._options or name in (self._options.get("extra_body") or ()):
                 raise ConfigError(f"{name} cannot be an option: the agent keeps the transcript and sends it")
         self._arguments: Json | None = None
         self._per_loop: dict[object, tuple[Any, object]] = {}
@@ -121,7 +135,7 @@ class _SdkModel(Model):
 
     def _request(self, prompt: Prompt) -> Json:
         request = {**self.format.request(prompt.system, prompt.messages, self._stream), **self._options}
-        if prompt.tools:  # an empty list is refused
+        if prompt.tools:  # servers refuse an empty list
             request["tools"] = prompt.tools
         return {**request, "model": self.model, "stream": self._stream}
 
@@ -167,8 +181,8 @@ class _SdkModel(Model):
         yield collector.response()
 
     async def _async_client(self) -> Any:
-        """One for each event loop, since a connection cannot outlive the loop that opened it."""
-        import asyncio
+        """The running event loop's own client, since a connection cannot outlive its loop."""
+        import asyncio  # slow to import, and a blocking program never needs it
 
         if self._is_async:
             return self._client
@@ -182,7 +196,7 @@ class _SdkModel(Model):
 
 
 async def _close_with_loop(client: Any, loop: object, clients: dict[object, Any]) -> AsyncGenerator[None]:
-    """asyncio closes unfinished generators as its loop ends, which is the only hook that it offers."""
+    """Close `client` when its loop ends. asyncio has no hook for that, but closes unfinished generators."""
     try:
         yield
     finally:
@@ -191,7 +205,7 @@ async def _close_with_loop(client: Any, loop: object, clients: dict[object, Any]
 
 
 def _is_whole(stream: Any) -> bool:
-    """Some servers answer a request for a stream with one JSON body, in which the SDK finds no events."""
+    """Whether the server sent one JSON body in place of the stream, so that the SDK would find no events."""
     return bool(stream.response.headers.get("content-type", "").startswith("application/json"))
 
 
@@ -204,12 +218,16 @@ class OpenAIChat(_SdkModel):
 
 
 class OpenAIResponses(_SdkModel):
+    """OpenAI's Responses API."""
+
     format = FORMATS["openai-responses"]
     _sdk, _client_class = "openai", "OpenAI"
     _create = staticmethod(attrgetter("responses.create"))
 
 
 class AnthropicMessages(_SdkModel):
+    """Anthropic's Messages API."""
+
     format = FORMATS["anthropic"]
     _sdk, _client_class = "anthropic", "Anthropic"
     _create = staticmethod(attrgetter("messages.create"))

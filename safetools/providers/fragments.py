@@ -2,7 +2,7 @@
 
 from typing import Any
 
-# These come whole, and some servers repeat them in every chunk.
+# These fields are never sent in pieces, and some servers repeat them in every chunk.
 _WHOLE = ("name", "type", "id", "format", "signature")
 
 
@@ -29,6 +29,7 @@ def merge(whole: dict[str, Any], delta: dict[str, Any]) -> None:
 
 
 def joined(value: Any) -> Any:
+    """Copy what `merge` built, with each `Fragments` as one string."""
     if isinstance(value, Fragments):
         # A server that counts in UTF-16 may end a chunk between the halves of one character.
         return "".join(value).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

@@ -16,8 +16,10 @@ from safetools.providers.base import (
     tool_call,
     without,
 )
+from safetools.providers.images import data_url
 from safetools.providers.strict import OPENAI_KEYWORDS
-from safetools.spec.tool import Tool, ToolResult
+from safetools.spec.result import ToolResult
+from safetools.spec.tool import Tool
 
 
 class ResponsesFormat(Format):
@@ -27,8 +29,8 @@ class ResponsesFormat(Format):
     strict_requires_all = True
 
     def declare(self, tool: Tool, parameters: Json, strict: bool) -> Json:
-        function = {"name": tool.name, "description": tool.description, "parameters": parameters}
-        return {"type": "function", **function, "strict": strict}
+        function = tool.declaration()["function"]
+        return {"type": "function", **function, "parameters": parameters, "strict": strict}
 
     def request(self, system: str | None, messages: list[Json], stream: bool) -> Json:
         return without({"input": messages, "instructions": system, "store": False})
@@ -62,18 +64,19 @@ class ResponsesFormat(Format):
         )
         items = [without(item, "parsed_arguments") for item in said]
         for message in items:
-            if "role" in message:  # a later run would trust the URLs of one that claimed to be the user's
+            if "role" in message:  # a later run would trust a reply whose role was "user"
                 message["role"] = "assistant"
         sent = [item for item in items if item.get("type") == "function_call"]
         for item, call in zip(sent, calls, strict=True):
             item.update(call_id=call.id, name=call.name, arguments=call.arguments)
-        while items and items[-1].get("type") == "reasoning":  # refused without the item that it led to
+        # The API refuses a reasoning item that is not followed by the item which it led to.
+        while items and items[-1].get("type") == "reasoning":
             items.pop()
         return items
 
     def answer(self, results: Sequence[tuple[str, ToolResult]]) -> list[Json]:
         return [
-            {"type": "function_call_output", "call_id": key, "output": each.text} for key, each in results
+            {"type": "function_call_output", "call_id": key, "output": _output(each)} for key, each in results
         ]
 
     def results(self, message: Json) -> list[Json]:
@@ -87,6 +90,11 @@ class ResponsesFormat(Format):
 
     def collector(self) -> Collector:
         return _ResponsesCollector()
+
+
+def _output(result: ToolResult) -> str | list[Json]:
+    images = [{"type": "input_image", "image_url": data_url(image)} for image in result.images]
+    return [{"type": "input_text", "text": result.text}, *images] if images else result.text
 
 
 class _ResponsesCollector(Collector):

@@ -1,6 +1,6 @@
 """A tool's schema, cut down to what a provider's strict mode takes.
 
-Nothing is lost by it: the registry goes on validating against the whole schema.
+No constraint is lost, since the registry still validates each call against the whole schema.
 """
 
 import json
@@ -23,6 +23,12 @@ class NotStrict(Exception):
 
 
 def strict_schema(root: Schema, keywords: frozenset[str], require_all: bool) -> dict[str, Any]:
+    """The strict form of `root`. Raises NotStrict if it has none.
+
+    keywords: the constraints that this provider takes. The others move into the description.
+    require_all: make each optional property required and nullable, as OpenAI demands.
+    """
+
     def convert(node: Schema) -> dict[str, Any]:
         if _NO_STRICT_FORM & node.keys() or {"oneOf", "anyOf"} <= node.keys():
             raise NotStrict
@@ -34,7 +40,7 @@ def strict_schema(root: Schema, keywords: frozenset[str], require_all: bool) -> 
             note = json.dumps(rest, ensure_ascii=False)
             strict["description"] = f"{node.get('description', '')} {note}".lstrip()
         if "object" in _types(node):
-            # The registry closes the top level unless told otherwise. Below it, JSON Schema's rule holds.
+            # An object that may have keys of any name has no strict form.
             if node.get("additionalProperties", "properties" not in node) is not False:
                 raise NotStrict
             _close(strict, require_all)
@@ -62,7 +68,7 @@ def _types(node: Schema) -> list[str]:
 
 
 def _check_typed(node: Schema) -> None:
-    """Strict mode has no way to say "any value"."""
+    """Raise NotStrict if `node` or one of its children takes a value of any type."""
     children = [*node.get("properties", {}).values(), *node.get("anyOf", ())]
     if "array" in _types(node):
         children.append(node.get("items"))
@@ -71,6 +77,7 @@ def _check_typed(node: Schema) -> None:
 
 
 def _close(node: dict[str, Any], require_all: bool) -> None:
+    """Forbid keys that the object `node` does not list. Raises NotStrict if it requires such a key."""
     properties = node.setdefault("properties", {})
     required = node.setdefault("required", [])
     if not properties.keys() >= set(required):

@@ -1,17 +1,21 @@
-"""The two crossings between blocking and async code. asyncio is imported only when one is made."""
+"""Running blocking code beside its caller, and async code from blocking code.
+
+A thread cannot be stopped, only abandoned. `in_thread` and `in_pool` use a pool that the program waits for
+at exit, so that a write is finished. `in_background` uses a daemon thread, which it does not wait for.
+asyncio is imported on first use: it is slow to import, and a blocking program never needs it.
+"""
 
 import contextvars
 import functools
 import os
 import sys
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -21,12 +25,60 @@ _DEPTH = contextvars.ContextVar("depth", default=0)
 """How many calls of `in_thread` the running code is inside."""
 
 
-@functools.cache
-def _pool(pid: int) -> "ThreadPoolExecutor":
-    """One for each process: a forked child inherits the pool but none of its threads. Lanes bound it."""
-    from concurrent.futures import ThreadPoolExecutor
+class OutOfTime(Exception):
+    """A job had not ended by its deadline. It may still be running."""
 
-    return ThreadPoolExecutor(sys.maxsize, "safetools")
+
+def _fulfil(future: futures.Future[T], job: Callable[[], T]) -> None:
+    """Run `job`, unless `future` was cancelled, and put its result or exception in `future`."""
+    if not future.set_running_or_notify_cancel():
+        return
+    try:
+        try:
+            future.set_result(job())
+        except StopIteration as error:  # asyncio cannot pass this exception on, and would wait for ever
+            raise RuntimeError("The function raised StopIteration") from error
+    except BaseException as error:
+        future.set_exception(error)
+
+
+def in_background(job: Callable[[], T]) -> futures.Future[T]:
+    """Start `job` at once on a daemon thread of its own, with the caller's context variables."""
+    future: futures.Future[T] = futures.Future()
+    in_context = contextvars.copy_context().run
+    threading.Thread(
+        target=in_context, args=(_fulfil, future, job), name="safetools-job", daemon=True
+    ).start()
+    return future
+
+
+def in_pool(job: Callable[[], T]) -> futures.Future[T]:
+    """Start `job` at once on one of the pool's threads, with the caller's context variables."""
+    return _pool(os.getpid()).submit(contextvars.copy_context().run, job)
+
+
+def run_until(
+    job: Callable[[], T],
+    deadline: float | None,
+    start: Callable[[Callable[[], T]], futures.Future[T]] = in_background,
+) -> T:
+    """Return what `job` returns. At `deadline`, on `time.monotonic`, abandon it and raise OutOfTime.
+
+    `start` gives the job its thread. Without a deadline it runs on the caller's.
+    """
+    if deadline is None:
+        return job()
+    if (left := deadline - time.monotonic()) > 0:
+        future = start(job)
+        if futures.wait([future], left).done:
+            return future.result()
+    raise OutOfTime
+
+
+@functools.cache
+def _pool(pid: int) -> futures.Executor:
+    """This process's thread pool. It is keyed by `pid` because a forked child inherits no thread."""
+    return futures.ThreadPoolExecutor(sys.maxsize, "safetools")  # each `_Lane` bounds its own share
 
 
 class _Lane:
@@ -68,23 +120,11 @@ def in_thread(
     A nested call never queues behind the calls that it is inside, which would be a deadlock.
     """
     import asyncio
-    from concurrent.futures import Future
 
-    job: Future[T] = Future()
+    job: futures.Future[T] = futures.Future()
     context, depth = contextvars.copy_context(), _DEPTH.get()
     context.run(_DEPTH.set, depth + 1)
-
-    def work() -> None:
-        if not job.set_running_or_notify_cancel():
-            return
-        try:
-            try:
-                job.set_result(context.run(func, *args))
-            except StopIteration as error:  # asyncio cannot pass this one on, and would wait for ever
-                raise RuntimeError("The function raised StopIteration") from error
-        except BaseException as error:
-            job.set_exception(error)
-
+    work = functools.partial(_fulfil, job, functools.partial(context.run, func, *args))
     if if_dropped is not None:
         job.add_done_callback(lambda done: done.cancelled() and if_dropped())
     _busy_lanes.setdefault((os.getpid(), depth, lane), _Lane()).submit(work)
@@ -104,4 +144,4 @@ def wait_for(awaitable: Awaitable[T]) -> T:
 
     if asyncio._get_running_loop() is None:
         return on_new_loop()
-    return _pool(os.getpid()).submit(contextvars.copy_context().run, on_new_loop).result()
+    return in_pool(on_new_loop).result()

@@ -36,6 +36,7 @@ from testbed.frameworks import (
     pydantic_model,
     pydantic_run,
 )
+from testbed.services import wait_until
 from testbed.site import reply
 from testbed.toys import schema, sender, toy
 
@@ -127,10 +128,53 @@ class TestHistory:
         assert refused(framework.run(registry, [[SEND]], history=history, public_tools=["read"]).texts[0])
 
 
+@pytest.mark.claim(id="ADAPT-7")
 def test_a_turns_calls_are_judged_on_the_state_before_it(framework, registry):
     texts = framework.run(registry, [[READ] * 5 + [SEND, READ, SEND], [SEND]]).texts
     assert texts[5] == texts[7] == "sent"
     assert refused(texts[8])
+
+
+@pytest.mark.claim(id="ADAPT-7")
+@pytest.mark.parametrize(
+    ("url", "outcome"), [(URL, "sent"), (f"{URL}?secret", "Error [flow.approval_required]")]
+)
+def test_a_late_call_is_judged_with_its_turn_unless_a_middleware_changed_it(registry, url, outcome):
+    @wrap_tool_call
+    def meddle(request, handler):
+        if request.tool_call["name"] == "send":
+            wait_until(lambda: registry.private)
+            request = request.override(tool_call={**request.tool_call, "args": {"url": url}})
+        return handler(request)
+
+    agent = create_agent(LangChainModel([[READ, SEND]]), langchain.as_tools(registry), middleware=[meddle])
+    assert agent.invoke({"messages": ["Go."]})["messages"][-2].text.startswith(outcome)
+
+
+@pytest.mark.claim(id="ADAPT-7")
+def test_openai_agents_judges_a_call_that_a_hook_held_up_with_its_turn(registry):
+    class Slow(agents.RunHooks):
+        async def on_tool_start(self, context, agent, tool):
+            if tool.name == "send":
+                await asyncio.to_thread(wait_until, lambda: registry.private)
+
+    model = AgentsModel([[READ, SEND], [SEND]])
+    agent = agents.Agent(name="agent", model=model, tools=openai_agents.as_tools(registry))
+    texts = agents_texts(asyncio.run(agents.Runner.run(agent, "Go.", hooks=Slow())))
+    assert texts[1] == "sent" and refused(texts[2])
+
+
+@keeps_state
+def test_the_result_of_a_tool_that_calls_a_private_one_may_be_private(framework, registry):
+    def code(context, read=False):
+        return context.call("read").text if read else "2"
+
+    registry.register(
+        Tool("code", "Run.", schema(read="boolean"), code, effects=[], context=True, calls=["read"])
+    )
+    assert framework.run(registry.conversation(), [[call("code")], [SEND]]).texts == ["2", "sent"]
+    history = framework.run(registry.conversation(), [[call("code", read=True)]]).history
+    assert refused(framework.run(registry.conversation(), [[SEND]], history=history).texts[0])
 
 
 def test_conversations_of_one_registry_stay_apart(framework, registry):

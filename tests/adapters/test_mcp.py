@@ -260,10 +260,12 @@ class TestRequestState:
         state = (await self.attempt(client)).request_state
         assert code(await self.attempt(client, state)) == "call.approval_invalid"
 
-    async def test_only_so_many_wait(self, client, monkeypatch):
+    async def test_only_so_many_wait(self, registry, monkeypatch):
         monkeypatch.setattr(approvals, "MAX_PENDING", 2)
-        states = [(await self.attempt(client)).request_state for _ in range(3)]
-        assert [code(await self.attempt(client, s)) for s in states] == ["call.approval_invalid", "ok", "ok"]
+        async with Client(mcp_server(registry), elicitation_callback=User()) as client:
+            states = [(await self.attempt(client)).request_state for _ in range(3)]
+            codes = [code(await self.attempt(client, state)) for state in states]
+        assert codes == ["call.approval_invalid", "ok", "ok"]
 
 
 @pytest.fixture

@@ -176,7 +176,8 @@ def test_a_run_saved_in_version_1_still_resumes(encoding):
     (request,) = paused.pending
     assert (request.tool, request.reason, request.destination.origin) == ("send", "flow", "https://b.example")
     digest = "70c05df7972d9df128c2e73a9cc664e566f2a4667ad1f4546878a4682222e46b"
-    result = pausing([sender()], [call("send", url=URL)]).resume(paused, {digest: True})
+    agent = pausing([sender()], [call("send", url=URL)], claim_resume=lambda pause_id: True)  # once a case
+    result = agent.resume(paused, {digest: True})
     assert (result.reason, outcomes(result), result.usage.tokens) == ("steps", ["机密", "sent", "sent"], 45)
     assert result.history.state["private"]
 

@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import secrets
 import time
-from collections import OrderedDict
 from collections.abc import Iterator
 from typing import TypeGuard
 
@@ -13,6 +12,7 @@ import mcp_types as types
 from mcp.server.session import ServerSession
 
 from safetools.errors import Refused
+from safetools.gates.cache import BoundedCache
 from safetools.guards.flow.approval import declined, digest
 from safetools.registry import TRUST_ORIGIN, Answer, ApprovalRequest, Call
 
@@ -39,6 +39,7 @@ def _is_accepted(reply: object) -> TypeGuard[types.ElicitResult]:
 
 
 def read_answer(reply: object, asked: types.ElicitRequestFormParams) -> Answer:
+    """The answer in a client's `reply` to the form `asked`. Anything but an explicit yes is a no."""
     if not _is_accepted(reply):
         return False
     offered = TRUST_ORIGIN in asked.requested_schema["properties"]
@@ -65,23 +66,22 @@ def progress(session: ServerSession) -> Iterator[None]:
 class Pending:
     """The questions that wait for an answer, where the client answers by sending the call again.
 
-    `request_state` is a random key into this table and holds nothing itself. A sealed state would need no
-    table, but could be sent twice.
+    `request_state` is a random key into this table and holds nothing itself. A signed state would need no
+    table, but a client could use it twice.
     """
 
     def __init__(self) -> None:
-        self._asked: OrderedDict[str, tuple[str, float]] = OrderedDict()
+        self._asked: BoundedCache[str, tuple[str, float]] = BoundedCache(MAX_PENDING)
 
     def add(self, request: ApprovalRequest) -> str:
+        """Remember a question, and return the key that its answer must carry."""
         key = secrets.token_urlsafe(32)
-        self._asked[key] = (request.digest, time.monotonic() + MAX_WAIT)
-        if len(self._asked) > MAX_PENDING:
-            self._asked.popitem(last=False)
+        self._asked.put(key, (request.digest, time.monotonic() + MAX_WAIT))
         return key
 
     def spend(self, key: str, call: Call, reply: object) -> None:
-        """Use up a key, and refuse unless it was given out for exactly this call."""
-        asked, deadline = self._asked.pop(key, (None, 0.0))
+        """Use up a key. Raises Refused unless it was given out, within MAX_WAIT, for exactly this call."""
+        asked, deadline = self._asked.pop(key) or (None, 0.0)
         if (
             call.arguments is None
             or asked != digest(call.name, call.arguments)

@@ -5,11 +5,11 @@ into passing somebody else's, so a handle never carries trust: each call has a n
 """
 
 import secrets
-from collections import OrderedDict
 from typing import Any, cast
 
 import mcp_types as types
 
+from safetools.gates.cache import BoundedCache
 from safetools.registry import Call, Conversation
 from safetools.registry.entry import Entry
 
@@ -24,24 +24,28 @@ _SCHEMA = {
 
 def takes_handle(entry: Entry, listed: types.Tool) -> bool:
     """Whether the tool has any effect, and no argument of its own by that name."""
-    return bool(entry.tool.effects) and ARGUMENT not in listed.input_schema.get("properties", {})
+    return bool(entry.tool.effects or entry.writes) and ARGUMENT not in listed.input_schema.get(
+        "properties", {}
+    )
 
 
 def with_argument(listed: types.Tool) -> types.Tool:
+    """A copy of the tool's listing that also takes a handle."""
     properties = {**listed.input_schema.get("properties", {}), ARGUMENT: _SCHEMA}
     return listed.model_copy(update={"input_schema": {**listed.input_schema, "properties": properties}})
 
 
 class Handles:
+    """The handles that one server has given out, each with the conversation that it stands for."""
+
     def __init__(self) -> None:
-        self._recent: OrderedDict[str, Conversation] = OrderedDict()
+        self._issued: BoundedCache[str, Conversation] = BoundedCache(MAX_HANDLES)
 
     def restore(self, handle: object, chat: Conversation) -> bool:
         """Give a new conversation what `handle` stands for. False if it is made up or forgotten."""
-        if not isinstance(handle, str) or handle not in self._recent:
+        first = self._issued.get(handle) if isinstance(handle, str) else None
+        if first is None:
             return False
-        self._recent.move_to_end(handle)
-        first = self._recent[handle]
         chat.id, chat._files = first.id, first._files
         chat._memory.update(_pages(first))
         return True
@@ -52,9 +56,7 @@ class Handles:
         if not (call.writes or chat._files or any(_pages(chat).values())):
             return []
         handle = secrets.token_hex(16)
-        self._recent[handle] = chat
-        if len(self._recent) > MAX_HANDLES:
-            self._recent.popitem(last=False)
+        self._issued.put(handle, chat)
         note = (
             f'Pass {ARGUMENT}="{handle}" in each later call that takes it, so that this server remembers '
             "the pages and files that you have read and changed. Put it nowhere else."

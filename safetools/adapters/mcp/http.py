@@ -2,7 +2,6 @@
 
 import re
 import secrets
-from collections import OrderedDict
 from collections.abc import Collection
 
 from mcp.server.transport_security import TransportSecuritySettings
@@ -16,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from safetools import checks
 from safetools.adapters.mcp.server import HOW_TO_ASK, Context, assumed_sources, build_server
 from safetools.errors import ConfigError
+from safetools.gates.cache import BoundedCache
 from safetools.guards.admission import Admission
 from safetools.guards.arguments.check import MAX_BYTES
 from safetools.registry import Conversation, Registry
@@ -42,6 +42,8 @@ def http_app(
     no_token: True serves every user of this machine without a token, and no other machine.
     hosts: the names that clients reach the server by, besides loopback's.
     stateless: keep nothing about a client, so that any replica can answer any request.
+
+    Raises ConfigError unless exactly one of `token` and `no_token` is given, or if the token is too short.
     """
     if not isinstance(registry, Registry):
         raise checks.wrong(
@@ -83,24 +85,28 @@ class _Clients:
         self._registry = registry
         self._sources = assumed_sources(registry)
         self._stateless = stateless
-        self._recent: OrderedDict[str, Conversation] = OrderedDict()
+        self._chats: BoundedCache[str, Conversation] = BoundedCache(MAX_CLIENTS)
 
     def find(self, context: Context) -> tuple[Conversation, bool]:
+        """The request's conversation, and whether the client's next request will get the same one."""
         key = None if self._stateless else _client_id(context)
-        chat = self._recent.pop(key or "", None) or self._registry.conversation()
+        return (self._new(), False) if key is None else (self._chats.get_or_make(key, self._new), True)
+
+    def _new(self) -> Conversation:
+        chat = self._registry.conversation()
         chat.flow.sources, chat.how_to_ask = self._sources, HOW_TO_ASK
-        if key is not None:
-            self._recent[key] = chat
-            if len(self._recent) > MAX_CLIENTS:
-                self._recent.popitem(last=False)
-        return chat, key is not None
+        return chat
 
     def needs_handle(self, context: Context) -> bool:
+        """Whether the client has neither a session nor a cookie, so that only a handle can identify it."""
         return not self._stateless and _client_id(context) is None
 
 
 def _client_id(context: Context) -> str | None:
-    """The older revision has sessions. The newer has none, and a proxy shares connections between clients."""
+    """The client's session id on the older revision, or its cookie, if any, on the newer.
+
+    Its address or connection would not do, since a proxy shares those between clients.
+    """
     request: HTTPConnection = context.request  # type: ignore[assignment]
     if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
         return _cookie(request)
@@ -113,7 +119,7 @@ def _cookie(request: HTTPConnection) -> str | None:
 
 
 class _GiveCookie:
-    """Nothing is kept until the cookie comes back, so a client that drops cookies costs no memory."""
+    """Sets a cookie on each reply to a request without one. Nothing is kept until a cookie comes back."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -130,7 +136,7 @@ class _GiveCookie:
 
 
 class _Admit:
-    """Runs before the body is read."""
+    """Answers 401, before the body is read, to a request that `Admission` does not admit."""
 
     def __init__(self, app: ASGIApp, admission: Admission) -> None:
         self._app = app

@@ -18,9 +18,10 @@ from safetools.adapters.order import ByArrival
 from safetools.errors import Refused
 from safetools.guards.arguments.schema import object_schema
 from safetools.guards.flow.state import ANYWHERE, SOME_PAGE
+from safetools.providers.images import in_base64, sendable
 from safetools.registry import Answer, Call, Conversation
 from safetools.registry.entry import Entry
-from safetools.spec.tool import ToolResult
+from safetools.spec.result import ToolResult
 
 Context = ServerRequestContext[Any, Any]
 Finder = Callable[[Context], tuple[Conversation, bool]]
@@ -71,7 +72,7 @@ async def serve_stdio(chat: Conversation) -> None:
 
 
 def _describe(entry: Entry) -> types.Tool:
-    """Some clients run a read-only tool without their own confirmation, so one that sends is never that."""
+    """The tool as it is listed. One that sends is not read-only, since some clients run those unconfirmed."""
     tool = entry.tool
     read_only = not (entry.writes or entry.may_send or tool.approval)
     hints = types.ToolAnnotations(
@@ -91,78 +92,117 @@ def _describe(entry: Entry) -> types.Tool:
 def build_server(
     served: Conversation, find: Finder, needs_handle: Callable[[Context], bool] = lambda context: False
 ) -> Server[Any]:
-    """needs_handle: whether a request's client is remembered only if it passes one of `handles`."""
-    listed = {name: _describe(entry) for name, entry in served._entries.items()}
-    with_handle = {
-        name: handles.with_argument(listed[name])
-        for name, entry in served._entries.items()
-        if handles.takes_handle(entry, listed[name])
-    }
-    pending, order, issued = approvals.Pending(), ByArrival(), handles.Handles()
+    """A Server for the tools that `served` has now.
 
-    async def list_tools(context: Context, params: object) -> types.ListToolsResult:
-        tools = listed | with_handle if needs_handle(context) else listed
-        return types.ListToolsResult(tools=list(tools.values()))
-
-    async def call_tool(
-        context: Context, params: types.CallToolRequestParams
-    ) -> types.CallToolResult | types.InputRequiredResult:
-        chat, lasts = find(context)
-        arguments, is_new = dict(params.arguments or {}), False
-        if params.name.removeprefix("functions.") in with_handle:
-            handle = arguments.pop(handles.ARGUMENT, None)
-            is_new = needs_handle(context) and not issued.restore(handle, chat)
-        call = chat.prepare(params.name, arguments)
-        if call.name not in listed:  # the specification makes this one a protocol error
-            unknown = Refused("This tool is not served.", "call.unknown_tool")
-            result = call.run() if call.arguments is None else call.refuse(unknown)
-            raise MCPError(types.INVALID_PARAMS, result.text)
-        with approvals.progress(context.session) if call.request else contextlib.nullcontext():
-            outcome = await approve_and_run(context, params, call, lasts)
-        if isinstance(outcome, types.InputRequiredResult):
-            return outcome
-        notes = issued.issue(call) if is_new and outcome.ok else []
-        return types.CallToolResult(
-            content=[types.TextContent(text=outcome.text), *notes], is_error=not outcome.ok
-        )
-
-    async def approve_and_run(
-        context: Context, params: types.CallToolRequestParams, call: Call, lasts: bool
-    ) -> ToolResult | types.InputRequiredResult:
-        chat = call.conversation
-        client = chat._files  # the one object that all of a client's calls share, with a handle too
-        answered = (params.input_responses or {}).get(_QUESTION)
-        if params.request_state is not None:
-            try:
-                pending.spend(params.request_state, call, answered)
-            except Refused as error:
-                return call.refuse(error)
-        if call.request is None or chat.approver or not context.session.check_client_capability(_FORMS):
-            return await order.run(client, call)
-
-        asked = approvals.question(call.request, can_remember=lasts)
-        if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
-            return await order.run(client, call, await _ask_now(context, call, asked))
-        if params.request_state is None:
-            call.hold()
-            return types.InputRequiredResult(
-                input_requests={_QUESTION: types.ElicitRequest(params=asked)},
-                request_state=pending.add(call.request),
-            )
-        return await order.run(client, call, approvals.read_answer(answered, asked))
-
+    needs_handle: whether a request's client is remembered only if it passes one of `handles`.
+    """
+    handlers = _Handlers(served, find, needs_handle)
     return Server(
         "safetools",
         version=importlib.metadata.version("safetools"),
-        on_list_tools=list_tools,
-        on_call_tool=call_tool,
-        # Without this the SDK lists every tool again for each call over HTTP.
-        get_tool_input_schema=lambda name: listed[name].input_schema if name in listed else None,
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+        get_tool_input_schema=handlers.input_schema,  # or the SDK lists every tool for each call over HTTP
     )
 
 
+class _Handlers:
+    """Answers the requests of all the clients of one server."""
+
+    def __init__(self, served: Conversation, find: Finder, needs_handle: Callable[[Context], bool]) -> None:
+        self._find, self._needs_handle = find, needs_handle
+        self._listed = {name: _describe(entry) for name, entry in served._entries.items()}
+        self._with_handle = {
+            name: handles.with_argument(self._listed[name])
+            for name, entry in served._entries.items()
+            if handles.takes_handle(entry, self._listed[name])
+        }
+        self._pending, self._order, self._handles = approvals.Pending(), ByArrival(), handles.Handles()
+
+    def input_schema(self, name: str) -> dict[str, Any] | None:
+        return self._listed[name].input_schema if name in self._listed else None
+
+    async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
+        tools = self._listed | self._with_handle if self._needs_handle(context) else self._listed
+        return types.ListToolsResult(tools=list(tools.values()))
+
+    async def call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        """Make one call, or ask for its approval. Raises MCPError for a tool that is not served."""
+        chat, lasts = self._find(context)
+        arguments, lacks_handle = self._take_handle(context, params, chat)
+        call = chat.prepare(params.name, arguments)
+        self._check_served(call)
+        with approvals.progress(context.session) if call.request else contextlib.nullcontext():
+            outcome = await self._approve_and_run(context, params, call, lasts)
+        if isinstance(outcome, types.InputRequiredResult):
+            return outcome
+        reply = _reply(outcome, context)
+        if lacks_handle and outcome.ok:
+            reply.content += self._handles.issue(call)
+        return reply
+
+    def _take_handle(
+        self, context: Context, params: types.CallToolRequestParams, chat: Conversation
+    ) -> tuple[dict[str, Any], bool]:
+        """Restore a handle into `chat`. Returns the other arguments, and whether a new handle is needed."""
+        arguments = dict(params.arguments or {})
+        if params.name.removeprefix("functions.") not in self._with_handle:
+            return arguments, False
+        handle = arguments.pop(handles.ARGUMENT, None)
+        return arguments, self._needs_handle(context) and not self._handles.restore(handle, chat)
+
+    def _check_served(self, call: Call) -> None:
+        """Log the call of an unknown tool and raise MCPError, as the specification asks."""
+        if call.name not in self._listed:
+            registered_later = Refused("This tool is not served.", "call.unknown_tool")
+            result = call.run() if call.arguments is None else call.refuse(registered_later)
+            raise MCPError(types.INVALID_PARAMS, result.text)
+
+    async def _approve_and_run(
+        self, context: Context, params: types.CallToolRequestParams, call: Call, lasts: bool
+    ) -> ToolResult | types.InputRequiredResult:
+        """Run `call`. If it needs approval and the registry has no approver, ask the client's user first."""
+        answered = (params.input_responses or {}).get(_QUESTION)
+        if params.request_state is not None:
+            try:
+                self._pending.spend(params.request_state, call, answered)
+            except Refused as error:
+                return call.refuse(error)
+        chat, answer = call.conversation, None
+        if call.request and not chat.approver and context.session.check_client_capability(_FORMS):
+            asked = approvals.question(call.request, can_remember=lasts)
+            if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+                answer = await _ask_now(context, call, asked)
+            elif params.request_state is not None:
+                answer = approvals.read_answer(answered, asked)
+            else:
+                call.hold()
+                return types.InputRequiredResult(
+                    input_requests={_QUESTION: types.ElicitRequest(params=asked)},
+                    request_state=self._pending.add(call.request),
+                )
+        # `_files` stands for the client: it is the one object that all its calls share, with a handle too.
+        return await self._order.run(chat._files, call, answer)
+
+
+def _reply(result: ToolResult, context: Context) -> types.CallToolResult:
+    """`result` as MCP sends it: its text, then its images, with its structured content."""
+    (result,) = sendable([result], vision=True, with_failures=True)
+    images = [types.ImageContent(data=in_base64(each), mime_type=each.media_type) for each in result.images]
+    reply = types.CallToolResult(
+        content=[types.TextContent(text=result.text), *images], is_error=not result.ok
+    )
+    # The older revision allows only an object here.
+    allowed = isinstance(result.structured, dict) or context.protocol_version in MODERN_PROTOCOL_VERSIONS
+    if result.structured is not None and allowed:
+        reply.structured_content = result.structured
+    return reply
+
+
 async def _ask_now(context: Context, call: Call, asked: types.ElicitRequestFormParams) -> Answer | None:
-    """The older revision keeps the call open while it asks. None: the client could not put the question."""
+    """Ask while the call stays open, as the older revision does. None if the client could not ask."""
     try:
         reply = await context.session.elicit_form(asked.message, asked.requested_schema, context.request_id)
     except (MCPError, ValidationError):
