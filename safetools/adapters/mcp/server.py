@@ -13,7 +13,7 @@ from mcp.server.stdio import stdio_server
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from safetools.adapters.mcp import approvals, handles, stdio
+from safetools.adapters.mcp import approvals, handles
 from safetools.adapters.order import ByArrival
 from safetools.errors import Refused
 from safetools.guards.arguments.schema import object_schema
@@ -62,13 +62,19 @@ def mcp_server(chat: Conversation) -> Server[Any]:
 
 
 async def serve_stdio(chat: Conversation) -> None:
-    """Serve the client on standard input and output, until it closes them."""
+    """Serve the client on standard input and output, until it closes them.
+
+    Meanwhile the SDK points descriptor 1 at stderr, so what a tool prints cannot corrupt the stream.
+    """
     server = mcp_server(chat)
-    async with stdio.streams() as streams, stdio_server(*streams) as (reader, writer):
-        try:
-            await server.run(reader, writer, server.create_initialization_options())
-        finally:
-            sys.stdout.flush()  # what tools have printed would otherwise reach the client at exit
+    try:
+        async with stdio_server() as (reader, writer):
+            try:
+                await server.run(reader, writer, server.create_initialization_options())
+            finally:
+                sys.stdout.flush()  # or what tools have printed would reach the client at exit
+    except* ConnectionError:
+        pass  # the client went away in the middle of a reply
 
 
 def _describe(entry: Entry) -> types.Tool:
