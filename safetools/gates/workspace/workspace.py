@@ -1,4 +1,4 @@
-"""One folder, and the operations that a model may ask for in it."""
+"""One directory, and the operations that a model may ask for in it."""
 
 import contextlib
 import dataclasses
@@ -6,48 +6,59 @@ import errno
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from safetools.errors import ConfigError, ToolError
+from safetools.gates.deadline import Deadline
 from safetools.gates.workspace import changes, host, moving, undo
+from safetools.gates.workspace.access import Access
+from safetools.gates.workspace.batch import Batch
+from safetools.gates.workspace.diff import diff
 from safetools.gates.workspace.failures import failure
-from safetools.gates.workspace.files import Deadline, File, check_regular
+from safetools.gates.workspace.files import File, check_regular, time_limit
+from safetools.gates.workspace.items import Applied, Item, check_file
 from safetools.gates.workspace.journal import Change
+from safetools.gates.workspace.lock import locked
 from safetools.gates.workspace.root import Root
 from safetools.gates.workspace.seen import Seen
 from safetools.gates.workspace.store import Store
+from safetools.gates.workspace.syncing import sync_folder
 from safetools.gates.workspace.tree import Tree
+from safetools.gates.workspace.undoing import Undo
 from safetools.gates.workspace.walk import Place, reveal
-from safetools.guards.path.imports import Python
-from safetools.guards.path.rules import FileSettings, Rules
+from safetools.guards.path.rules import MAX_FILE_BYTES, QUOTA, TIMEOUT, FileSettings, Rules
 
 HostPath = str | os.PathLike[str]
 
-# The failures of a change that tell of nothing in the workspace. A suggested name reports itself.
-_TELL_NOTHING = (
-    "file.not_found",
-    "path.invalid",
-    "file.no_space",
-    "file.timeout",
-    "file.quota",
-    "file.too_large",
-    "file.not_kept",
-)
-
 
 class Workspace:
-    """Holds its root open, and touches nothing outside it. Takes the fields of `FileSettings`.
+    """Holds its root open, and touches nothing outside it. `file_tools` describes the settings.
 
     Each method takes a path as a model wrote it. It raises `Refused` if a rule says no, and `ToolError` for
     any other failure. A change returns the resolved path, relative to the root.
 
-    Inside a tool's call, a change makes the conversation private if its outcome tells of the workspace: a
-    resolved or suggested name, or a failure that is due to what is there. For reading, a tool declares that.
+    Inside a tool's call, a change makes the conversation private if its outcome says something about the
+    workspace: a resolved or suggested name, or a failure caused by what is there. Reading does not, so a tool
+    that reads must declare the effect `private`.
     """
 
-    def __init__(self, root: HostPath, **settings: Any) -> None:
-        given = FileSettings(root, **settings)  # type: ignore[arg-type]
+    def __init__(
+        self,
+        root: HostPath,
+        *,
+        write: bool | Sequence[str] = False,
+        deny: Sequence[str] = (),
+        lift: Sequence[str] = (),
+        protect: Sequence[HostPath] = (),
+        max_file_bytes: int = MAX_FILE_BYTES,
+        timeout: float = TIMEOUT,
+        private: bool = True,
+        undo: bool | HostPath = True,
+        quota: int = QUOTA,
+    ) -> None:
+        """Raises ConfigError for a wrong setting, for a root that cannot be opened, and on Windows."""
+        # FileSettings checks each value, and turns a path object into a string.
+        given = FileSettings(root, write, deny, lift, protect, max_file_bytes, timeout, private, undo, quota)  # type: ignore[arg-type]
         if not os.supports_dir_fd or not hasattr(os, "O_NOFOLLOW"):
             raise ConfigError(
                 "The file tools need Linux or macOS: without dir_fd, paths cannot be kept inside a folder "
@@ -80,7 +91,10 @@ class Workspace:
 
     @property
     def rules(self) -> Rules:
-        """Built anew in a forked child, where a pattern that another thread was using would stay locked."""
+        """The rules, which a forked child builds again.
+
+        RE2 holds a mutex while it matches. If another thread held one at the fork, it would stay locked.
+        """
         pid, rules = self._rules
         if pid != os.getpid():
             self._protecting = threading.Lock()
@@ -89,23 +103,24 @@ class Workspace:
         return rules
 
     def check(self, path: str, *, write: bool = False) -> None:
-        """Raise what the rules say of this spelling. It opens nothing, so it explains and does not permit."""
+        """Raise Refused if the rules forbid the path as spelt. It follows no symlink, so it only explains."""
         self.rules.check(path, write=write, python=host.find_python(self._root.real))
 
     def open(self, path: str, *, suggest: bool = True) -> File:
-        """Open a regular file of any size. Suggesting names for a missing one takes a look at them all."""
+        """Open a regular file of any size. With `suggest`, the error for a missing one has similar names."""
         with Place(self._root.current(), self.rules, path) as place:
             if place.status is None and not suggest:
                 raise failure(errno.ENOENT, path)
             return self._open(place)
 
     def read(self, path: str) -> bytes:
+        """The whole file, with no secret masked. Raises Refused if it is over `max_file_bytes`."""
         with self.open(path) as file:
             self.rules.check_size(path, file.size)
             return file.read(0, file.size)
 
     def tree(self, path: str = ".") -> Tree:
-        """What the model may see below a folder, or else the one file that is named."""
+        """What the model may see below a directory, or else the one file that is named."""
         return Tree(Place(self._root.current(), self.rules, path), self.rules, self._deadline())
 
     def seen(self) -> Seen:
@@ -135,7 +150,7 @@ class Workspace:
                 return place.path
             if place.path not in seen:
                 reveal(self.rules)
-        # Outside the block, which would count it as news of the workspace even for the model's own file.
+        # Raised outside the block, so that a file which the model already knows does not make it private.
         raise failure(errno.EEXIST, path, " To replace it, set overwrite to true.")
 
     def edit(self, path: str, change: Callable[[File], bytes]) -> str:
@@ -146,28 +161,68 @@ class Workspace:
             return place.path
 
     def delete(self, path: str) -> str:
-        """Delete a file, a link or an empty folder."""
+        """Delete a file, a symlink or an empty directory."""
         with self._changing(path, follow=False) as (place, _):
             moving.check_entry(place)
             changes.check_writable(place)
             with self._store.commit(place):
-                if place.is_folder:
-                    changes.sweep(place.parent, place.name)
-                    os.rmdir(place.name, dir_fd=place.parent)
-                else:
-                    changes.check_unchanged(place, place.existing())
-                    os.unlink(place.name, dir_fd=place.parent)
-            changes.sync_folder(place.parent, path)
+                changes.delete(place, place.existing())
+            sync_folder(place.parent, path)
             return place.path
 
     def move(self, source: str, destination: str) -> tuple[str, str]:
-        """Give a file, a link or a folder a name that is not taken."""
+        """Give a file, a symlink or a directory a name that is not taken."""
         with (
-            self._changing(source, destination, follow=False) as (old, python),
-            self._place_to_change(destination, follow=False) as new,
+            self._changing(source, destination, follow=False) as (old, access),
+            access.place(destination, follow=False) as new,
         ):
-            self._move(old, new, python, is_undo=False)
+            moving.move(access, old, new, self._store)
             return old.path, new.path
+
+    def check_change(self, path: str, *, folder: bool = False, follow: bool = True) -> str:
+        """Raise now what `apply` would raise about writing a file at `path`, or return its resolved path.
+
+        With `folder`, ask about making a directory. With `follow=False`, ask about a `Delete`. It changes
+        nothing and permits nothing: `apply` checks again, and also judges size, content and quota.
+        """
+        access = Access(self._root, self.rules)
+        with access.revealing_errors(path), access.place(path, follow=follow, exact=True) as place:
+            place.wants_folder |= folder
+            access.check(place)
+            if follow and not folder:
+                check_file(place)
+            elif place.status is None:
+                changes.check_new_names(place)
+            elif not follow:
+                changes.check_writable(place)
+            return place.path
+
+    def apply(self, items: Iterable[Item], *, drop: bool = False, timeout: float | None = None) -> Applied:
+        """Make many changes as one, which `undo` takes back whole.
+
+            workspace.apply([
+                Write("out/run.sh", lambda: script, based_on=ABSENT, executable=True),
+                Write("a.txt", b"new", based_on=file.version),
+                Delete("old/x", based_on=version(folder.status("x"))), Delete("old"),
+                MakeFolder("empty"),
+            ])
+
+        The order of the items does not matter, but deletions happen first. To replace a file by a directory
+        or the reverse, `Delete` the old entry and all it holds, and give the new one too. Names are exact:
+        no look-alike stands in for one. Put "./" before a name from a listing, which might be "~".
+
+        An item fails if a rule forbids it, its file is not the version it is `based_on` (`file.changed`), its
+        data is too large or holds a secret's mask, or the system refuses. Then this raises that ToolError and
+        nothing has changed, or with `drop`, the item is left out and reported in the result.
+
+        The quota, a full disk and the `timeout` (by default the workspace's) fail the whole in either mode.
+        Only after `file.not_synced` and `file.partly_changed` has anything changed.
+        """
+        if not (items := list(items)):
+            return Applied(None, [], [])
+        access, deadline = Access(self._root, self.rules), time_limit(timeout or self.settings.timeout)
+        with locked(self._root.current(), deadline, "."):
+            return Batch(access, self._store, deadline, drop=drop).run(items)
 
     def changes(self) -> list[Change]:
         """The changes that the undo store keeps, newest first, undone ones included."""
@@ -176,115 +231,51 @@ class Workspace:
 
     def diff(self, id: str | None = None) -> bytes:
         """What a change did, as a unified diff. Without an `id`, the latest that is not undone."""
-        from safetools.gates.workspace.diff import diff
-
         with self._store.history() as journal:
             change = undo.pick(journal, id, None)
             assert journal is not None
-            return diff(self, journal, change, self._deadline())
+            return diff(self, journal, change)
 
     def undo(self, id: str | None = None, *, conversation: str | None = None) -> Change:
         """Take back a change: without an `id`, the latest that is not undone, of `conversation` if given.
 
         Raises Refused if there is none, if its file has been changed since, or if the rules now forbid it.
         """
-        python = host.find_python(self._root.real)
-
-        @contextlib.contextmanager
-        def find(path: str) -> Iterator[Place]:
-            with undo.ExactPlace(self._root.current(), self.rules, f"./{path}", follow=False) as place:
-                if place.aliases:  # a folder on the way has become a symlink
-                    raise undo.changed_since(change)
-                self._check_write(place, python)
-                changes.sweep(place.parent)
-                yield place
-
+        access = Access(self._root, self.rules)
         with self._store.history() as journal:
             change = undo.pick(journal, id, conversation)
             assert journal is not None
             try:
-                move = functools.partial(self._move, python=python, is_undo=True)
-                undo.Undo(journal, change, find, self._deadline()).run(move)
+                Undo(access, journal).run(change)
             except ToolError:
                 reveal(self.rules)
                 raise
         return change
 
     def _put(self, place: Place, data: bytes, old: File | None) -> os.stat_result:
+        """Write `data` in place of `old`, as a change that can be undone. Returns the new file's status."""
         self.rules.check_size(place.asked, len(data))
-        if old is not None:
-            changes.check_writable(place)
+        check_file(place)
         with self._store.commit(place, data), changes.new_parents(place):
             status = changes.put(place, data, old)
-        changes.sync_folder(place.parent, place.asked)
+        sync_folder(place.parent, place.asked)
         return status
 
-    def _move(self, old: Place, new: Place, python: Python, is_undo: bool) -> None:
-        moving.check_move(self.rules, old, new, python, self._deadline())
-        self._check_not_in_venv(new)
-        if new_name := moving.respelling(self.rules, old, new):
-            new.parts = (*new.parts[:-1], new_name)
-        elif new.status is not None:
-            raise failure(errno.EEXIST, new.asked)
-        try:
-            with contextlib.nullcontext() if is_undo else self._store.commit(new, source=old):
-                if new_name:
-                    changes.respell(old.parent, old.name, new_name)
-                else:
-                    with changes.new_parents(new, check_names=not is_undo):
-                        changes.rename_new(old.parent, old.name, new.parent, new.name, old.is_folder)
-        except OSError as error:
-            raise failure(error.errno, new.asked if error.errno == errno.EEXIST else old.asked) from None
-        self.seen().moved(old.path, new.path)
-        changes.sync_folder(new.parent, old.asked)
-        if old.parts[:-1] != new.parts[:-1]:
-            changes.sync_folder(old.parent, old.asked)
-
     def _deadline(self) -> Deadline:
-        return Deadline(self.settings.timeout)
+        return time_limit(self.settings.timeout)
 
     def _open(self, place: Place) -> File:
         check_regular(place.existing().st_mode, place.asked)
         return File(place.parent, place.name, place.path, self._deadline())
 
     @contextlib.contextmanager
-    def _changing(self, path: str, *others: str, follow: bool = True) -> Iterator[tuple[Place, Python]]:
+    def _changing(self, path: str, *others: str, follow: bool = True) -> Iterator[tuple[Place, Access]]:
         """Lock the workspace, and find a place that may be changed. `others` are the call's other paths."""
-        python = host.find_python(self._root.real)
-        try:
-            with (
-                changes.locked(self._root.current(), self._deadline(), path),
-                self._place_to_change(path, follow) as place,
-            ):
-                self._check_write(place, python)
-                yield place, python
-        except ToolError as error:
-            by_spelling = [self._refusal_by_spelling(each, python) for each in (path, *others)]
-            if error.code not in _TELL_NOTHING and error.text not in by_spelling:
-                reveal(self.rules)
-            raise
-
-    def _check_write(self, place: Place, python: Python) -> None:
-        for parts in (place.parts, *place.aliases):
-            self.rules.check_write(place.asked, parts, python, place.is_folder)
-        self._check_not_in_venv(place)
-
-    def _check_not_in_venv(self, place: Place) -> None:
-        """A virtual environment can have any name, so it is known by its pyvenv.cfg."""
-        if any(os.access("pyvenv.cfg", os.F_OK, dir_fd=folder) for folder in place.folders[1:]):
-            self.rules.check_dependency(place.asked, place.parts)
-
-    @contextlib.contextmanager
-    def _place_to_change(self, path: str, follow: bool) -> Iterator[Place]:
-        with Place(self._root.current(), self.rules, path, follow=follow) as place:
-            if place.aliases:  # a symlink or a look-alike led to another name, which the result will show
-                reveal(self.rules)
-            yield place
-
-    def _refusal_by_spelling(self, path: str, python: Python) -> str | None:
-        """The refusal that a change of this path would get in an empty workspace too."""
-        try:
-            self.rules.check(path, write=True, python=python)
-        except ToolError as error:
-            return error.text
-        return None
+        access = Access(self._root, self.rules)
+        with (
+            access.revealing_errors(path, *others),
+            locked(self._root.current(), self._deadline(), path),
+            access.place(path, follow=follow) as place,
+        ):
+            access.check(place)
+            yield place, access
