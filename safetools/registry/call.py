@@ -32,6 +32,8 @@ class Limits:
     """
 
     deadline: float | None = None
+    pauses = False
+    """The run pauses for approvals, so a nested call must not ask the approver."""
 
     def admit(self, call: Call) -> ToolError | None:
         """Why the call may not start, or None if it may."""
@@ -47,11 +49,10 @@ _NO_LIMITS = Limits()
 class Call:
     """One call, judged on the conversation as it stands now, and run later, at most once.
 
-    Preparing all the calls of a model's turn before running any judges them on the state before that turn.
-
     state_returns: if `chat` is a copy, its state goes back to the original along with the result.
     parent: the running call whose tool makes this one.
     max_chars: where the result is cut, instead of at the tool's own size.
+    sources: the private data that the model held when it wrote the call, if `chat` may hold more by now.
     """
 
     __slots__ = (
@@ -68,6 +69,7 @@ class Call:
         state_returns: bool = False,
         parent: Call | None = None,
         max_chars: int | None = None,
+        sources: Collection[str] | None = None,
     ) -> None:
         self.conversation = chat
         self.name = str(name)
@@ -90,11 +92,11 @@ class Call:
         self._max_chars = max_chars
         self._stranded = not state_returns and chat.is_stranded()
         try:
-            self._judge()
+            self._judge(sources)
         except Exception as error:  # not kept: through its traceback it would tie the arguments in a cycle
             self._refusal = failures.as_failure(self.name, error, chat._masks)
 
-    def _judge(self) -> None:
+    def _judge(self, sources: Collection[str] | None) -> None:
         """Find the tool, validate the arguments and consult the flow guard. Raises Refused."""
         chat = self.conversation
         offered = chat._entries if self.parent is None else self.parent._entry.tool.calls
@@ -111,7 +113,7 @@ class Call:
         if entry.tool.rate:
             chat.check_rate(entry, count=False)  # now, so that nobody is asked to approve it in vain
         if entry.may_send or entry.tool.approval:
-            self._permit = Permit(chat, entry, arguments, self._stranded)
+            self._permit = Permit(chat, entry, arguments, self._stranded, sources)
             self.request = self._permit.request
 
     @property

@@ -1,11 +1,9 @@
 """Calls that one tool makes of others while it runs, as the code of `run_python` does."""
 
 import contextlib
-import contextvars
-import os
+import functools
 import time
 from collections.abc import Callable
-from concurrent import futures
 from typing import Any
 
 from safetools.errors import Refused, ToolError
@@ -17,6 +15,7 @@ _MAKE_IT_DIRECTLY = (
     "This call needs approval, which cannot be asked for from inside another call. It was not run. "
     "Make it directly, as a tool call of its own."
 )
+_NO_TIME = ToolError("There was no time left, so this call was not run.", "tool.timeout")
 
 
 class NestedCalls:
@@ -40,7 +39,7 @@ class NestedCalls:
         """
         call = self._prepare(name, arguments, max_chars)
         refusal = call.limits.admit(call)
-        if call.request is not None and call.conversation.approver is None:
+        if call.request is not None and (call.limits.pauses or call.conversation.approver is None):
             refusal = refusal or Refused(_MAKE_IT_DIRECTLY, "call.approval_required")
         result: ToolResult = call.refuse(refusal) if refusal else self._run(call, deadline)
         call.limits.record(call, result)
@@ -48,7 +47,7 @@ class NestedCalls:
 
     def _run(self, call: Any, deadline: Deadline) -> Any:
         if deadline.passed:
-            return call.refuse(ToolError("There was no time left, so this call was not run.", "tool.timeout"))
+            return call.refuse(_NO_TIME)
         asked = time.monotonic()
         try:
             answer = call.ask()
@@ -56,13 +55,19 @@ class NestedCalls:
             return call.refuse(error)
         waited = time.monotonic() - asked
         self.approval_seconds += waited
-        if deadline == NEVER:
+        until = deadline.at + waited
+        if call.limits.deadline is not None and not call.writes:  # a run waits for a write, as for its own
+            until = min(until, call.limits.deadline)
+        elif deadline == NEVER:
             return call.run(answer)
+        if until <= time.monotonic():
+            return call.refuse(_NO_TIME)
         call.waiter = waiter = Waiter()
-        job = threads._pool(os.getpid()).submit(contextvars.copy_context().run, call.run, answer)
-        with deadline.waiter.on_cancel(waiter.cancel) if deadline.waiter else contextlib.nullcontext():
-            if futures.wait([job], deadline.at + waited - time.monotonic()).done:
-                return job.result()
+        with (
+            deadline.waiter.on_cancel(waiter.cancel) if deadline.waiter else contextlib.nullcontext(),
+            contextlib.suppress(threads.OutOfTime),
+        ):
+            return threads.run_until(functools.partial(call.run, answer), until, threads.in_pool)
         # A thread cannot be stopped. Its gates give up now, and it logs its own outcome when it ends.
         waiter.cancel()
         late = ToolError(f"{call.name} did not end in time. It may or may not take effect.", "tool.timeout")

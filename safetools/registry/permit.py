@@ -2,13 +2,14 @@
 
 import contextlib
 import copy
+import dataclasses
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from safetools.errors import Refused
 from safetools.guards.flow.approval import ApprovalRequest, check_answer, trusts
-from safetools.guards.flow.state import Destination, Verdict
+from safetools.guards.flow.state import Destination, Flow, Verdict
 from safetools.registry.entry import Entry
 from safetools.registry.state import ConversationState
 from safetools.spec.tool import Context
@@ -25,7 +26,12 @@ class Permit:
     """
 
     def __init__(
-        self, chat: ConversationState, entry: Entry, arguments: dict[str, Any], stranded: bool
+        self,
+        chat: ConversationState,
+        entry: Entry,
+        arguments: dict[str, Any],
+        stranded: bool,
+        sources: Collection[str] | None,
     ) -> None:
         self._chat, self._entry, self._arguments = chat, entry, arguments
         self.destination: Destination | None = None
@@ -34,8 +40,9 @@ class Permit:
         tool = entry.tool
         recipients: tuple[str, ...] = ()
         link = None
+        flow = chat.flow if sources is None else dataclasses.replace(chat.flow, sources=set(sources))
         if tool.destination is not None:
-            self._judge_destination()
+            self._judge_destination(flow)
             if stranded and self.verdict in _COUNTED:  # the original would never learn of the download
                 self.verdict = Verdict.HELD
             held = self.verdict is Verdict.HELD
@@ -44,7 +51,7 @@ class Permit:
             held = bool(recipients or link)
         else:
             # An undeclared tool counts as private too, but its own results are no reason to hold it.
-            held = entry.may_send and not chat.flow.sources <= {tool.name}
+            held = entry.may_send and not flow.sources <= {tool.name}
         if held or tool.approval:
             reason: Any = "flow" if held else "tool"
             self.request = ApprovalRequest(
@@ -64,9 +71,9 @@ class Permit:
         context = [Context(self._chat._memory.setdefault(tool.name, {}))] if tool.context else []
         return function(*context, **self._arguments)
 
-    def _judge_destination(self) -> None:
+    def _judge_destination(self, flow: Flow) -> None:
         destination = self._ask_tool(self._entry.tool.destination)
-        self.verdict = Verdict.CACHED if destination is None else self._chat.flow.judge(destination)
+        self.verdict = Verdict.CACHED if destination is None else flow.judge(destination)
         self.destination = None if self.verdict is Verdict.CACHED else destination
 
     def _judge_message(self) -> tuple[tuple[str, ...], str | None]:
@@ -110,7 +117,7 @@ class Permit:
         if not lock.acquire(wait):
             raise _used_up()
         try:
-            self._judge_destination()
+            self._judge_destination(self._chat.flow)
             if self.verdict is Verdict.HELD or (
                 self.verdict in _COUNTED and not self._chat.flow.spend(self.destination, self.verdict)
             ):
