@@ -19,11 +19,12 @@ IMAGE_DROPPED = "[An image was dropped here to save room.]"
 IMAGE_REFUSED = "[An image is left out here: the model's provider did not take it.]"
 
 # Providers have no common code for a request that is too long. These are the messages of OpenAI, Anthropic,
-# vLLM, llama.cpp, Qwen, Gemini, Kimi, xAI and GLM.
+# vLLM, llama.cpp, Qwen, Gemini, Kimi, xAI, GLM and Bedrock.
 _OVERFLOW = re.compile(
     r"context[ _](length|window|size|limit)|prompt is too long|maximum (model|prompt) length"
     r"|range of input length|exceeds the maximum number of tokens|exceeded model token limit"
-    r"|prompt exceeds max length|more than max tokens allowed|prompt ?超长",
+    r"|prompt exceeds max length|more than max tokens allowed|prompt ?超长"
+    r"|input is too long",
     re.IGNORECASE,
 )
 _ABOUT_IMAGES = re.compile(r"image|\bvision|multi-?modal|图片|图像", re.IGNORECASE)
@@ -32,7 +33,8 @@ _ABOUT_IMAGES = re.compile(r"image|\bvision|multi-?modal|图片|图像", re.IGNO
 def is_overflow(error: Exception) -> bool:
     """Whether a provider said that the request was too long. A rate limit or a bug may use the same words."""
     from_provider = isinstance(error, ProviderError) or hasattr(error, "body")  # as the SDKs' errors have
-    return from_provider and getattr(error, "status_code", None) != 429 and bool(_OVERFLOW.search(str(error)))
+    status, words = getattr(error, "status_code", None), f"{getattr(error, 'code', '')} {error}"
+    return from_provider and status != 429 and (status == 413 or bool(_OVERFLOW.search(words)))
 
 
 def may_be_about_images(error: Exception) -> bool:

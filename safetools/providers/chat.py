@@ -168,13 +168,13 @@ class _ChatCollector(Collector):
                 self._finish_reason = self._finish_reason or "stop"
             return ""
         choice = chunk["choices"][0]
-        # Qwen's finish reason is "null" until the end. A last "stop" must not replace a "content_filter".
-        if (
-            choice.get("finish_reason") not in (None, "", "null")
-            and stop_of(self._finish_reason) == "answered"
-        ):
-            self._finish_reason = choice["finish_reason"]
         delta = choice.get("delta") or {}
+        if stop_of(self._finish_reason) == "answered" and (delta.get("content") or delta.get("tool_calls")):
+            self._finish_reason = None  # the reply had not ended after all, so it must end again
+        # Qwen's finish reason is "null" until the end. A last "stop" must not replace a "content_filter".
+        reason = choice.get("finish_reason")
+        if reason not in (None, "", "null") and _gravity(reason) >= _gravity(self._finish_reason):
+            self._finish_reason = reason
         merge(self._message, without(delta, "role", "tool_calls", "reasoning_details"))
         for piece in delta.get("reasoning_details") or ():
             self._add_to_detail(piece)
@@ -215,6 +215,11 @@ class _ChatCollector(Collector):
             raise ProviderError("The stream ended before the reply did")
         message = joined({**self._message, "tool_calls": self._calls})
         return {"choices": [{"message": message, "finish_reason": self._finish_reason}], "usage": self._usage}
+
+
+def _gravity(finish_reason: str | None) -> int:
+    """0 if all of a reply's calls may run, 1 if all but the last, and 2 if none."""
+    return {"answered": 0, "length": 1, "context_overflow": 1}.get(stop_of(finish_reason), 2)
 
 
 def _has_another_head(call: Json, call_id: str | None, name: str) -> bool:

@@ -108,8 +108,10 @@ class _ResponsesCollector(Collector):
                 return text_of(chunk["delta"])
             case "response.output_item.done":
                 self._items.append(chunk["item"])
-            case "response.completed" | "response.incomplete" | "response.failed":
+            case "response.completed":
                 self._response = chunk["response"]
+            case "response.incomplete" | "response.failed" as ending:
+                self._response = {**chunk["response"], "status": ending.removeprefix("response.")}
             case "error":
                 raise ProviderError(f"{chunk.get('code')}: {chunk.get('message')}")
         return ""

@@ -56,7 +56,7 @@ class Call:
     """
 
     __slots__ = (
-        *("arguments", "conversation", "limits", "name", "parent", "raw", "request", "waiter"),
+        *("arguments", "conversation", "limits", "name", "parent", "raw", "request", "waiter", "_loop"),
         *("_answer", "_entry", "_id", "_max_chars", "_permit", "_refusal", "_started", "_stranded", "_used"),
     )
 
@@ -89,6 +89,8 @@ class Call:
         self._started: float | None = None
         self._used = False
         self._id = ""
+        self._loop: Any = parent._loop if parent else None
+        """The caller's event loop, to which an async approver or nested tool may be bound."""
         self._max_chars = max_chars
         self._stranded = not state_returns and chat.is_stranded()
         try:
@@ -136,7 +138,7 @@ class Call:
         if self.request is None or self.conversation.approver is None:
             return None
         reply: Any = self.conversation.approver(self.request)
-        return (threads.wait_for(reply) if hasattr(reply, "__await__") else reply) or False
+        return (threads.wait_for(reply, self._loop) if hasattr(reply, "__await__") else reply) or False
 
     def run(self, answer: Answer | None = None) -> ToolResult:
         """Run the call. Without an `answer` to `request`, the conversation's approver is asked.
@@ -175,6 +177,7 @@ class Call:
         if self._refusal is not None:
             return self.run()
         self.waiter = waiter = Waiter()
+        self._loop = threads.running_loop()
         try:
             return await threads.in_thread(
                 self.run, answer, lane=self._entry, if_dropped=lambda: self._finish(_CANCELLED)
@@ -202,7 +205,7 @@ class Call:
 
     def _wait_for(self) -> Any:
         value = self._start()
-        return threads.wait_for(value) if hasattr(value, "__await__") else value
+        return threads.wait_for(value, self._loop) if hasattr(value, "__await__") else value
 
     def _start(self) -> Any:
         """Report the decision and call the function, with CALLER set for the gates that it uses."""

@@ -131,8 +131,11 @@ def in_thread(
     return asyncio.wrap_future(job)
 
 
-def wait_for(awaitable: Awaitable[T]) -> T:
-    """Block until an awaitable is done, whether or not this thread is running an event loop."""
+def wait_for(awaitable: Awaitable[T], loop: Any = None) -> T:
+    """Block until an awaitable is done, whether or not this thread is running an event loop.
+
+    It runs on `loop`, which belongs to another thread, if that is running. Otherwise it gets a new loop.
+    """
     import asyncio
 
     async def wait() -> T:
@@ -142,6 +145,15 @@ def wait_for(awaitable: Awaitable[T]) -> T:
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:  # leaves the thread's loop alone
             return runner.run(wait())
 
+    if loop is not None and loop.is_running():
+        return asyncio.run_coroutine_threadsafe(wait(), loop).result()
     if asyncio._get_running_loop() is None:
         return on_new_loop()
     return in_pool(on_new_loop).result()
+
+
+def running_loop() -> Any:
+    """The event loop that runs the caller, to pass to `wait_for` in another thread."""
+    import asyncio
+
+    return asyncio.get_running_loop()

@@ -175,10 +175,19 @@ def test_each_providers_words_for_too_long(server, format):
         "Prompt exceeds max length",
         "tokens in request more than max tokens allowed",
         "Prompt 超长",
+        "Input is too long for requested model.",
     ):
         in_stream = {"type": "error", "message": words, "error": {"message": words}}
         server.script += [failure(400, words), events([in_stream]), failure(429, words)]
         assert [agent.run("go").reason for _ in range(3)] == [*["context_overflow"] * 2, "provider_error"]
+
+
+@pytest.mark.parametrize(
+    "refusal", [failure(400, "Reduce it.", code="context_length_exceeded"), failure(413, "Big.")]
+)
+def test_a_code_or_a_status_says_too_long_whatever_the_words(server, refusal):
+    server.script += [refusal]
+    assert Agent(client_for(server, "openai-chat"), Registry()).run("go").reason == "context_overflow"
 
 
 def test_the_same_words_from_the_hosts_own_code_drop_nothing():

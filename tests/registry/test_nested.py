@@ -1,3 +1,4 @@
+import asyncio
 import threading
 import time
 
@@ -85,3 +86,19 @@ def test_the_approver_is_asked_and_its_time_is_not_counted():
     outer = caller([("toy",)], ["toy"], seconds=1)
     registry = Registry([outer, toy(approval=True)], approver=lambda _: time.sleep(1.1) or True)
     assert registry.call("outer") == "done"
+
+
+def test_an_async_approver_and_tool_run_on_the_callers_event_loop():
+    loops = []
+
+    async def note(_=None):
+        loops.append(asyncio.get_running_loop())
+        return True
+
+    async def main():
+        inner = Tool("inner", "Async.", schema(), note, approval=True)
+        registry = Registry([caller([("inner",)], ["inner"], seconds=20), inner], approver=note)
+        assert await registry.acall("outer") == "true"
+        assert loops == [asyncio.get_running_loop()] * 2
+
+    asyncio.run(main())
