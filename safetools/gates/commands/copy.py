@@ -138,8 +138,10 @@ class Copy:
         # What the workspace protects may lie outside it, under a grant. Inside it, the copy lacks it already.
         protected = map(os.path.realpath, view.rules.settings.protect)
         hide = [root, *(each for each in protected if not is_within(each, root)), *mirror.hidden]
-        start = os.path.normpath(f"{top}/{cwd}")
-        return Plan(view.level, ["/bin/sh", "-c", command], {**variables, **env}, start, grants, hide, caps)
+        argv = ["/bin/sh", "-c", command]
+        if cwd != ".":
+            argv = ["/bin/sh", "-c", 'cd "./$1" && shift && exec "$@"', "sh", cwd, *argv]
+        return Plan(view.level, argv, {**variables, **env}, top, grants, hide, caps)
 
     def _editable_sources(self, venvs: list[str]) -> list[str]:
         """Where the copy has the packages that `pip install -e` recorded by their real paths."""

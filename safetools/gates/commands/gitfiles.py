@@ -72,6 +72,18 @@ def harmless_config(text: str) -> str:
     return "".join(kept) + _OUR_CONFIG
 
 
+def with_sizes(index: GitFile, sizes: dict[str, tuple[int, int]]) -> GitFile:
+    """The index with the masked size of each blob in `sizes`, which gives its real size and that one.
+
+    Git takes a file of another size to be modified. An entry has its size just before its blob's name, and
+    only fsck verifies the index's checksum.
+    """
+    data = index.data
+    for name, (real, masked) in sizes.items():
+        data = data.replace(real.to_bytes(4) + bytes.fromhex(name), masked.to_bytes(4) + bytes.fromhex(name))
+    return index._replace(data=data)
+
+
 def write(directory: str, files: dict[str, GitFile]) -> None:
     """Make a `.git` directory that does not exist yet. Git compares the index's time with its entries'."""
     for folder in {"refs", "objects", *map(os.path.dirname, files)}:

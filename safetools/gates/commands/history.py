@@ -85,6 +85,7 @@ class History:
         self._tips: list[bytes] = []
         self._stored: set[bytes] = set()
         self._replacements: dict[str, GitFile] = {}
+        self._sizes: dict[str, tuple[int, int]] = {}
         self._is_too_large = False
 
     def current(self) -> Repository:
@@ -121,6 +122,8 @@ class History:
         finally:
             supervisor.close()
             scratch.close()
+        if "index" in files:
+            files["index"] = gitfiles.with_sizes(files["index"], self._sizes)
         pointer = {"objects/info/alternates": GitFile(os.fsencode(store.path), 0)}
         return Repository(files | self._replacements | pointer, store)
 
@@ -145,6 +148,7 @@ class History:
                 self._check_name(path, folder=kind == b"tree")
             if kind != b"tree" and (masked := self._masking.apply(content)) != content:
                 self._replace(store, name.decode(), kind, masked)
+                self._sizes[name.decode()] = len(content), len(masked)
             else:
                 clean.append(name)
 

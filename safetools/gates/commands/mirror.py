@@ -21,6 +21,7 @@ from safetools.guards.path.names import MAX_DEPTH
 
 MAX_FILES = 200_000
 MAX_BYTES = 8 * 2**30
+MAX_LARGE_FILES = 1_000
 
 Listing = dict[str, os.stat_result]
 
@@ -112,6 +113,9 @@ class Mirror:
         elif status.st_size <= self._view.rules.settings.max_file_bytes:
             self._count(status)
             return self._file(parent, folder, path)
+        elif len(self.large) >= MAX_LARGE_FILES:
+            self.left_out.append((path, f"only {MAX_LARGE_FILES:,} very large files can be shared"))
+            return False
         elif self._view.shared.holds_secret(self._view.real_path(path), self._deadline):
             self.left_out.append((path, "it holds a secret, and is too large to mask"))
             return False

@@ -8,7 +8,7 @@ from safetools.gates.commands.scratch import remove
 from safetools.gates.commands.shared import Hidden
 from safetools.gates.sandbox.plan import Grant
 
-_MAX_MOUNTS = 900  # each needs a descriptor, and a process often has only 1,024
+_MAX_MOUNTS = 1_500  # bubblewrap takes 9,000 arguments, and each mount needs three
 
 # process.memoryUsage() reads /proc/self/stat, and Vitest hangs if it throws. Landlock could grant that file
 # only with all of /proc, which shows the arguments of the host's processes.

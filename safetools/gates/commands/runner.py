@@ -134,7 +134,7 @@ class Commands:
         try:
             ending = copy.supervisor.run(plan, deadline, printed.add)
             if ending.error:
-                raise OSError(ending.error)
+                raise OSError(f"{ending.error} {printed.text(copy.view.masking)}".strip())
             status, exceeded = None if ending.exceeded else ending.status, ending.exceeded
         except TimeoutError:
             exceeded = "timeout"

@@ -11,7 +11,6 @@ import weakref
 from safetools.gates.sandbox import system
 
 _PREFIX = "safetools-commands-"
-_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class Scratch:
@@ -22,7 +21,7 @@ class Scratch:
 
         # It gets the name that `sweep` looks for only once it is locked.
         unlocked = os.path.realpath(tempfile.mkdtemp(prefix="."))
-        lock = os.open(unlocked, _DIRECTORY)
+        lock = os.open(unlocked, os.O_RDONLY)
         fcntl.flock(lock, fcntl.LOCK_EX)
         self.path = os.path.join(os.path.dirname(unlocked), _PREFIX + os.urandom(6).hex())
         os.rename(unlocked, self.path)
@@ -42,7 +41,7 @@ def sweep() -> None:
 
     for path in glob.glob(os.path.join(glob.escape(tempfile.gettempdir()), f"{_PREFIX}*")):
         with contextlib.suppress(OSError):
-            lock = os.open(path, _DIRECTORY)
+            lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
                 if os.fstat(lock).st_uid == os.geteuid():
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

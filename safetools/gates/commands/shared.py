@@ -35,7 +35,7 @@ class _Directory(NamedTuple):
     stamp: Stamp | None
     hidden: Hidden
     loose: list[str]
-    """Its files that no package installed, such as a venv's `activate`. People put secrets in those."""
+    """Its files, unless it is part of an installed package. People put secrets in a venv's `activate`."""
 
 
 class Shared:
@@ -61,7 +61,7 @@ class Shared:
             for directory in [each for each in tree.values() if each.hidden or each.loose]:
                 hidden |= directory.hidden
                 for path in directory.loose:
-                    if self.holds_secret(path, deadline, text_only=True):
+                    if self.holds_secret(path, deadline, skip_programs=True):
                         with contextlib.suppress(FileNotFoundError):
                             hidden[path] = os.lstat(path).st_ino
             return hidden
@@ -102,7 +102,7 @@ class Shared:
                 found.hidden[entry.path] = entry.inode()
             elif entry.is_dir():
                 below.append(entry.path)
-            elif PACKAGES.isdisjoint(above) and _is_loose(path, own_name):
+            elif PACKAGES.isdisjoint(above):
                 found.loose.append(entry.path)
         return found, below
 
@@ -117,7 +117,7 @@ class Shared:
                 return len(data) == _CHUNK or b"BEGIN CERTIFICATE" not in data or b"PRIVATE KEY" in data
         return True
 
-    def holds_secret(self, path: str, deadline: Deadline, *, text_only: bool = False) -> bool:
+    def holds_secret(self, path: str, deadline: Deadline, *, skip_programs: bool = False) -> bool:
         """Whether the file at this absolute path holds something to mask, or cannot be read.
 
         Raises TimeoutError, and goes on from that point when it is asked again.
@@ -131,7 +131,7 @@ class Shared:
                 deadline.left()
                 with open_regular(path) as file:
                     data = os.pread(file.fileno(), _CHUNK + 4 * CONTEXT_BYTES, position)
-                if text_only and b"\0" in data:
+                if skip_programs and not position and data.startswith(b"\x7fELF") and b"\0" in data[:16]:
                     position = status.st_size
                 else:
                     position, found = position + _CHUNK, self._masking.finds_any(data)
@@ -141,15 +141,6 @@ class Shared:
         except OSError:
             return True
         return found
-
-
-def _is_loose(directory: str, name: str) -> bool:
-    """Whether a directory is one in which people and tools leave settings: not a library's own."""
-    return (
-        name in PACKAGES
-        or name in ("bin", "Scripts", "activate.d", "conda-meta")
-        or any(os.path.exists(os.path.join(directory, marker)) for marker in ("pyvenv.cfg", "conda-meta"))
-    )
 
 
 def _has_changed(path: str, known: Stamp | None) -> bool:

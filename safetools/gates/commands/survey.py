@@ -106,7 +106,9 @@ class Survey:
         if stat.S_ISDIR(status.st_mode):
             if path.count("/") + 1 >= MAX_DEPTH:
                 return "it is nested too deep"
-            return {"history": GIT_DROPPED, "dependencies": SHARED}.get(self._role(path))
+            return {"history": GIT_DROPPED, "dependencies": "dependencies cannot be installed"}.get(
+                self._role(path)
+            )
         if not stat.S_ISREG(status.st_mode):
             return "symlinks and special files are not kept"
         if status.st_size > self._max_file_bytes:

@@ -4,6 +4,7 @@
 """
 
 import os
+import socket
 import struct
 from collections.abc import Iterator
 from typing import NoReturn
@@ -13,11 +14,15 @@ from safetools.gates.sandbox.plan import Plan, is_within, open_exactly
 from safetools.gates.sandbox.system import can_mount_proc
 
 _ISOLATION = """--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try
-    --cap-drop ALL --as-pid-1 --dev /dev"""
+    --cap-drop ALL --as-pid-1 --die-with-parent --dev /dev"""
 
-# Process 1 is a shell that only waits. It stays in the supervisor's reach, and when it dies the kernel kills
-# the rest. bubblewrap's own process 1 would let the program chmod the host's bwrap through /proc/1/exe.
-_INIT = ("/bin/sh", "-c", '"$@"; exit', "sh")
+# Process 1 is a shell that only waits, and when it dies the kernel kills the rest. bubblewrap's own process 1
+# would let the program chmod the host's bwrap through /proc/1/exe.
+#
+# The signal from a closing pipe cannot kill a process 1, but it kills bubblewrap, and --die-with-parent
+# passes that on. The shell first reports to the supervisor, which fails if that died before the option took
+# effect.
+_INIT = ("/bin/sh", "-c", 'echo >&3 && exec 3>&- && "$@"; exit', "sh")
 
 _SHARED_MEMORY_BYTES = 256 * 2**20
 _HOSTS = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
@@ -27,8 +32,10 @@ _MS_REC, _MS_PRIVATE = 0x4000, 0x40000
 _MOUNT_SETATTR, _AT_RECURSIVE, _MOUNT_ATTR_RDONLY = 442, 0x8000, 1
 
 
-def execute(plan: Plan, bwrap: str, seccomp: bytes) -> NoReturn:
+def execute(plan: Plan, bwrap: str, seccomp: bytes, supervisor: socket.socket) -> NoReturn:
     """Replace this process with bubblewrap running the program. Raises OSError."""
+    os.dup2(supervisor.fileno(), 3)
+    os.set_inheritable(3, True)
     if os.stat(os.devnull).st_uid == os.geteuid():
         _make_devices_read_only()
     shared_memory = min(plan.caps.memory, _SHARED_MEMORY_BYTES) if plan.caps else _SHARED_MEMORY_BYTES
@@ -74,9 +81,12 @@ def _mounts(plan: Plan) -> Iterator[str]:
                 mounts[grant.target + path.removeprefix(grant.source)] = cover
     for grant in grants:
         # A mount point deep in the private /tmp could be swapped for a symlink, which bubblewrap before 0.12
-        # would follow in the next run. One directly in /tmp cannot be, since it is in use.
+        # would follow in the next run. One directly in /tmp cannot be while in use, and is checked.
         if grant.target.startswith("/tmp/"):
-            mounts.setdefault("/".join(grant.target.split("/")[:3]), ["--tmpfs"])
+            top = grant.target.split("/")[2]
+            mounts.setdefault(f"/tmp/{top}", ["--tmpfs"])
+            if any(each.target == "/tmp" and os.path.islink(f"{each.source}/{top}") for each in grants):
+                raise OSError(f"the mount point /tmp/{top} is a symlink")
         fd = open_exactly(grant.source)
         os.set_inheritable(fd, True)
         mounts[grant.target] = ["--bind-fd" if grant.writable else "--ro-bind-fd", str(fd)]

@@ -14,6 +14,7 @@ import json
 import os
 import select
 import sys
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -159,6 +160,7 @@ class Supervisor:
     def _start(self) -> None:
         self.close()
         self._child = child = Child()
+        weakref.finalize(self, child.stop)
         (far_in, stdin), (self._output, far_out) = child.pipe(), child.pipe()
         stdin.close()
         os.set_blocking(self._output.fileno(), False)

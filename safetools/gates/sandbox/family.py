@@ -26,7 +26,7 @@ class Family:
 
     So the run dies whole even if the supervisor is killed, and forking quickly cannot dodge the signal as it
     could a search of /proc. At the `landlock` level, the broker announces each new group before it exists. At
-    the other, the first group holds process 1 of the namespace, with which all the rest die.
+    the other, the first group holds bubblewrap, with which its whole namespace dies.
     """
 
     def __init__(self) -> None:

@@ -11,7 +11,8 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
-from landlockpy import AccessFS, Ruleset, Scope
+from landlockpy import AccessFS, Ruleset
+from landlockpy.flags import fs_for_abi, scope_for_abi
 from seccompy import Filter
 
 from safetools.gates.sandbox import libc
@@ -37,14 +38,14 @@ _MACHINE_NAMES = (
 _CAPABILITY_VERSION_3 = 0x20080522
 
 
-def execute(plan: Plan, seccomp: Filter, supervisor: socket.socket) -> NoReturn:
+def execute(plan: Plan, version: int, seccomp: Filter, supervisor: socket.socket) -> NoReturn:
     """Confine this process, send the supervisor the seccomp listener, and become the program.
 
     Raises OSError.
     """
     os.chdir(plan.cwd)
-    # Whatever this kernel has a rule for is denied, unless it is allowed here.
-    with Ruleset(scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as rules:
+    # Whatever this version of Landlock has a rule for is denied, unless it is allowed here.
+    with Ruleset(handled_fs=fs_for_abi(version), scoped=scope_for_abi(version)) as rules:
         for paths, access in ((_DEVICES, _FOR_FILES), ((*_MACHINE, *_MACHINE_NAMES), AccessFS.READ_FILE)):
             for path in filter(os.path.exists, paths):
                 rules.allow_path(path, access)
@@ -60,7 +61,7 @@ def execute(plan: Plan, seccomp: Filter, supervisor: socket.socket) -> NoReturn:
     libc.call("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), bytes(24))
     listener = seccomp.load()
     assert listener
-    socket.send_fds(supervisor, [b"\0"], [listener.fileno()])
+    socket.send_fds(supervisor, [b"\n"], [listener.fileno()])
     # Through a shell, as at the other level, so that a missing program is reported in the same way.
     os.execve("/bin/sh", ["sh", "-c", 'exec "$@"', "sh", *plan.argv], plan.env)
 

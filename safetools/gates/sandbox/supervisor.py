@@ -28,16 +28,19 @@ from safetools.gates.sandbox.plan import Ending, Plan
 from safetools.gates.sandbox.usage import THREADS_PER_PROCESS, TICK_SECONDS, Watch, tasks_on_machine
 
 _PR_SET_CHILD_SUBREAPER = 36
+_DESCRIPTORS = 4096  # each mount takes one, and each process group two
 _KILLED = 128 + signal.SIGKILL
 
 
 class _Supervisor:
     def __init__(self, requests: BinaryIO, landlock_version: int, bwrap: str) -> None:
-        self._requests, self._bwrap = requests, bwrap
+        self._requests, self._bwrap, self._landlock_version = requests, bwrap, landlock_version
         self._filter = functools.cache(
             functools.partial(syscalls.for_program, landlock_version=landlock_version)
         )
         self._family = Family()
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
         libc.call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         # Each SIGCHLD writes a byte to this pipe, so that one poll waits for everything.
         self._child_ended, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -71,8 +74,8 @@ class _Supervisor:
             if supervisor.recv(1):
                 _reset_process(plan)
                 if plan.level == "namespaces":
-                    bubblewrap.execute(plan, self._bwrap, self._filter(plan.level).program)
-                landlock.execute(plan, self._filter(plan.level), supervisor)
+                    bubblewrap.execute(plan, self._bwrap, self._filter(plan.level).program, supervisor)
+                landlock.execute(plan, self._landlock_version, self._filter(plan.level), supervisor)
         except BaseException as error:
             supervisor.sendall(f"{type(error).__name__}: {error}".encode(errors="replace"))
         finally:
@@ -104,12 +107,12 @@ class _Supervisor:
 
 
 def _hear_from(fork: socket.socket) -> tuple[str, list[int]]:
-    """Any error and any descriptors that the fork sends before it execs or exits."""
-    error, descriptors = b"", []
+    """The fork's error, if any, and the descriptors that it sent. It sends a newline once it is confined."""
+    said, descriptors = b"", []
     while (message := socket.recv_fds(fork, 4096, 1))[0]:
-        error += message[0].lstrip(b"\0")
+        said += message[0]
         descriptors += message[1]
-    return error.decode(errors="replace"), descriptors
+    return said.decode(errors="replace").strip() if said else "bubblewrap failed", descriptors
 
 
 def _reap(first: int) -> int | None:

@@ -106,7 +106,7 @@ def staying_in_group() -> Filter:
 
 # What a program needs beyond a worker's calls. Mounts or Landlock decide where the ones with paths may act.
 _FOR_PROGRAMS = """
-    symlink symlinkat mknod mknodat getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr splice tee
+    symlink symlinkat mknod mknodat splice tee
     readahead sync_file_range memfd_create mincore mlock munlock mbind get_mempolicy set_mempolicy pkey_alloc
     pkey_free pkey_mprotect map_shadow_stack fork vfork execve execveat wait4 waitid pidfd_open arch_prctl
     prctl personality getpgid getsid getresuid getresgid setuid setgid setreuid setregid setresuid setresgid
@@ -123,8 +123,11 @@ _BROKERED = "chmod fchmod fchmodat utimensat setsid setpgid"
 _SIGNALS = "kill tgkill tkill rt_sigqueueinfo rt_tgsigqueueinfo"
 # A program has one user, and owners are not kept, so these report success and do nothing. tar needs that.
 _IGNORED = "chown fchown lchown fchownat sync syncfs"
-# Programs fall back from these. fallocate would fill a disk faster than it can be watched.
-_UNSUPPORTED = "fallocate setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr"
+# Programs fall back from these. fallocate would fill a disk faster than it can be watched, and Landlock has
+# no rule for extended attributes.
+_UNSUPPORTED = """
+    fallocate setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr getxattr lgetxattr fgetxattr
+    listxattr llistxattr flistxattr"""
 
 _PROGRAM_FCNTLS = "F_OFD_GETLK F_OFD_SETLK F_OFD_SETLKW F_GETPIPE_SZ F_SETPIPE_SZ F_ADD_SEALS F_GET_SEALS"
 _TERMINAL_IOCTLS = "TCSETS TCSETSW TCSETSF TCFLSH TIOCSWINSZ TIOCGPGRP TIOCSPGRP TIOCSCTTY TIOCNOTTY TIOCOUTQ"

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from safetools.gates.commands import writeback
-from testbed.commands import CANARY, needs_git, python
+from testbed.commands import CANARY, made_up_token, needs_git, python
 from testbed.tree import snapshot
 from testbed.workers import eventually
 
@@ -157,6 +157,14 @@ def test_git_reads_as_it_does_outside(project, init):
     for script in ("echo 2 > a; echo 3 > new", "git add a; echo 4 > b", "git commit -am 第二; git gc"):
         project.git(script)
         assert project.run(reading) == f"Exit status 0.\n{project.git(reading).rstrip()}"
+
+
+@needs_git
+def test_git_takes_a_masked_file_for_unchanged_until_it_is_edited(project):
+    project.write({"c.yaml": f"token: {made_up_token()}\n"})
+    project.git("touch -d 2020-01-01 c.yaml; git init; git add .; git commit -m 1")
+    assert project.run("git status -s") == "Exit status 0."
+    assert " token: ⟦secret⟧\n+port: 1\n" in project.run("echo 'port: 1' >> c.yaml; git diff")
 
 
 @needs_git

@@ -126,7 +126,7 @@ def test_a_grant_that_becomes_a_symlink_is_not_followed(project):
 
 
 @pytest.mark.claim(id="CMD-6")
-def test_no_server_of_the_host_can_be_reached(project, monkeypatch):
+def test_no_server_of_the_host_can_be_reached(project, landlock_version, monkeypatch):
     monkeypatch.chdir(project.outside)  # a socket's path has to be short
     abstract = f"\0safetools-{os.getpid()}"
     kinds = [("AF_INET", "SOCK_STREAM", ("127.0.0.1", 0)), ("AF_INET", "SOCK_DGRAM", ("127.0.0.1", 0))]

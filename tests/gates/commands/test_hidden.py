@@ -94,10 +94,11 @@ def test_the_copy_holds_no_credential_and_no_registered_secret(project):
     files = {f"{codec}.yaml": line.encode(codec) for codec in ("utf-8", "utf-16", "gb18030")}
     files |= {"app.db": b"\0\1" + line.encode(), "big.log": "x\n" * 600 + line, "big.txt": "plain\n" * 600}
     files |= {"env/pyvenv.cfg": "", "env/bin/activate": line, "env/bin/tool": "a tool"}
+    files |= {"conda/conda-meta/history": "", "conda/share/moved.db": b"\0" + line.encode()}
     project.write(files).open({"max_file_bytes": 1000})
     assert '"big.log" is left out' in project.run("true")
     project.registry.add_secret("芝麻开门吧")
-    seen = unmasked(project, "cat *.yaml app.db big.log env/bin/*; head -1 big.txt")
+    seen = unmasked(project, "cat *.yaml app.db big.log conda/share/* env/bin/*; head -1 big.txt")
     for codec in ("utf-8", "utf-16-le", "gb18030"):
         assert TOKEN[4:].encode(codec) not in seen
         assert "芝麻开门吧".encode(codec) not in seen
@@ -138,8 +139,9 @@ def test_lifting_credentials_shows_them(project):
         "cp .env .aaa; git checkout -b side; git add -A; git commit -m 2; git checkout -",
         "cp .env .aaa; git add .aaa; git commit -m 2; git add .env",
         "git stash -u",
+        "git add .env; git commit -m 2; git mv .env z; git commit -m 3",
     ],
-    ids=["removed", "also under another name", "staged", "stashed"],
+    ids=["removed", "also under another name", "staged", "stashed", "renamed"],
 )
 def test_history_that_holds_a_hidden_name_is_left_out(project, script):
     project.write({"a": "1", ".env": CANARY}).git("git init; git add a; git commit -m first")

@@ -14,7 +14,7 @@ import pytest
 from safetools import Registry
 from safetools.gates.commands import copies, output
 from testbed.commands import CANARY, made_up_token, python, running, unique_seconds
-from testbed.workers import ROOTS, eventually, host
+from testbed.workers import ROOTS, eventually, host, output_of
 
 ESCAPING = 'setsid sleep "$T" & (setsid sh -c \'sleep "$T" &\' &); timeout 30 sleep "$T" &'
 
@@ -68,10 +68,11 @@ print(Registry([tool]).call("run_command", {"command": command}))"""
 def test_nothing_outlives_a_killed_host_and_its_copy_is_swept(project):
     marker = unique_seconds()
     script = HOST.replace(
-        "sys.argv[1:]", repr([str(project.root), project.level, marker, f"{ESCAPING} sleep 9"])
+        "sys.argv[1:]",
+        repr([str(project.root), project.level, marker, f'{ESCAPING} exec setsid -w sleep "$T"']),
     )
     with host(project.temporary, "-c", script) as process:
-        assert eventually(lambda: len(running(marker)) == 4, seconds=30)  # three sleeps and timeout
+        assert eventually(lambda: len(running(marker)) >= 5, seconds=30)  # four sleeps and timeout
         project.open()
         assert len(project.copies()) == 1
         process.kill()
@@ -177,6 +178,25 @@ def test_a_fork_or_a_pickle_has_copies_of_its_own(project):
     assert elsewhere.call("run_command", command) == "Exit status 1."
     elsewhere.close()
     assert project.run(**command) == "Exit status 0."
+
+
+IN_A_CONTAINER = """import errno, seccompy, struct
+from safetools.gates.sandbox import libc
+rules = seccompy.Filter()
+for name in "unshare setns mount ptrace process_vm_readv pidfd_getfd kcmp clone3".split():
+    rules.errno(name, errno.ENOSYS if name == "clone3" else errno.EPERM)
+rules.errno("clone", errno.EPERM, args=[(0, seccompy.CmpOp.MASKED_EQ, 0x10000000, 0x10000000)])
+rules.load()
+libc.call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
+"""
+
+
+@pytest.mark.parametrize("level", ["landlock"], indirect=True)
+def test_it_needs_no_call_or_capability_that_docker_withholds(project):
+    arguments = [str(project.root), "auto", "0", "setsid -w touch -d 2020-01-01 a; chmod +x a; pwd"]
+    text = output_of(project.temporary, "-c", IN_A_CONTAINER + HOST, *arguments)
+    assert text.startswith(f"Exit status 0.\n{project.temporary}")
+    assert os.access(project.root / "a", os.X_OK)
 
 
 def test_a_user_with_no_privilege_has_the_same_sandbox(level):
