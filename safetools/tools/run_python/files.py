@@ -1,0 +1,180 @@
+"""What a run may learn of the workspace: content, names and sizes, all masked."""
+
+import contextlib
+import stat
+from collections.abc import Callable, Iterator
+
+from safetools.errors import Refused, ToolError
+from safetools.gates.deadline import Deadline
+from safetools.gates.python import ROOT
+from safetools.gates.workspace import Deadline as FileDeadline
+from safetools.gates.workspace import File, Workspace
+from safetools.gates.workspace.walk import reveal
+from safetools.guards.text import quote
+from safetools.guards.text.masks import covered
+from safetools.tools.files.masking import Secrets
+from safetools.tools.files.presenting import parse_shown_path, show_path
+from safetools.tools.run_python import reading
+from safetools.tools.run_python.overlay import Draft, Overlay
+
+MAX_ENTRIES = 200_000
+"""In one listing, such as that of os.walk or glob."""
+MAX_OPEN_FILES = 32
+"""Large files that have been read in part and not closed."""
+
+_ABSENT = ("file.not_found", "file.not_folder", "file.not_regular", "path.")
+
+
+def relative(path: object) -> str:
+    """A path of the code's as the workspace takes it. One outside ROOT stays absolute, and is refused there."""
+    text = parse_shown_path(str(path))
+    if text == ROOT or text.startswith(f"{ROOT}/"):
+        text = text.removeprefix(ROOT).lstrip("/") or "."
+    return f"./{text}" if text.startswith("~") else text
+
+
+class Files:
+    """What one run may learn of the workspace. Each method makes the conversation private, before it looks."""
+
+    def __init__(self, workspace: Workspace, deadline: Callable[[], Deadline]) -> None:
+        self.workspace, self.overlay, self.secrets = workspace, Overlay(workspace), Secrets(workspace)
+        self._deadline = deadline
+        self._open: dict[int, reading.Lines] = {}
+        self._handles = 0
+        self.read_paths: set[str] = set()
+        self.damaged: set[str] = set()
+        """The files in which the code has been given U+FFFD for a byte."""
+        self.guessed: dict[str, str] = {}
+        """The encoding of each file that was read in a guessed one."""
+
+    def time_left(self) -> FileDeadline:
+        return FileDeadline(self._deadline().left())
+
+    def masked(self, text: str) -> str:
+        """For what does not pass `reading`: a name, or an error that holds one."""
+        return covered(text, self.secrets.in_text(text))
+
+    def open(self, path: str) -> File:
+        reveal(self.workspace.rules)
+        file = self.overlay.open(path)
+        self.read_paths.add(file.path)
+        return file
+
+    def read(
+        self, path: str, encoding: str | None, errors: str | None, newline: str | None
+    ) -> tuple[str, int | None]:
+        """A text file's first piece and, if there is more, a handle for `read_on`."""
+        if len(self._open) >= MAX_OPEN_FILES:
+            raise Refused("Too many large files are open. Use `with open(...)`.", "python.too_many_files")
+        file = self.open(path)
+        try:
+            lines = reading.Lines(file, self.secrets, encoding, errors, newline)
+        except BaseException:
+            file.__exit__()
+            raise
+        self._handles += 1
+        self._open[self._handles] = lines
+        return self.read_on(self._handles)
+
+    def read_on(self, handle: int) -> tuple[str, int | None]:
+        if (lines := self._open.get(handle)) is None:
+            raise ToolError("The file is closed.", "file.io")
+        try:
+            lines.file.deadline = self.time_left()
+            piece = lines.read()
+        except BaseException:
+            self.close(handle)
+            raise
+        if lines.is_damaged:
+            self.damaged.add(lines.file.path)
+        if lines.text.encoding.guess:
+            self.guessed[lines.file.path] = lines.text.encoding.guess
+        if not lines.has_ended:
+            return piece, handle
+        self.close(handle)
+        return piece, None
+
+    def read_whole(self, path: str) -> str:
+        with self.open(path) as file:
+            self.workspace.rules.check_size(path, file.size)
+        text, handle = self.read(path, None, None, None)
+        while handle is not None:
+            piece, handle = self.read_on(handle)
+            text += piece
+        return text
+
+    def close(self, handle: int) -> None:
+        if lines := self._open.pop(handle, None):
+            lines.file.__exit__()
+
+    def close_all(self) -> None:
+        for handle in list(self._open):
+            self.close(handle)
+
+    def read_bytes(self, path: str) -> bytes:
+        with self.open(path) as file:
+            reading.check_not_packed(file)
+            self.workspace.rules.check_size(path, file.size)
+            # A copy is checked, since the file could change between a check and a second reading.
+            copy = Draft(file.path, file.read(0, file.size), self.time_left())
+        reading.check_bytes(copy, self.secrets)
+        return bytes(copy.data)
+
+    def kind(self, path: str) -> str | None:
+        """`file` or `folder`. None if nothing is there, or nothing that the model may see."""
+        reveal(self.workspace.rules)
+        try:
+            return self.overlay.find(path).kind
+        except ToolError as error:
+            if error.code.startswith(_ABSENT):
+                return None
+            raise
+
+    def is_link(self, path: str) -> bool:
+        parent, _, name = path.rpartition("/")
+        return self.kind(parent or ".") == "folder" and self.overlay.listing(parent or ".").get(name) == "link"
+
+    def resolve(self, path: str) -> str:
+        reveal(self.workspace.rules)
+        return f"{ROOT}/{self._shown(self.overlay.resolve(path))}".removesuffix("/.")
+
+    def stat(self, path: str) -> tuple[int, int, float | None]:
+        """The mode, size and time of the last change, or None for the present."""
+        if self.kind(path) == "folder":
+            return stat.S_IFDIR | 0o755, 0, None
+        with self.overlay.open(path) as file:
+            if isinstance(file, Draft):
+                return stat.S_IFREG | 0o644, file.size, None
+            return file.status.st_mode, file.size, file.status.st_mtime
+
+    def names(self, path: str) -> list[str]:
+        reveal(self.workspace.rules)
+        return [self._shown(name) for name in self.overlay.listing(path)]
+
+    def scan(self, path: str, depth: int | None) -> list[tuple[str, bool, bool, bool]]:
+        """The path itself and what is below it: each one's name, and whether it is a directory, file or link.
+
+        A symlink to a directory is not entered.
+        """
+        if self.kind(path) != "folder":
+            self.stat(path)  # raises why, if it is no file either
+            return [("", False, True, False)]
+        entries = [("", True, False, False)]
+        for entry in self._below(path, "", depth):
+            entries.append(entry)
+            if len(entries) > MAX_ENTRIES:
+                message = f"{quote(path)} holds over {MAX_ENTRIES:,} names. List a folder inside it."
+                raise Refused(message, "python.too_many_files")
+        return entries
+
+    def _below(self, path: str, prefix: str, depth: int | None) -> Iterator[tuple[str, bool, bool, bool]]:
+        for name, kind in self.overlay.listing(f"{path}/{prefix}".rstrip("/")).items() if depth != 0 else ():
+            self._deadline().left()
+            target = self.kind(f"{path}/{prefix}{name}") if kind == "link" else kind
+            yield self._shown(prefix + name), target == "folder", target == "file", kind == "link"
+            if kind == "folder":
+                with contextlib.suppress(ToolError):  # as in os.walk, one that cannot be listed is empty
+                    yield from self._below(path, f"{prefix}{name}/", None if depth is None else depth - 1)
+
+    def _shown(self, path: str) -> str:
+        return self.masked(show_path(path))

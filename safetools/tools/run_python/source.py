@@ -1,0 +1,103 @@
+"""Small changes to a model's code, so that everyday Python runs on Monty. Line numbers stay as they are.
+
+Nothing here guards anything: the result is as untrusted as the code was. It is found with one pass over
+tokens, since CPython's parser is not safe for hostile input, and may be older than the code's syntax.
+"""
+
+import keyword
+import re
+from collections.abc import Iterator
+
+_TOKEN = re.compile(
+    r"""(?xs) \#[^\n]* | \\\n
+    | (?P<string> [rRbBuUfF]{0,2}
+        (?: '''(?:[^\\']|\\.|'(?!''))*+(?:''')? | \"\"\"(?:[^\\"]|\\.|"(?!""))*+(?:\"\"\")?
+          | '(?:[^\\'\n]|\\.)*+'? | "(?:[^\\"\n]|\\.)*+"? ))
+    | (?P<word> \w+ ) | (?P<sign> <<= | >>= | [=!<>]= | \n | \S )"""
+)
+_CALL = re.compile(r"[ \t]*\(")
+_ARGUMENT_ENDS = re.compile(r"\s*[,)]")
+_OPENING, _CLOSING = set("([{"), set(")]}")
+_TAKE_A_KEY = ("sorted", "sort", "min", "max", "groupby", "nlargest", "nsmallest")
+_STATEMENTS = set(keyword.kwlist) - {"True", "False", "None", "not", "await"}
+
+COMPLETED = ("open", "read_text", "write_text", "relative_to", "touch", "isocalendar", "sub")
+"""The methods that Monty lacks, or has only in part. `x.open()` becomes `__complete__(x).open()`."""
+
+Edit = tuple[int, str]
+"""A position, and the text to insert there."""
+
+
+def adapt(code: str) -> str:
+    """`code` with its last value shown, and with the library's stand-ins for what Monty lacks."""
+    tokens = [token for token in _TOKEN.finditer(code) if token.lastgroup]
+    pieces, done = [], 0
+    for position, text in sorted([*_show_last(code, tokens), *_stand_ins(code, tokens)], key=lambda e: e[0]):
+        pieces += code[done:position], text
+        done = position
+    return "".join(pieces) + code[done:]
+
+
+def _show_last(code: str, tokens: list[re.Match[str]]) -> Iterator[Edit]:
+    """Pass the last statement to `__show__`, if it is an expression outside any block."""
+    line: list[re.Match[str]] = []  # the tokens of the last logical line that are outside brackets
+    depth, has_ended = 0, True
+    for token in tokens:
+        depth -= token[0] in _CLOSING
+        if depth == 0 and token[0] == "\n":
+            has_ended = True
+        elif depth == 0:
+            line = [] if has_ended else line
+            line.append(token)
+            has_ended = False
+        depth += token[0] in _OPENING
+    if depth or not line or not f"\n{code[: line[0].start()]}".endswith("\n"):
+        return
+    words = [token[0] for token in line]
+    first = len(words) - words[::-1].index(";") if ";" in words else 0
+    is_in_block = words[0] in _STATEMENTS and ":" in words
+    last = words[first:]
+    if last and last[0] not in _STATEMENTS and not is_in_block and not {"=", ":", "<<=", ">>="} & {*last}:
+        yield line[first].start(), "__show__(("
+        yield line[-1].end(), "))"
+
+
+def _stand_ins(code: str, tokens: list[re.Match[str]]) -> Iterator[Edit]:
+    """The edits for each attribute in the code."""
+    starts = [0]  # at each depth of brackets, where the latest operand began, as `a.b(c)` begins at `a`
+    callees = [""]  # and the token before that bracket
+    previous, after_operand, dot = "", False, 0
+    for token in tokens:
+        text = token[0]
+        if text == "\n" and len(starts) > 1:
+            continue
+        if text in _CLOSING and len(starts) > 1:
+            del starts[-1], callees[-1]
+        elif text == ".":
+            dot = token.start()
+        elif previous == ".":
+            yield from _stand_in(code, starts[-1], dot, token, callees[-1])
+        elif not (after_operand and (text in ("(", "[") or token["string"])):
+            starts[-1] = token.start()
+        if text in _OPENING:
+            starts.append(token.end())
+            callees.append(previous)
+        after_operand = text in _CLOSING or not (token["sign"] or keyword.iskeyword(text))
+        previous = text
+
+
+def _stand_in(code: str, start: int, dot: int, attribute: re.Match[str], callee: str) -> Iterator[Edit]:
+    """The edits for one attribute of `code[start:dot]`, inside a call of `callee`."""
+    name, end = attribute[0], attribute.end()
+    receiver = code[start:dot] if dot - start == 3 else ""
+    if name in COMPLETED and _CALL.match(code, end):
+        yield from ((start, "__complete__("), (dot, ")"))
+    elif receiver == "sys" and name in ("stdout", "stderr"):
+        yield from ((start, "(__stdout__ or "), (end, ")"))
+    elif not _ARGUMENT_ENDS.match(code, end):
+        return
+    # In Monty a built-in method can be called, but is not a value.
+    elif receiver == "str" and name.isalpha():  # map(str.strip, lines)
+        yield from ((start, "(lambda _x_: ("), (dot, " and _x_)"), (end, "())"))
+    elif name in ("get", "count", "index") and callee in _TAKE_A_KEY and code.endswith("key=", 0, start):
+        yield from ((start, "(lambda _x_: "), (end, "(_x_))"))
