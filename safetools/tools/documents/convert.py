@@ -5,11 +5,11 @@ import re
 
 from w3lib.encoding import html_to_unicode
 
+from safetools.errors import ToolError
 from safetools.guards.text.hidden import remove_hidden
 from safetools.tools.documents.html.markdown import html_to_markdown
 from safetools.tools.documents.limits import check_length
-from safetools.tools.documents.pdf import pdf_to_text
-from safetools.tools.signatures import kind_of
+from safetools.tools.signatures import END_BYTES, PDF, Kind, document_kind, kind_of
 
 _UNKNOWN = "application/octet-stream"
 _MEDIA_TYPE = re.compile(r"[a-z0-9.+-]{1,20}/[a-z0-9.+_-]{1,100}")
@@ -27,7 +27,10 @@ _BINARY_BYTES = bytes({*range(0x20)} - {*b"\b\t\n\f\r\x1b"})
 
 
 def convert(body: bytes, content_type: str, url: str, max_chars: int) -> str:
-    """The title on the first line, then the text. The text guard would leave both as they are."""
+    """The title on the first line, then the text, both without hidden characters.
+
+    Raises Refused if the text is longer than `max_chars`, and ToolError for a document that cannot be read.
+    """
     title, text = _read(body, content_type, url, max_chars)
     check_length(len(text), max_chars)
     if "\r" in text:
@@ -42,14 +45,16 @@ def _read(body: bytes, content_type: str, url: str, max_chars: int) -> tuple[str
     media_type = declared[0] if declared else _UNKNOWN
     start = body[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
     kind = kind_of(start)
-    if kind or (media_type == "application/pdf" and b"%PDF-" in start):
-        media_type = kind.media_type if kind else media_type
-        pdf = media_type == "application/pdf" and b"%PDF-" in body and pdf_to_text(body, max_chars)
-        return pdf or _note(media_type, body)
+    is_pdf = kind == PDF or (media_type == PDF.media_type and b"%PDF-" in start)
+    document = PDF if is_pdf else document_kind(body[:END_BYTES], body[-END_BYTES:])
+    if document and (converted := _read_document(body, document, max_chars)):
+        return converted
+    if kind:
+        return _note(kind.media_type, body)
 
     is_html = media_type in _HTML_TYPES or (media_type == _UNKNOWN and _HTML_START.match(body))
-    # A <meta charset> that a README quotes says nothing about the README. A DEL, which the text guard
-    # removes again, keeps the decoder from seeing it.
+    # In text that is not HTML, a quoted <meta charset> must not choose the encoding. So a DEL character is
+    # put into each such tag to hide it from the decoder, and `remove_hidden` takes the DEL out again.
     encoding, text = html_to_unicode(content_type, body if is_html else _META.sub(b"<\x7f", body), url=url)
     # Text in UTF-16 is full of binary bytes. Other data read as UTF-16 is full of unpaired surrogates.
     is_utf16 = encoding.startswith("utf-16") and text.count("\ufffd") <= 1 + len(body) // 1000
@@ -58,6 +63,17 @@ def _read(body: bytes, content_type: str, url: str, max_chars: int) -> tuple[str
     if not is_html or _is_mislabelled(text):
         return "", text
     return html_to_markdown(text, url, max_chars, xhtml=media_type == "application/xhtml+xml")
+
+
+def _read_document(body: bytes, kind: Kind, max_chars: int) -> tuple[str, str] | None:
+    from safetools.tools.documents.formats import read_document  # most workers only ever see HTML
+
+    try:
+        return read_document(body, kind, max_chars)
+    except ToolError as error:
+        if kind == PDF and error.code in ("document.damaged", "document.locked"):
+            error.code = "net.bad_pdf"
+        raise
 
 
 def _note(media_type: str, body: bytes) -> tuple[str, str]:
@@ -78,7 +94,7 @@ def _binary_bytes(data: bytes) -> int:
 
 
 def _is_mislabelled(text: str) -> bool:
-    """Many APIs leave their server's default type, text/html, on JSON, CSV and feeds."""
+    """Whether a response that is declared as HTML is really JSON, CSV or a feed, as many APIs' are."""
     if not _MARKUP.search(text) or _FEED_START.match(text):
         return True
     if not text[:100].lstrip().startswith(("{", "[")):

@@ -1,4 +1,7 @@
-"""The half of `fetch_url` that runs in the worker. The host never imports it, nor its parsers."""
+"""The jobs that the worker runs. The host never imports this module, nor any parser.
+
+A job imports its parsers when it first runs, since each private conversation starts a worker of its own.
+"""
 
 import contextlib
 import re
@@ -8,8 +11,8 @@ from typing import Any
 from safetools.errors import Refused
 from safetools.guards.flow.words import find_urls
 from safetools.guards.url import parse_url
-from safetools.tools.documents.convert import convert
 from safetools.tools.documents.search import find
+from safetools.tools.signatures import Kind
 
 # What a Markdown link leads to. In a page that was Markdown to begin with, it may be relative.
 _TARGET = re.compile(r"\]\(((?:\\.|[^\s()\\]|\([^\s()]*+\))++)")
@@ -24,7 +27,32 @@ def links(text: str, url: str, limit: int) -> list[str]:
     return sorted(found)[:limit]
 
 
-_JOBS: dict[str, Callable[..., object]] = {"convert": convert, "find": find, "links": links}
+def page(body: bytes, content_type: str, url: str, max_chars: int) -> str:
+    from safetools.tools.documents.convert import convert
+
+    return convert(body, content_type, url, max_chars)
+
+
+def document(data: bytes, kind: Kind, max_chars: int) -> str | None:
+    from safetools.tools.documents.formats import read_document
+
+    converted = read_document(data, kind, max_chars)
+    return converted[1] if converted else None
+
+
+def rows(data: bytes, kind: Kind, sheet: str | int | None) -> str | None:
+    from safetools.tools.documents.formats import read_rows
+
+    return read_rows(data, kind, sheet)
+
+
+_JOBS: dict[str, Callable[..., object]] = {
+    "convert": page,
+    "find": find,
+    "links": links,
+    "document": document,
+    "rows": rows,
+}
 
 
 def run(job: str, **arguments: Any) -> object:

@@ -1,9 +1,12 @@
-"""A small page can ask for a huge text, through a long base URL or wide table spans."""
+"""Limits on what conversion may produce. A long base URL or wide table spans make a small page a huge text."""
 
 from safetools.errors import Refused
 
+MAX_TABLE_CELLS = 2_000_000
+
 
 def check_length(length: int, max_chars: int) -> None:
+    """Raise Refused if a text of this length is over the limit."""
     if length > max_chars:
         raise Refused(
             f"As text, this page would be longer than {max_chars:,} characters. Look for a smaller page.",

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from turbohtml import Document, Element, Node, Text
 
 from safetools.tools.documents.html.layout import BLOCKS
+from safetools.tools.documents.scripts import script_marks
 
 # What goes between the parts of each MathML layout.
 _SEPARATORS = {
@@ -85,17 +86,11 @@ def _write_emphasis(element: Element, mark: str) -> None:
 
 
 def _write_script(element: Element, sign: str) -> None:
-    text = element.text.strip()
-    if not any(character.isalnum() for character in text) and text not in ("+", "-", "−"):
-        return  # a sign such as ® or †, which cannot be misread
-    following = element.next_sibling.text[:1] if element.next_sibling else ""
-    runs_on = following.isascii() and following.isalnum() and following.isdigit() == text[-1].isdigit()
-    one_term = text.isalnum() or text.lstrip("+-−").isdigit() or text[0] + text[-1] == "[]" or len(text) == 1
-    if one_term and not runs_on:
-        element.insert_before(Text(sign))
-    else:
-        element.insert_before(Text(f"{sign}("))
-        element.insert_after(Text(")"))
+    before, after = script_marks(element.text, sign, element.next_sibling.text if element.next_sibling else "")
+    if before:
+        element.insert_before(Text(before))
+    if after:
+        element.insert_after(Text(after))
 
 
 def _linear(node: Node) -> str:

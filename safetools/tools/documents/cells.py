@@ -1,0 +1,44 @@
+"""A cell's stored value, as a plain value and as text. Nothing is rounded."""
+
+import datetime
+import math
+from typing import Any
+
+Value = str | int | float | bool | None
+
+_EXACT_INTEGERS = 2**53
+
+
+def no_value_note(formula: str) -> str:
+    """What stands in for a formula that was saved without being calculated."""
+    return f"[formula with no stored value{f': ={formula}' if formula else ''}]"
+
+
+def plain_value(cell: Any) -> Value:
+    """One of calamine's values as JSON can hold it. Dates, times, durations and errors become text."""
+    if type(cell) is str:
+        return cell or None
+    if type(cell) is float:
+        if cell.is_integer() and abs(cell) <= _EXACT_INTEGERS:
+            return int(cell)
+        return cell if math.isfinite(cell) else "#NUM!"
+    if isinstance(cell, int):
+        return cell
+    if isinstance(cell, datetime.date | datetime.time):
+        return cell.isoformat()
+    if isinstance(cell, datetime.timedelta):
+        return _duration(cell)
+    return str(cell.value)  # an error, such as #DIV/0!
+
+
+def as_text(cell: Any) -> str:
+    if type(cell) is str:
+        return cell
+    value = plain_value(cell)
+    return str(value).upper() if type(value) is bool else str(value)
+
+
+def _duration(span: datetime.timedelta) -> str:
+    """Hours, minutes and seconds, as in 36:00:00."""
+    hours, rest = divmod(abs(span), datetime.timedelta(hours=1))
+    return f"{'-' if span.days < 0 else ''}{hours}{str(rest)[1:]}"

@@ -1,0 +1,132 @@
+"""The zip archive of XML parts that an Office or OpenDocument file is.
+
+The parsers drop some things that change a value's meaning, such as superscripts. So the readers first
+rewrite those parts as plain text, in memory, and the parser is given the rewritten archive.
+"""
+
+import contextlib
+import io
+import posixpath
+import zipfile
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+from urllib.parse import unquote
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+from xml.parsers import expat
+
+from safetools.tools.documents.errors import locked, too_large
+from safetools.tools.documents.scripts import with_script_marks
+
+MAX_UNPACKED_BYTES = 500_000_000
+MAX_EXPANSION = 500  # real files stay under 100, and deflate can reach 1,032
+_ALWAYS_UNPACKED_BYTES = 1_000_000
+
+
+class Relation(NamedTuple):
+    kind: str
+    """The end of its type's URL, such as "slide"."""
+    part: str
+
+
+class Package:
+    """Raises Refused for a zip bomb and ToolError for a password, before anything is unpacked."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._archive = zipfile.ZipFile(io.BytesIO(data))
+        self._replaced: dict[str, bytes] = {}
+        entries = self._archive.infolist()
+        if any(entry.flag_bits & 1 for entry in entries):
+            raise locked("document")
+        unpacked = sum(entry.file_size for entry in entries)
+        if unpacked > MAX_UNPACKED_BYTES:
+            raise too_large(f"it unpacks to more than {MAX_UNPACKED_BYTES:,} bytes")
+        sizes = [(unpacked, len(data)), *((entry.file_size, entry.compress_size) for entry in entries)]
+        if any(size > max(_ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * packed) for size, packed in sizes):
+            raise too_large(f"it expands more than {MAX_EXPANSION} times when unpacked, as a zip bomb does")
+        # Office ignores case in the names of parts, and some programs write backslashes.
+        self._entries = {entry.filename.replace("\\", "/").lower(): entry for entry in entries}
+
+    def __contains__(self, part: str) -> bool:
+        return part.lower() in self._entries
+
+    def read(self, part: str) -> bytes:
+        """Raises KeyError if there is no such part, and BadZipFile if its checksum is wrong."""
+        entry = self._entries[part.lower()]
+        if entry.filename in self._replaced:
+            return self._replaced[entry.filename]
+        with self._archive.open(entry) as file:
+            return file.read(entry.file_size + 1)  # without a size, a part that lied would be unpacked whole
+
+    def read_xml(self, part: str) -> bytes:
+        """As `read`, but raises ExpatError if the XML is broken, which anydoc would pass over in silence."""
+        data = self.read(part)
+        expat.ParserCreate().Parse(data, True)
+        return data
+
+    def tree(self, part: str) -> Element:
+        return ElementTree.fromstring(self.read(part))
+
+    def relations(self, part: str) -> dict[str, Relation]:
+        """The parts that `part` refers to, by id. Those of "" are the archive's main parts."""
+        folder, name = posixpath.split(part)
+        listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        return {
+            each.get("Id", ""): Relation(
+                each.get("Type", "").rpartition("/")[2],
+                posixpath.normpath(posixpath.join("/", folder, unquote(each.get("Target", "")))).lstrip("/"),
+            )
+            for each in (self.tree(listing) if listing in self else ())
+            if each.get("TargetMode") != "External"
+        }
+
+    def related(self, part: str, *kinds: str) -> list[str]:
+        """The existing parts of these kinds that `part` refers to."""
+        return [each.part for each in self.relations(part).values() if each.kind in kinds and each.part in self]
+
+    def replace(self, part: str, data: bytes) -> None:
+        self._replaced[self._entries[part.lower()].filename] = data
+
+    @contextlib.contextmanager
+    def editing(self, part: str) -> Iterator[Element]:
+        """The root of a part, which replaces the part when the block ends."""
+        parser = ElementTree.iterparse(io.BytesIO(self.read(part)), events=["start-ns"])
+        prefixes = dict(declared for _, declared in parser)
+        root: Element = parser.root  # type: ignore[attr-defined]
+        yield root
+        # ElementTree renames prefixes, but mc:Choice names them in an attribute's value.
+        for choice in root.iterfind(".//{*}Choice"):
+            for prefix in prefixes.keys() & choice.get("Requires", "").split():
+                choice.set(f"xmlns:{prefix}", prefixes[prefix])
+        self.replace(part, ElementTree.tostring(root, encoding="unicode").encode())
+
+    def to_bytes(self) -> bytes:
+        """The archive with its replaced parts. They are appended, so that no other part is unpacked."""
+        if not self._replaced:
+            return self._data
+        buffer = io.BytesIO(self._data)
+        with zipfile.ZipFile(buffer, "a") as archive:
+            archive.filelist = [entry for entry in archive.filelist if entry.filename not in self._replaced]
+            for name, data in self._replaced.items():
+                del archive.NameToInfo[name]
+                archive.writestr(zipfile.ZipInfo(name), data)
+        return buffer.getvalue()
+
+
+def namespace_of(element: Element) -> str:
+    """As in `{uri}`. It is read from the file, since Strict and Transitional Office files differ in it."""
+    return element.tag[: element.tag.find("}") + 1]
+
+
+def relation_id(element: Element) -> str:
+    """The value of `r:id`."""
+    return next(value for name, value in element.items() if name.endswith("}id"))
+
+
+def mark_scripts(elements: Sequence[Element], signs: Sequence[str]) -> None:
+    """Add `^` and `_` to the text elements of one paragraph, as `with_script_marks` does."""
+    if any(signs):
+        texts = with_script_marks([element.text or "" for element in elements], signs)
+        for element, text in zip(elements, texts, strict=True):
+            element.text = text

@@ -1,0 +1,169 @@
+"""Arranges a PDF page's words as lines and tables, by where they stand.
+
+A PDF has no cells, only positions. Read in drawing order, "Rent 900" does not say whether the 900 was under
+Debit or under Credit. Distances here are in multiples of the height of the text.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from safetools.tools.documents.pdf.columns import Cell, Span, find_columns, fits, place
+from safetools.tools.documents.scripts import with_script_marks
+from safetools.tools.documents.tables import table_lines
+
+_SAME_LINE = 0.55
+_SCRIPT_SHIFT = 0.1
+_SPACE = 0.15
+_CELL_GAP = 0.8
+_CLEAR_GAP = 2
+_ROW_GAP = 4
+_PARAGRAPH_GAP = 1.7
+_LIST_MARKER = re.compile(r"[^\w\s]|\(?\w{1,2}[.)]|\.\d+|\[\d+\]|\d+(\.\d+)+\.")
+
+
+class Word(NamedTuple):
+    left: float
+    right: float
+    baseline: float
+    size: float
+    text: str
+    angle: int
+    is_spaced: bool
+    """Whether the PDF has a space before it."""
+
+
+class _Row(NamedTuple):
+    baseline: float
+    size: float
+    cells: list[Cell]
+
+
+class Layout:
+    """Arranges the pages of one document in turn, so that a table keeps its columns from page to page."""
+
+    def __init__(self) -> None:
+        self._columns: list[Span] = []
+
+    def arrange(self, words: list[Word]) -> str:
+        by_angle: dict[int, list[Word]] = {}
+        for word in words:
+            by_angle.setdefault(word.angle, []).append(word)
+        parts = (part for turned in by_angle.values() for part in _text_columns(turned))
+        return "\n\n".join("\n".join(self._lines(_rows(part))).strip() for part in parts)
+
+    def _lines(self, rows: list[_Row]) -> Iterator[str]:
+        start = 0
+        while start < len(rows):
+            row, end = rows[start], _table_end(rows, start)
+            cells = [each.cells for each in rows[start:end]]
+            continues = start < 3 and len(row.cells) > 1 and fits(cells, self._columns)
+            if start and rows[start - 1].baseline - row.baseline > _PARAGRAPH_GAP * row.size:
+                yield ""
+            if len(cells) > 1 or continues:
+                self._columns = self._columns if continues else find_columns(cells)
+                yield from table_lines(place(each, self._columns) for each in cells)
+            else:
+                yield _as_line(row)
+            start = end
+
+
+def _text_columns(words: list[Word]) -> list[list[Word]]:
+    """The page in one part, or in the parts in which it was drawn if it has columns of prose, as a paper has."""
+    parts = [[words[0]]]
+    for previous, word in itertools.pairwise(words):
+        if word.baseline - previous.baseline > _ROW_GAP * word.size:  # back up the page
+            parts.append([])
+        parts[-1].append(word)
+    prose = [part for part in parts if _is_prose(part)] if len(parts) > 1 else []
+    for first, second in itertools.pairwise(prose):
+        if first[-1].baseline < second[0].baseline and _middle_right(first) < second[0].left:
+            return parts
+    return [words]
+
+
+def _is_prose(words: list[Word]) -> bool:
+    """Whether it has several lines, and most of them are long and unbroken."""
+    rows = _rows(words)
+    long = sum(len(cells) == 1 and cells[0].right - cells[0].left > 12 * size for _, size, cells in rows)
+    return long >= max(5, len(rows) / 2)
+
+
+def _middle_right(words: list[Word]) -> float:
+    return sorted(word.right for word in words)[len(words) // 2]
+
+
+def _rows(words: list[Word]) -> list[_Row]:
+    """The words grouped into lines, from the top of the page down."""
+    lines: list[list[Word]] = []
+    baseline = size = 0.0
+    for word in sorted(words, key=lambda word: -word.baseline):
+        if lines and baseline - word.baseline <= _SAME_LINE * min(max(size, word.size), 1.6 * min(size, word.size)):
+            lines[-1].append(word)
+            if word.size <= size:
+                continue
+        else:
+            lines.append([word])
+        baseline, size = word.baseline, word.size  # those of the line's largest text, not of a superscript
+    return [_row(sorted(line, key=lambda word: word.left)) for line in lines]
+
+
+def _row(words: list[Word]) -> _Row:
+    """One line, split into cells at its wide gaps."""
+    largest = max(words, key=lambda word: word.size)
+    gaps = [(b.left - a.right) / max(a.size, b.size) for a, b in itertools.pairwise(words)]
+    # Justified text has wide gaps too, but all alike and between words rather than numbers.
+    widest = max(gaps, default=0)
+    is_justified = len(gaps) > 2 and widest < _CLEAR_GAP and widest - min(gaps) < _SPACE
+    if widest <= _CELL_GAP or (is_justified and any(word.text.islower() for word in words)):
+        return _Row(largest.baseline, largest.size, [_cell(words, gaps)])
+    edges = [0, *(index for index, gap in enumerate(gaps, 1) if gap > _CELL_GAP), len(words)]
+    if len(edges) == 3 and edges[1] == 1 and gaps[0] < 2 * _CLEAR_GAP and _LIST_MARKER.fullmatch(words[0].text):
+        del edges[1]
+    cells = [_cell(words[start:end], gaps[start : end - 1]) for start, end in itertools.pairwise(edges)]
+    return _Row(largest.baseline, largest.size, cells)
+
+
+def _cell(words: list[Word], gaps: list[float]) -> Cell:
+    base = words[0]
+    texts, signs = [base.text], [""]
+    for word, gap in zip(words[1:], gaps, strict=True):
+        shift = (word.baseline - base.baseline) / base.size
+        is_script = abs(shift) > _SCRIPT_SHIFT and word.size < 0.9 * base.size and gap < 2 * _SPACE
+        if is_script:
+            texts.append(word.text)
+            signs.append("^" if shift > 0 else "_")
+            continue
+        # A footnote's raised number comes before its text, and must not become part of a number there.
+        is_apart = word.is_spaced or abs(gap) > _SPACE or abs(shift) > 2 * _SCRIPT_SHIFT
+        texts.append(" " + word.text if is_apart else word.text)
+        signs.append("")
+        base = word
+    text = "".join(with_script_marks(texts, signs) if any(signs) else texts)
+    return Cell(words[0].left, words[-1].right, text)
+
+
+def _table_end(rows: list[_Row], start: int) -> int:
+    """The index after the last row of the table that starts here, which is `start + 1` if none does."""
+    end = start + 1
+    if len(rows[start].cells) == 1:
+        return end
+    first_right, left, right = rows[start].cells[0].right, rows[start].cells[0].left, rows[start].cells[-1].right
+    for index in range(start + 1, len(rows)):
+        baseline, size, cells = rows[index]
+        if rows[index - 1].baseline - baseline > _ROW_GAP * size:
+            break
+        if len(cells) == 1 and cells[0].right - cells[0].left > 0.6 * (right - left):
+            break
+        if len(cells) > 1 or cells[0].left > first_right:  # a lone first cell counts only if more rows follow
+            end = index + 1
+        elif index - end >= 3:
+            break
+    return end
+
+
+def _as_line(row: _Row) -> str:
+    gaps = (b.left - a.right for a, b in itertools.pairwise(row.cells))
+    separators = ["", *(" | " if gap > _CLEAR_GAP * row.size else " " for gap in gaps)]
+    return "".join(separator + cell.text for separator, cell in zip(separators, row.cells, strict=True))

@@ -1,0 +1,88 @@
+"""Workbooks (xlsx, xlsb, xls and ods) as Markdown or as rows of values. calamine parses them."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from safetools.errors import ToolError
+from safetools.guards.text import quote
+from safetools.tools.documents.cells import Value, as_text, plain_value
+from safetools.tools.documents.errors import locked, require, too_large
+from safetools.tools.documents.limits import MAX_TABLE_CELLS, TextLimit
+from safetools.tools.documents.tables import table_lines
+from safetools.tools.documents.xlsx import Axes, column_name
+
+_MAX_LISTED_SHEETS = 50
+
+
+class Workbook:
+    """`axes` are those of the sheets that `xlsx.rewrite_workbook` closed up."""
+
+    def __init__(self, data: bytes, axes: dict[str, Axes] | None = None) -> None:
+        calamine = require("python_calamine", "workbook")
+        try:
+            self._book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        except calamine.PasswordError:
+            raise locked("workbook") from None
+        self._axes = axes or {}
+        sheets = self._book.sheets_metadata
+        self._names: list[str] = [sheet.name for sheet in sheets]
+        self._hidden = {sheet.name for sheet in sheets if sheet.visible != calamine.SheetVisibleEnum.Visible}
+        self._grids = {sheet.name for sheet in sheets if sheet.typ == calamine.SheetTypeEnum.WorkSheet}
+
+    def to_markdown(self, max_chars: int) -> str:
+        """A table for each sheet, with the sheet's own row numbers and column letters."""
+        limit, lines = TextLimit(max_chars), []
+        for number, name in enumerate(self._names, 1):
+            hidden = ", hidden" if name in self._hidden else ""
+            lines.append(f"[Sheet {number} of {len(self._names)}{hidden}: {' '.join(name.split())}]")
+            for line in table_lines(self._texts(name)):
+                limit.spend(len(line))
+                lines.append(line)
+            lines += [""] if lines[-1].startswith("|") else ["[No cells.]", ""]
+        return "\n".join(lines[:-1])
+
+    def values(self, sheet: str | int | None) -> list[list[Value]]:
+        """The rows of a sheet that are not empty, each from column A to the sheet's last."""
+        rows, columns = self._cells(self._choose(sheet))
+        width = max(columns.values(), default=-1) + 1
+        if len(rows) * width > MAX_TABLE_CELLS:
+            raise too_large(f"the sheet has more than {MAX_TABLE_CELLS:,} cells")
+        table: list[list[Value]] = [[None] * width for _ in rows]
+        for values, row in zip(table, rows.values(), strict=True):
+            for position, column in columns.items():
+                values[column] = plain_value(row[position])
+        return table
+
+    def _choose(self, sheet: str | int | None) -> str:
+        if sheet is None:
+            shown = [name for name in self._names if name in self._grids - self._hidden]
+            return (shown or self._names)[0]
+        if isinstance(sheet, int) and 1 <= sheet <= len(self._names):
+            return self._names[sheet - 1]
+        for name in self._names:
+            if isinstance(sheet, str) and name.casefold().split() == sheet.casefold().split():
+                return sheet if sheet in self._names else name
+        names = ", ".join(map(quote, self._names[:_MAX_LISTED_SHEETS]))
+        message = f"There is no such sheet. Give one of these names, or its number from 1: {names}."
+        raise ToolError(message, code="document.no_sheet")
+
+    def _texts(self, name: str) -> Iterator[list[str]]:
+        rows, columns = self._cells(name)
+        if rows:
+            yield ["Row", *map(column_name, columns.values())]
+        for index, row in rows.items():
+            cells = row if len(row) == len(columns) else map(row.__getitem__, columns)
+            yield [str(index + 1), *map(as_text, cells)]
+
+    def _cells(self, name: str) -> tuple[dict[int, list[Any]], dict[int, int]]:
+        """The rows that hold a value, by index, and the index of each such column, by its position in a row."""
+        sheet = self._book.get_sheet_by_name(name, load_merged_cells=False) if name in self._grids else None
+        if sheet is None or sheet.start is None:
+            return {}, {}
+        axes = self._axes.get(name) or Axes(range(sheet.end[0] + 1), range(sheet.end[1] + 1))
+        # Rows are given from the first of the sheet, but columns from the first that holds a value.
+        all_rows = zip(axes.rows, sheet.iter_rows(preserve_errors=True), strict=False)
+        rows = {index: row for index, row in all_rows if row.count("") < len(row)}
+        used = (at for at in range(sheet.width) if any(row[at] != "" for row in rows.values()))
+        return rows, {at: axes.columns[sheet.start[1] + at] for at in used}
