@@ -119,7 +119,7 @@ class Tools:
     def __getattr__(self, name):
         def call(**arguments):
             result = self.registry.dispatch(name, arguments)
-            assert result.ok or result.code.startswith(("path.", "file.")), result.text
+            assert result.ok or result.code.startswith(("path.", "file.", "document.")), result.text
             return result
 
         return call

@@ -3,7 +3,7 @@
 import struct
 from typing import NamedTuple
 
-from safetools.spec.tool import Image
+from safetools.spec.result import Image
 from safetools.tools.signatures import Kind, kind_of
 
 # The strictest provider's limits: 5 MB once in base64, and 8,000 pixels a side.
@@ -59,7 +59,9 @@ def _header(data: bytes, kind: Kind) -> tuple[int, int, int]:
             (bits,) = struct.unpack_from("<I", data, 21)
             width, height = (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
         case "image/webp", b"VP8X":
-            width, height = (int.from_bytes(side, "little") + 1 for side in struct.unpack_from("3s3s", data, 24))
+            width, height = (
+                int.from_bytes(side, "little") + 1 for side in struct.unpack_from("3s3s", data, 24)
+            )
         case "image/jpeg", _:
             return _jpeg_header(data)
         case _:

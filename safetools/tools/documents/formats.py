@@ -38,7 +38,9 @@ def read_document(data: bytes, kind: Kind, max_chars: int) -> tuple[str, str] | 
         return None
     check_length(len(text), max_chars)
     if not text.isascii():
-        text = _EXPONENT.sub(lambda found: "^" + unicodedata.normalize("NFKC", found[0]).replace("−", "-"), text)
+        text = _EXPONENT.sub(
+            lambda found: "^" + unicodedata.normalize("NFKC", found[0]).replace("−", "-"), text
+        )
     if any(character in text for character in "\r\v\f\x85"):
         text = _LINE_BREAK.sub("\n", text)
     return title, text

@@ -1,4 +1,4 @@
-"""Limits on what conversion may produce. A long base URL or wide table spans make a small page a huge text."""
+"""Limits on what conversion produces. A long base URL or wide table spans can make a small page huge."""
 
 from safetools.errors import Refused
 

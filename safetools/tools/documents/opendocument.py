@@ -23,7 +23,7 @@ Styles = dict[str | None, dict[str, str]]
 def text_to_markdown(package: Package) -> str:
     with package.editing(_CONTENT) as root:
         _rewrite_text(root, _styles(package, root))
-    margins = {}
+    margins: dict[str, None] = {}
     if "styles.xml" in package:
         pages = package.tree("styles.xml")
         _rewrite_text(pages, _styles(package, pages))
@@ -90,7 +90,7 @@ def _rewrite_text(root: Element, styles: Styles) -> None:
 def _pieces(
     element: Element, styles: Styles, inherited: dict[str, str]
 ) -> Iterator[tuple[Element, str, dict[str, str]]]:
-    """Where each piece of a paragraph's text is stored (an element's `text` or `tail`), and its properties."""
+    """Each piece of a paragraph's text: its element, whether it is `text` or `tail`, and its properties."""
     properties = inherited | styles.get(element.get(_TEXT + "style-name"), {})
     yield element, "text", properties
     for child in element:

@@ -83,7 +83,9 @@ class Package:
 
     def related(self, part: str, *kinds: str) -> list[str]:
         """The existing parts of these kinds that `part` refers to."""
-        return [each.part for each in self.relations(part).values() if each.kind in kinds and each.part in self]
+        return [
+            each.part for each in self.relations(part).values() if each.kind in kinds and each.part in self
+        ]
 
     def replace(self, part: str, data: bytes) -> None:
         self._replaced[self._entries[part.lower()].filename] = data

@@ -33,7 +33,9 @@ def _with_label(xml: bytes, label: str) -> bytes:
     start = _SHAPES_START.search(xml)
     if start is None:
         raise ValueError("a slide has no tree of shapes")
-    shapes = b"<%b>%b" % (start[1], _LABEL.format(label).encode()) + (b"</%b>" % start[1] if start[2] else b"")
+    shapes = b"<%b>%b" % (start[1], _LABEL.format(label).encode()) + (
+        b"</%b>" % start[1] if start[2] else b""
+    )
     return xml[: start.start()] + shapes + xml[start.end() :]
 
 

@@ -24,7 +24,7 @@ _SYMBOLS = {
 def word_to_markdown(package: Package, main: str) -> str:
     """The body with its notes and comments, then each different header and footer."""
     relations = [each for each in package.relations(main).values() if each.part in package]
-    parts = {kind: part for kind, part in relations}
+    parts = dict(relations)
     rewriter = _Rewriter(package, parts.get("styles"))
     if "comments" in parts:
         rewriter.load_comments(package.tree(parts["comments"]))

@@ -76,7 +76,7 @@ class Workbook:
             yield [str(index + 1), *map(as_text, cells)]
 
     def _cells(self, name: str) -> tuple[dict[int, list[Any]], dict[int, int]]:
-        """The rows that hold a value, by index, and the index of each such column, by its position in a row."""
+        """The rows that hold a value, by index, and the index of each such column, by place in a row."""
         sheet = self._book.get_sheet_by_name(name, load_merged_cells=False) if name in self._grids else None
         if sheet is None or sheet.start is None:
             return {}, {}

@@ -111,7 +111,9 @@ def _close_up(xml: bytes) -> tuple[bytes, Axes]:
     addresses = [(_column_index(letters), int(number) - 1) for _, letters, number in cell.findall(xml)]
     axes = Axes(sorted({row for _, row in addresses}), sorted({column for column, _ in addresses}))
     if len(axes.rows) * len(axes.columns) > MAX_GRID_CELLS:
-        raise too_large(f"a sheet's cells are spread over {len(axes.rows):,} rows and {len(axes.columns):,} columns")
+        raise too_large(
+            f"a sheet's cells are spread over {len(axes.rows):,} rows and {len(axes.columns):,} columns"
+        )
     rows = {row: str(index + 1) for index, row in enumerate(axes.rows)}
     columns = {column: column_name(index) for index, column in enumerate(axes.columns)}
     renamed = ((columns[column] + rows[row]).encode() for column, row in addresses)

@@ -41,7 +41,7 @@ def fetch_tool(
     fetcher = Fetcher(client, after_private, link_bits if after_private == "links" else 0, mask_credentials)
     return Tool(
         "fetch_url",
-        wording.description(language, client.settings, reads_pdf=find_spec("pypdfium2") is not None),
+        wording.description(language, client.settings, reads_documents=find_spec("pypdfium2") is not None),
         wording.parameters(language),
         fetcher.fetch,
         effects={"outbound"},
@@ -51,4 +51,5 @@ def fetch_tool(
         max_chars=views.MAX_RESULT_CHARS,
         destination=fetcher.destination,
         context=True,
+        close=fetcher.converter.close,
     )

@@ -6,6 +6,7 @@ import time
 from typing import NamedTuple
 
 from safetools.gates.alarm import Alarm
+from safetools.spec.result import Image
 
 MAX_PAGES = 32
 MAX_BYTES = 16_000_000
@@ -26,6 +27,7 @@ class Page(NamedTuple):
     title: str = ""
     text: str = ""
     cached: bool = False
+    images: tuple[Image, ...] = ()
 
     @property
     def seconds_left(self) -> float:

@@ -1,7 +1,7 @@
 """Runs a call of `fetch_url`: takes the page from the cache, or downloads and converts it."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from safetools.errors import RemoteError, ToolError
 from safetools.gates.caller import CALLER
@@ -10,13 +10,12 @@ from safetools.gates.http import HttpClient
 from safetools.guards.flow.state import MAX_LINKS, Destination, Verdict
 from safetools.guards.text.masks import covered
 from safetools.guards.url import parse_url
-from safetools.spec.isolation import MAX_MEMORY, Isolation
+from safetools.spec.isolation import MAX_MEMORY
 from safetools.spec.tool import Context, ToolResult
+from safetools.tools.documents.converter import EXHAUSTED, Converter
 from safetools.tools.fetch import views
 from safetools.tools.fetch.cache import Page, PageCache, PageStore
-
-if TYPE_CHECKING:
-    from safetools.gates.worker import Isolated
+from safetools.tools.images import is_image, picture
 
 ACCEPT = "text/markdown, text/html;q=0.9, application/xhtml+xml;q=0.9, */*;q=0.8"
 MAX_TEXT_CHARS = 10_000_000  # or twice `max_bytes`, if that is more
@@ -26,8 +25,6 @@ MAX_MATCHES = 1000
 # the densest HTML takes many times the size of the download.
 BASE_MEMORY = 256 * 2**20
 MEMORY_PER_BYTE = 100
-
-_WORKER_GAVE_OUT = ("tool.crashed", "tool.memory", "tool.output_too_large", "tool.timeout")
 
 
 class Fetcher:
@@ -40,20 +37,9 @@ class Fetcher:
         self._after_private = after_private
         self._link_bits = link_bits
         self._mask_credentials = mask_credentials
-        self._workers: list[Isolated] = []
+        memory = min(BASE_MEMORY + MEMORY_PER_BYTE * client.settings.max_bytes, MAX_MEMORY)
+        self.converter = Converter(client.settings.timeout, memory)
         self._store = PageStore()
-
-    @property
-    def _worker(self) -> "Isolated":
-        """The converter's worker, built on first use. If threads race to build it, all use the first one."""
-        if not self._workers:
-            from safetools.gates.worker import Isolated
-
-            settings = self._client.settings
-            memory = min(BASE_MEMORY + MEMORY_PER_BYTE * settings.max_bytes, MAX_MEMORY)
-            limits = Isolation(timeout=settings.timeout, memory=memory)
-            self._workers.append(Isolated("safetools.tools.documents.jobs:run", limits, best_effort=True))
-        return self._workers[0]
 
     def destination(self, context: Context, url: str, offset: int = 0, find: str = "") -> Destination | None:
         """Tell the flow guard where the call would send a request. None if the cache can answer it.
@@ -86,7 +72,8 @@ class Fetcher:
             text = views.passages(page, phrase, offset, matches, complete=len(matches) < MAX_MATCHES)
         else:
             text = views.stretch(page, offset)
-        return ToolResult(text, details=page.details)
+        result = ToolResult(text, details=page.details)
+        return result.carrying(images=page.images) if page.images else result
 
     def _cache(self, context: Context) -> PageCache:
         cache: PageCache = context.memory.setdefault("pages", PageCache(self._store))
@@ -99,7 +86,7 @@ class Fetcher:
         except ToolError:
             cache.forget(url)  # or `find` would go on answering from a page that is gone
             raise
-        cache.add(url, page)
+        cache.add(url, page._replace(images=()))
         caller = CALLER.get()
         # Links count only if the model could not have put private data into this page's URL. Otherwise the
         # page could echo that data back as a link to another site.
@@ -110,12 +97,19 @@ class Fetcher:
 
     def _request(self, url: str, deadline: Deadline) -> Page:
         """GET `url` and convert the response. Raises ToolError on failure, or for a status other than 2xx."""
-        self._worker.warm(deadline)
+        self.converter.workers.warm(deadline)
         response = self._client.request("GET", url, headers={"Accept": ACCEPT}, deadline=deadline)
         page = Page(
-            str(response.url), response.status, response.address, self._worker.level, time.monotonic()
+            str(response.url),
+            response.status,
+            response.address,
+            self.converter.workers.level,
+            time.monotonic(),
         )
         succeeded = 200 <= response.status < 300
+        if succeeded and is_image(response.body):
+            shown = picture(response.body, len(response.body))
+            return page._replace(text=shown.text, images=shown.images)
         try:
             converted = self._work(
                 "convert",
@@ -143,10 +137,10 @@ class Fetcher:
     def _work(self, job: str, deadline: Deadline, page: Page, **arguments: Any) -> Any:
         """Run a job of `documents.jobs` in the worker. Raises ToolError, reworded to be about the page."""
         try:
-            return self._worker.call({"job": job, **arguments}, deadline)
+            return self.converter.run(job, deadline, **arguments)
         except ToolError as error:
             details = {**page.details, "worker": error.details}
-            if error.code not in _WORKER_GAVE_OUT:
+            if error.code not in (*EXHAUSTED, "tool.timeout"):
                 raise type(error)(error.message, error.code, {**error.details, **page.details}) from None
             if error.code == "tool.timeout":
                 raise ToolError(

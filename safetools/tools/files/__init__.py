@@ -7,7 +7,7 @@ from safetools import checks
 from safetools.gates.workspace import HostPath, Workspace
 from safetools.guards.path.rules import MAX_FILE_BYTES, QUOTA, TIMEOUT
 from safetools.spec.tool import MAX_CHARS, Tool, ToolResult
-from safetools.tools.files import changing, finding, reading
+from safetools.tools.files import changing, converting, finding, reading
 from safetools.tools.files.manual import describe
 from safetools.tools.files.presenting import PAGE_CHARS
 
@@ -90,6 +90,7 @@ def workspace_tools(workspace: Workspace, *, language: str = "en") -> list[Tool]
             max_chars=max_chars,
             unlogged=_CONTENT.get(func.__name__, ()),
             protect=workspace.protect,
+            close=functools.partial(converting.close_workers, workspace),
         )
         for func, effects, max_chars in offered
     ]

@@ -131,7 +131,7 @@ class Text:
 
     def __init__(self, file: File, encoding: str | None = None, likely: Encoding | None = None) -> None:
         self._file, self._likely = file, likely
-        self._head = head = file.read(0, CHUNK_BYTES)
+        self.head = head = file.read(0, CHUNK_BYTES)
         self._is_settled = bool(encoding)
         self.encoding = named(encoding) if encoding else _UTF8
         self.mark = b""
@@ -155,14 +155,14 @@ class Text:
 
     def describe_binary(self) -> str:
         """Say, for the model, that the file is binary, with its type and size."""
-        path, kind = self._file.path, kind_of(self._head)
+        path, kind = self._file.path, kind_of(self.head)
         name = kind.name if kind else mimetypes.types_map.get(path[path.rfind(".") :].lower(), "unknown type")
         found = f"{quote(path)} is a binary file ({name}) of {self._file.size:,} bytes."
         return found if kind else f'{found} If it is text, name its encoding, such as "utf-16-le".'
 
     def raw_chunks(self) -> Iterator[bytes]:
         """Yield the undecoded bytes after the BOM. `encoding` is settled for a chunk before it is yielded."""
-        chunk, end = self._head[len(self.mark) :], len(self._head)
+        chunk, end = self.head[len(self.mark) :], len(self.head)
         while chunk:
             if not self._is_settled and not _is_ascii_text(chunk):
                 self._settle(chunk, end - len(chunk))
@@ -188,8 +188,8 @@ class Text:
         """Yield the text as UTF-8, with LF for each line ending. An undecodable byte is kept as it is."""
         held = b""
         # Most files are one chunk of UTF-8, with nothing to name or convert.
-        is_short = len(self._head) == self._file.size and not self._is_settled
-        for chunk in (self._head,) if is_short and _is_utf8(self._head) else self._in_utf8():
+        is_short = len(self.head) == self._file.size and not self._is_settled
+        for chunk in (self.head,) if is_short and _is_utf8(self.head) else self._in_utf8():
             if held or _CR in chunk:
                 # The LF of a CRLF may be in the next chunk.
                 chunk, held = (held + chunk[:-1], b"\r") if chunk.endswith(b"\r") else (held + chunk, b"")
@@ -220,3 +220,16 @@ class Text:
         except UnicodeError:  # ISO-2022 gives up on an escape sequence that does not end.
             message = f"{quote(self._file.path)} is not in {self.encoding.codec}. Pass another encoding."
             raise ToolError(message, code="file.encoding") from None
+
+
+class Converted:
+    """A document's Markdown, which is read and searched in place of its file's `Text`."""
+
+    encoding = _UTF8
+
+    def __init__(self, markdown: bytes) -> None:
+        self._markdown = markdown
+
+    def chunks(self) -> Iterator[bytes]:
+        starts = range(0, len(self._markdown), CHUNK_BYTES)
+        return (self._markdown[start : start + CHUNK_BYTES] for start in starts)

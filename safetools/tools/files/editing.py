@@ -17,6 +17,7 @@ from safetools.gates.workspace import File
 from safetools.guards.path.names import as_typed
 from safetools.guards.text import quote
 from safetools.guards.text.masks import MASK, Span, covered
+from safetools.tools.files.converting import check_not_document, check_stays_text, check_still_notebook
 from safetools.tools.files.decoding import Text
 from safetools.tools.files.document import Document, as_stored, check_guess, check_named
 from safetools.tools.files.masking import Secrets
@@ -161,6 +162,7 @@ def replace(
     Raises ToolError if `old` is missing or ambiguous, or nothing would change. Raises Refused if other bytes
     would change, or a secret would be uncovered. `check_size` is called as the result grows, and may raise.
     """
+    check_not_document(file, encoding)
     text = Text(file, encoding)
     document = Document(file, text)
     if encoding or text.encoding.codec != "utf-8" or 0 in document.data:
@@ -209,6 +211,9 @@ def replace(
         raise document.unfaithful()
     if (document.mark + data[:2]).startswith(codecs.BOM_UTF32_LE) and len(document.mark) == 2:
         raise document.unfaithful()  # a leading NUL would turn UTF-16's BOM into UTF-32's
+    check_still_notebook(file, document.mark + data)
+    if hidden:
+        check_stays_text(file, document.mark + data)
     if data == document.data:
         message = (
             "new is the same as old, so nothing was changed. Line endings always stay as the file has them."

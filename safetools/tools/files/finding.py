@@ -10,7 +10,6 @@ from safetools.gates.workspace import Workspace
 from safetools.guards.text import quote
 from safetools.spec.tool import ToolResult
 from safetools.tools.files.globs import FORMS, Glob
-from safetools.tools.files.masking import Secrets
 from safetools.tools.files.matching import EDGES, LineMatcher
 from safetools.tools.files.presenting import BODY_CHARS, count, parse_shown_path, show_path, some_paths
 from safetools.tools.files.searching import Output, Search
@@ -28,7 +27,7 @@ def _present(
     rows: Iterator[str],
     offset: int,
     nothing: Callable[[], str],
-    remarks: Callable[[], list[str]] = list,
+    remarks: Callable[[bool], list[str]] = lambda is_late: [],
 ) -> ToolResult:
     """Make the page that starts after `offset` rows, followed by its notes.
 
@@ -56,7 +55,7 @@ def _present(
             notes.append(
                 f"[.gitignore left out {count(selection.ignored, 'name')}. To look in one, give it as path.]"
             )
-    notes += remarks()
+    notes += remarks(is_late)
     if tree.unread:
         notes.append(f"[Partial result: could not read all of {some_paths(tree.unread)}.]")
     if has_more:
@@ -108,7 +107,7 @@ def search_files(
     context: int = 0,
     output: Output = "lines",
 ) -> ToolResult:
-    """Search the text files below `path`, and return one page of lines, paths or counts.
+    """Search the files below `path`, and return one page of lines, paths or counts.
 
     `context` adds that many lines on each side of a matching line. Raises ToolError for a refused path, a bad
     pattern, glob or encoding, or a `path` that names a binary file.
@@ -117,7 +116,7 @@ def search_files(
     with workspace.tree(parse_shown_path(path)) as tree:
         only = Glob(_with_contents(meant(workspace, tree, glob))) if glob else None
         selection = Selection(workspace, tree, only)
-        search = Search(tree, matcher, encoding, Secrets(workspace))
+        search = Search(workspace, tree, matcher, encoding)
 
         def nothing() -> str:
             if glob and not search.met_a_file:
@@ -125,4 +124,5 @@ def search_files(
             return _no_matches(pattern, literal)
 
         with contextlib.closing(search.rows(selection, output, context)) as rows:
-            return _present(selection, rows, offset, nothing, search.notes)
+            result = _present(selection, rows, offset, nothing, search.notes)
+    return result._replace(details={**result.details, **search.details})

@@ -10,10 +10,11 @@ MAX_PATTERN_CHARS = 1_000
 
 _DESCRIPTIONS = {
     "read_file": (
-        "Read a workspace text file, up to {page:,} characters a page. Each line comes after its number and "
-        "a tab, which are not in the file. Secrets such as .env cannot be read. "
-        'Example: {{"path": "app.py", "offset": 120, "limit": 40}}',
-        "读取工作区中的文本文件，每页最多 {page:,} 个字符。每行开头的行号和制表符不属于文件内容。"
+        "Read a workspace file (text, PDF, Office, image), up to {page:,} characters a page. Each line "
+        "comes after its number and a tab, which are not in the file. Secrets such as .env cannot be "
+        'read. Example: {{"path": "app.py", "offset": 120, "limit": 40}}',
+        "读取工作区文件（文本、PDF、Office、图片），每页最多 {page:,} 个字符。"
+        "每行开头的行号和制表符不属于文件内容。"
         '.env 等机密文件不可读取。示例：{{"path": "app.py", "offset": 120, "limit": 40}}',
     ),
     "list_files": (
@@ -23,10 +24,10 @@ _DESCRIPTIONS = {
         '.gitignore 忽略的内容，只有直接用 path 指定时才会列出。示例：{{"path": "src", "pattern": "*.py"}}',
     ),
     "search_files": (
-        "Find matching lines in workspace text files, as path:line:text. Skips secrets, and what .gitignore "
-        "names unless it is the path. Up to {rows} rows a page, and {timeout:g} seconds. "
+        "Find matching lines in text files and documents, as path:line:text. Skips secrets, and what "
+        ".gitignore names unless it is the path. Up to {rows} rows a page, and {timeout:g} seconds. "
         'Example: {{"pattern": "def (load|save)", "glob": "*.py"}}',
-        "在工作区的文本文件中搜索匹配的行，结果格式为“路径:行号:内容”。"
+        "在文本文件和文档中搜索匹配的行，结果格式为“路径:行号:内容”。"
         "会跳过机密文件；.gitignore 忽略的内容，只有直接用 path 指定时才会搜索。"
         '每页最多 {rows} 行，限时 {timeout:g} 秒。示例：{{"pattern": "def (load|save)", "glob": "*.py"}}',
     ),

@@ -10,7 +10,7 @@ from safetools.gates.caller import CALLER
 from safetools.gates.workspace import File, Workspace
 from safetools.guards.text import quote
 from safetools.guards.text.masks import CONTEXT_BYTES, Masks, Span, covered
-from safetools.tools.files.decoding import CHUNK_BYTES, Text
+from safetools.tools.files.decoding import CHUNK_BYTES, Converted, Text
 
 _ASCII_RUN = re.compile(rb"[!-~]{4,}")
 _WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
@@ -28,8 +28,11 @@ class Secrets:
     def in_text(self, text: str) -> list[Span]:
         return self._masks.in_text(text, self._shapes)
 
-    def chunks(self, file: File, text: Text, named: str | None) -> Iterator[bytes]:
+    def chunks(self, file: File, text: Text | Converted, named: str | None) -> Iterator[bytes]:
         """Yield `text.chunks()`, not yet masked. Raises Refused if the encoding would disguise a secret."""
+        if isinstance(text, Converted):
+            yield from text.chunks()
+            return
         is_checked = False
         for chunk in text.chunks():
             if not is_checked and (named or text.encoding.codec != "utf-8" or 0 in chunk):

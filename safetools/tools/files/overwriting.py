@@ -4,6 +4,7 @@ from safetools.errors import Refused, ToolError
 from safetools.gates.workspace import File
 from safetools.guards.text import quote, restore_hidden
 from safetools.guards.text.masks import MASK
+from safetools.tools.files.converting import check_not_document, check_still_notebook
 from safetools.tools.files.decoding import Text, named
 from safetools.tools.files.document import Document, check_guess, means_markers
 from safetools.tools.files.masking import Secrets
@@ -28,9 +29,11 @@ def encode(content: str, encoding: str | None) -> bytes:
 def in_the_form_of(file: File, content: str, encoding: str | None, secrets: Secrets | None) -> bytes:
     """Encode `content` with the file's line endings, and its encoding and BOM unless another is named.
 
-    Raises Refused if the encoding lacks a character, if it is a guess and `content` adds a non-ASCII
-    character, or if `secrets` finds one in the old file, which overwriting would lose.
+    Raises Refused for a document, if the encoding lacks a character, if it is a guess and `content` adds a
+    non-ASCII character, or if `secrets` finds one in the old file, which overwriting would lose.
     """
+    check_not_document(file, encoding)
+    check_still_notebook(file, content.encode(errors="replace"))
     text = Text(file)
     if text.is_binary:
         return encode(content, encoding)

@@ -1,18 +1,21 @@
-"""read_file: one page of numbered lines, from a file of any size."""
+"""read_file: one page of numbered lines, from a text file of any size or a document. Or an image."""
 
 import codecs
 import itertools
 from collections.abc import Iterator
 
 from safetools.errors import ToolError
-from safetools.gates.workspace import Workspace
+from safetools.gates.workspace import File, Workspace
 from safetools.gates.workspace.seen import END, START
 from safetools.guards.text import make_visible, quote
 from safetools.guards.text.masks import CONTEXT_BYTES
 from safetools.spec.tool import ToolResult
-from safetools.tools.files.decoding import Text
+from safetools.tools.files.converting import Documents, kind_of_document
+from safetools.tools.files.decoding import Converted, Text
 from safetools.tools.files.masking import Secrets
 from safetools.tools.files.presenting import BODY_CHARS, count, parse_shown_path
+from safetools.tools.images import MAX_IMAGE_BYTES, is_image, picture
+from safetools.tools.signatures import NOTEBOOK
 
 
 def _from_line(chunks: Iterator[bytes], line: int, path: str) -> tuple[Iterator[bytes], bytes]:
@@ -81,6 +84,28 @@ def _page(text: str, offset: int, limit: int | None, column: int) -> tuple[str, 
     return number + make_visible(lines[0][:taken]), [offset, column + taken]
 
 
+def _text_of(workspace: Workspace, file: File, encoding: str | None) -> Text | Converted:
+    """The file's own text, or a document's Markdown. Naming an encoding gives a notebook's JSON."""
+    text = Text(file, encoding)
+    kind = kind_of_document(file, text)
+    if kind is None or (encoding and kind == NOTEBOOK):
+        return text
+    try:
+        return Documents(workspace).text(file, kind) or text
+    except ToolError as error:
+        if encoding and error.code == "document.damaged":  # it may be text that starts as a document does
+            return text
+        raise
+
+
+def _show_binary(file: File, text: Text) -> ToolResult:
+    details = {"path": file.path}
+    if not is_image(text.head):
+        return ToolResult(text.describe_binary(), details=details)
+    shown = picture(file.read(0, MAX_IMAGE_BYTES), file.size)
+    return ToolResult(shown.text, details=details).carrying(images=shown.images)
+
+
 def read_file(
     workspace: Workspace,
     path: str,
@@ -91,23 +116,25 @@ def read_file(
 ) -> ToolResult:
     """Read one page, with secrets masked, and record which part the conversation has now seen.
 
-    Raises ToolError for a refused path, a wrong encoding, or a position past the end.
+    Raises ToolError for a refused path, a wrong encoding, a position past the end, or an unreadable document.
     """
     offset, column = max(offset, 1), max(column, 1)
     with workspace.open(parse_shown_path(path)) as file:
         details = {"path": file.path}
-        text = Text(file, encoding)
-        if text.is_binary:
+        text = _text_of(workspace, file, encoding)
+        if isinstance(text, Text) and text.is_binary:
             workspace.seen().read(file, START, END)  # counts as read whole, so it may be overwritten
-            return ToolResult(text.describe_binary(), details=details)
+            return _show_binary(file, text)
         secrets = Secrets(workspace)
         chunks = secrets.chunks(file, text, encoding)
         chunks, before = (chunks, b"") if offset == 1 else _from_line(chunks, offset, path)
         window = _window(secrets.masked(chunks, before), column, offset)
     page, following = _page(window, offset, limit, column)
-    workspace.seen().read(file, [offset, column], following)
+    if isinstance(text, Text):
+        workspace.seen().read(file, [offset, column], following)
     if not window and column == 1:
-        return ToolResult("[The file is empty.]", details=details)
+        nothing = "[The file is empty.]" if isinstance(text, Text) else "[The document has no text.]"
+        return ToolResult(nothing, details=details)
     if text.encoding.guess:
         page = (
             f"[The encoding is a guess: {text.encoding.guess}. If this looks wrong, pass encoding.]\n{page}"

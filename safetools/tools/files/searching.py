@@ -1,20 +1,32 @@
-"""Turns the text files of a selection into the rows that search_files shows."""
+"""Turns the text files and documents of a selection into the rows that search_files shows."""
 
 import codecs
+import contextlib
 import itertools
+from collections import deque
 from collections.abc import Generator, Iterator
 from typing import Literal, NamedTuple
 
 from safetools.errors import ToolError
-from safetools.gates.workspace import File, Tree
+from safetools.gates.workspace import File, Tree, Workspace
 from safetools.guards.text import make_visible
-from safetools.tools.files.decoding import Text, named
+from safetools.tools.files.converting import Documents, kind_of_document
+from safetools.tools.files.decoding import Converted, Text, named
+from safetools.tools.files.folding import find_either_way
 from safetools.tools.files.masking import Secrets
 from safetools.tools.files.matching import EDGES, LineMatcher
 from safetools.tools.files.presenting import count, show_path, some_paths
 from safetools.tools.files.selecting import Selection
+from safetools.tools.signatures import NOTEBOOK, Kind
 
 MAX_SHOWN_CHARS = 300
+
+_CAUSES = {
+    "document.damaged": "damaged",
+    "document.locked": "password needed",
+    "document.too_large": "too large",
+    "document.no_reader": "the format cannot be read here",
+}
 
 Output = Literal["lines", "files", "counts"]
 
@@ -48,27 +60,40 @@ class Search:
     Every row comes from text whose secrets are already masked, so a pattern cannot confirm a guess at one.
     """
 
-    def __init__(self, tree: Tree, matcher: LineMatcher, encoding: str | None, secrets: Secrets) -> None:
-        self._tree, self._matcher, self._secrets = tree, matcher, secrets
+    def __init__(self, workspace: Workspace, tree: Tree, matcher: LineMatcher, encoding: str | None) -> None:
+        self._workspace, self._tree, self._matcher = workspace, tree, matcher
+        self._secrets, self._documents = Secrets(workspace), Documents(workspace)
         # A directory may hold files in several encodings, so there `encoding` only replaces a guess.
         self._encoding = None if tree.is_folder else encoding
         self._likely = named(encoding) if encoding else None
         self._guessed: list[str] = []
         self._binary: list[str] = []
+        self._unreadable: dict[str, list[str]] = {}
         self._links: list[str] = []
         self._counts: list[int] = []
-        self._has_matched = self._is_finished = False
+        self._waiting: deque[tuple[str, Kind]] = deque()
+        """The documents that have been met and not yet searched."""
+        self._has_matched = self._is_finished = self._is_walked = False
         self.met_a_file = False
+        self.details: dict[str, object] = {}
+        """For the call log."""
 
-    def notes(self) -> list[str]:
+    def notes(self, is_late: bool) -> list[str]:
         notes = []
         if self._is_finished and len(self._counts) > 1:
             total = count(sum(self._counts), "line")
             notes.append(f"[In all, {total} in {count(len(self._counts), 'file')}.]")
+        if is_late and self._waiting:
+            number = "" if self._is_walked else "at least "
+            number += count(len(self._waiting), "document")
+            paths = some_paths([path for path, _ in self._waiting])
+            notes.append(f"[Did not reach {number}: {paths}. The same search again gets further.]")
         if self._guessed:
             notes.append(f"[The encoding is a guess for {some_paths(self._guessed)}.]")
         if self._binary:
             notes.append(f"[Skipped {count(len(self._binary), 'binary file')}: {some_paths(self._binary)}.]")
+        for cause, skipped in self._unreadable.items():
+            notes.append(f"[Skipped {count(len(skipped), 'document')} ({cause}): {some_paths(skipped)}.]")
         if self._links and not self._has_matched:
             links = some_paths(self._links)
             notes.append(f"[Links were not followed: {links}. To search one, give it as path.]")
@@ -79,6 +104,9 @@ class Search:
     def rows(self, selection: Selection, output: Output, context: int) -> Generator[str, None, None]:
         """Yield each file's rows in turn. A file that cannot be read is added to the tree's `unread`.
 
+        Documents come last, so that converting them takes no time from text files, and so that a search
+        that gets further than the last only adds rows at the end.
+
         Raises ToolError at the deadline, for a bad pattern, or if `path` names one file and that one fails.
         """
         for folder, name, kind in selection:
@@ -88,18 +116,39 @@ class Search:
             if kind != "file":
                 continue
             self.met_a_file = True
-            try:
-                with folder.open(name) as file:
-                    yield from self._rows_of(file, output, context)
-            except ToolError as error:
-                if error.code in ("file.timeout", "file.bad_pattern") or not self._tree.is_folder:
-                    raise
-                self._tree.unread.append(folder.prefix + name)
+            with self._trying(folder.prefix + name), folder.open(name) as file:
+                text = Text(file, self._encoding, self._likely)
+                document = kind_of_document(file, text)
+                if document is None or (self._encoding and document == NOTEBOOK):
+                    yield from self._rows_of(file, text, output, context)
+                else:
+                    self._waiting.append((file.path, document))
+        self._is_walked = True
+        while self._waiting:
+            path, document = self._waiting[0]
+            with self._trying(path), self._workspace.open(f"./{path}", suggest=False) as file:
+                file.deadline = self._tree.deadline
+                converted = self._documents.text(file, document, skip_slow=self._tree.is_folder)
+                yield from self._rows_of(file, converted or Text(file, self._encoding), output, context)
+            self._waiting.popleft()
         self._is_finished = True
 
-    def _rows_of(self, file: File, output: Output, context: int) -> Iterator[str]:
-        text = Text(file, self._encoding, self._likely)
-        if text.is_binary:
+    @contextlib.contextmanager
+    def _trying(self, path: str) -> Iterator[None]:
+        """Let the search of a directory go on if this one file fails."""
+        try:
+            yield
+        except ToolError as error:
+            if error.code in ("file.timeout", "file.bad_pattern") or not self._tree.is_folder:
+                raise
+            if cause := _CAUSES.get(error.code):
+                self._unreadable.setdefault(cause, []).append(path)
+                self.details |= {key: value for key, value in error.details.items() if key == "install"}
+            else:
+                self._tree.unread.append(path)
+
+    def _rows_of(self, file: File, text: Text | Converted, output: Output, context: int) -> Iterator[str]:
+        if isinstance(text, Text) and text.is_binary:
             if not self._tree.is_folder:
                 raise ToolError(f"{text.describe_binary()} Only text is searched.", code="file.binary")
             self._binary.append(file.path)
@@ -107,7 +156,7 @@ class Search:
         if self._may_match(file, text):
             path, matches = show_path(file.path), self._matches(file, text)
             if output == "lines":
-                yield from self._with_context(file, matches, context)
+                yield from self._with_context(file, text, matches, context)
             elif output == "files":
                 yield from (path for _ in itertools.islice(matches, 1))
             elif lines := sum(1 for _ in matches):
@@ -116,22 +165,25 @@ class Search:
         if self._matcher.beyond_ascii:  # A wrong guess at the encoding would have hidden matches.
             self._note_guess(text, file.path)
 
-    def _may_match(self, file: File, text: Text) -> bool:
+    def _may_match(self, file: File, text: Text | Converted) -> bool:
         """False if the file has no match, masked or not. Such a file is spared the cost of masking."""
-        if self._matcher.may_match_a_mask:
+        if self._matcher.may_match_a_mask or isinstance(text, Converted):
             return True
         blocks = self._blocks(self._secrets.chunks(file, text, self._encoding), file.path)
         return any(any(self._matcher.find(block)) for block, _ in blocks)
 
-    def _masked_blocks(self, file: File, text: Text) -> Iterator[tuple[bytes, int]]:
+    def _masked_blocks(self, file: File, text: Text | Converted) -> Iterator[tuple[bytes, int]]:
         return self._blocks(self._secrets.masked(self._secrets.chunks(file, text, self._encoding)), file.path)
 
-    def _matches(self, file: File, text: Text) -> Iterator[_Match]:
+    def _matches(self, file: File, text: Text | Converted) -> Iterator[_Match]:
         """Yield each matching line once, even if several pieces of a huge line match."""
         number, last_found, uncounted = 1, 0, b""
         for block, passed in self._masked_blocks(file, text):
             number, counted = number + uncounted.count(b"\n"), 0
-            for start, at, end in self._matcher.find(block):
+            is_document = isinstance(text, Converted)
+            for start, at, end in (
+                find_either_way(self._matcher, block) if is_document else self._matcher.find(block)
+            ):
                 file.deadline.check()
                 number, counted = number + block.count(b"\n", counted, start), start
                 if number > last_found:
@@ -140,14 +192,17 @@ class Search:
                     yield _Match(number, block[start:end], at - start, 0 if start else passed)
             uncounted = block[counted:]
 
-    def _lines(self, file: File) -> Iterator[bytes]:
+    def _lines(self, file: File, text: Text | Converted) -> Iterator[bytes]:
         """Yield every line, masked, from a reading of its own. Of a huge line, only the first piece."""
-        for block, passed in self._masked_blocks(file, Text(file, self._encoding, self._likely)):
+        text = text if isinstance(text, Converted) else Text(file, self._encoding, self._likely)
+        for block, passed in self._masked_blocks(file, text):
             yield from block.removesuffix(b"\n").split(b"\n")[1 if passed else 0 :]
 
-    def _with_context(self, file: File, matches: Iterator[_Match], context: int) -> Iterator[str]:
+    def _with_context(
+        self, file: File, text: Text | Converted, matches: Iterator[_Match], context: int
+    ) -> Iterator[str]:
         """Yield rows as grep does: `path:7:text` for a match, and `path-8-text` for a line near one."""
-        path, lines = show_path(file.path), enumerate(self._lines(file), 1)
+        path, lines = show_path(file.path), enumerate(self._lines(file, text), 1)
         lines_read = 0
 
         def nearby(first: int, last: int) -> Iterator[str]:
@@ -166,7 +221,7 @@ class Search:
             previous, shown_to = number, number + context
         yield from nearby(previous + 1, shown_to)
 
-    def _note_guess(self, text: Text, path: str) -> None:
+    def _note_guess(self, text: Text | Converted, path: str) -> None:
         if text.encoding.guess and path not in self._guessed[-1:]:
             self._guessed.append(path)
 

@@ -156,9 +156,10 @@ def test_a_pdf_gives_its_text(before, content_type):
     assert read(before + pdf("Total 42", ""), content_type) == ("Report", text)
 
 
-def test_without_the_extra_a_pdf_is_a_binary(monkeypatch):
+def test_without_the_extra_a_pdf_is_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdfium2", None)
-    assert read(pdf("a"))[1].startswith(f"[application/pdf, {len(pdf('a'))} bytes.")
+    with pytest.raises(ToolError, match="cannot be read here"):
+        read(pdf("a"))
 
 
 LOCK = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>"
@@ -168,7 +169,7 @@ LOCK = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>"
     ("body", "cause"), [(b"%PDF-1.4 \xff", "is damaged"), (pdf("a", trailer=LOCK), "needs a password")]
 )
 def test_an_unreadable_pdf_says_why(body, cause):
-    with pytest.raises(ToolError, match=f"{len(body)} bytes.*{cause}") as caught:
+    with pytest.raises(ToolError, match=cause) as caught:
         read(body)
     assert caught.value.code == "net.bad_pdf"
 

@@ -86,7 +86,9 @@ def _write_emphasis(element: Element, mark: str) -> None:
 
 
 def _write_script(element: Element, sign: str) -> None:
-    before, after = script_marks(element.text, sign, element.next_sibling.text if element.next_sibling else "")
+    before, after = script_marks(
+        element.text, sign, element.next_sibling.text if element.next_sibling else ""
+    )
     if before:
         element.insert_before(Text(before))
     if after:

@@ -11,7 +11,13 @@ _FEW_WORDS = 20  # a scanner's stamp or a page number
 # Fonts map glyphs to ligatures, Arabic letter shapes, and radicals that look like Chinese characters.
 _GLYPH_FORMS = re.compile("[\u2f00-\u2fd5\uf900-\ufaff\ufb00-\ufdef\ufe70-\ufefc]")
 # These radicals have no compatibility form in Unicode, but Chrome and macOS write them for the characters.
-_RADICALS = dict(zip("⺠⻄⻅⻆⻉⻋⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻬⻮⻰⻳", "民西见角贝车长门青韦页风飞食马骨鬼鱼鸟卤麦黄齐齿龙龟", strict=True))
+_RADICALS = dict(
+    zip(
+        "⺠⻄⻅⻆⻉⻋⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻬⻮⻰⻳",
+        "民西见角贝车长门青韦页风飞食马骨鬼鱼鸟卤麦黄齐齿龙龟",
+        strict=True,
+    )
+)
 _RADICAL = re.compile(f"[{''.join(_RADICALS)}]")
 
 
@@ -19,7 +25,7 @@ def pdf_to_text(data: bytes, max_chars: int) -> tuple[str, str]:
     """The title and the text. Raises ToolError for a password, and PdfiumError for a damaged file."""
     pdfium = require("pypdfium2", "PDF document")
     from safetools.tools.documents.pdf.layout import Layout
-    from safetools.tools.documents.pdf.words import comments, field_words, text_words
+    from safetools.tools.documents.pdf.words import borders_of, comments, field_words, text_words
 
     try:
         document = pdfium.PdfDocument(data)
@@ -32,7 +38,11 @@ def pdf_to_text(data: bytes, max_chars: int) -> tuple[str, str]:
         document.init_forms()
         for number, page in enumerate(document, 1):
             words = text_words(page) + field_words(page)
-            lines = [f"[Page {number} of {len(document)}]", layout.arrange(words), *comments(page)]
+            lines = [
+                f"[Page {number} of {len(document)}]",
+                layout.arrange(words, borders_of(page)),
+                *comments(page),
+            ]
             if not words:
                 lines.append("[No text. It may be a scan.]")
             elif len(words) < _FEW_WORDS and _is_mostly_image(page, pdfium):
@@ -52,4 +62,6 @@ def pdf_to_text(data: bytes, max_chars: int) -> tuple[str, str]:
 def _is_mostly_image(page: Any, pdfium: Any) -> bool:
     width, height = page.get_size()
     boxes = (image.get_bounds() for image in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE]))
-    return bool(sum((right - left) * (top - bottom) for left, bottom, right, top in boxes) > width * height / 2)
+    return bool(
+        sum((right - left) * (top - bottom) for left, bottom, right, top in boxes) > width * height / 2
+    )

@@ -4,9 +4,10 @@ A PDF has no cells, only positions. Read in drawing order, "Rent 900" does not s
 Debit or under Credit. Distances here are in multiples of the height of the text.
 """
 
+import functools
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from safetools.tools.documents.pdf.columns import Cell, Span, find_columns, fits, place
@@ -21,6 +22,10 @@ _CLEAR_GAP = 2
 _ROW_GAP = 4
 _PARAGRAPH_GAP = 1.7
 _LIST_MARKER = re.compile(r"[^\w\s]|\(?\w{1,2}[.)]|\.\d+|\[\d+\]|\d+(\.\d+)+\.")
+_DIGIT = re.compile(r"\d")
+
+Borders = Callable[[int, float], list[float]]
+"""Given the angle and the baseline of a line of text, says where drawn lines or boxes' sides cross it."""
 
 
 class Word(NamedTuple):
@@ -46,31 +51,37 @@ class Layout:
     def __init__(self) -> None:
         self._columns: list[Span] = []
 
-    def arrange(self, words: list[Word]) -> str:
+    def arrange(self, words: list[Word], borders: Borders) -> str:
         by_angle: dict[int, list[Word]] = {}
         for word in words:
             by_angle.setdefault(word.angle, []).append(word)
         parts = (part for turned in by_angle.values() for part in _text_columns(turned))
-        return "\n\n".join("\n".join(self._lines(_rows(part))).strip() for part in parts)
+        texts = (self._lines(_rows(part), functools.partial(borders, part[0].angle)) for part in parts)
+        return "\n\n".join("\n".join(lines) for lines in texts)
 
-    def _lines(self, rows: list[_Row]) -> Iterator[str]:
-        start = 0
+    def _lines(self, rows: list[_Row], borders: Callable[[float], list[float]]) -> Iterator[str]:
+        start, follows_table = 0, False
         while start < len(rows):
             row, end = rows[start], _table_end(rows, start)
             cells = [each.cells for each in rows[start:end]]
-            continues = start < 3 and len(row.cells) > 1 and fits(cells, self._columns)
-            if start and rows[start - 1].baseline - row.baseline > _PARAGRAPH_GAP * row.size:
+            # A table goes on without its heading after a page break or a subtitle.
+            has_values = len(row.cells) > 1 and any(_DIGIT.search(cell.text) for cell in row.cells)
+            continues = has_values and fits(cells, self._columns)
+            is_table = len(cells) > 1 or continues
+            is_apart = rows[start - 1].baseline - row.baseline > _PARAGRAPH_GAP * row.size
+            if start and (is_apart or is_table or follows_table):
                 yield ""
-            if len(cells) > 1 or continues:
-                self._columns = self._columns if continues else find_columns(cells)
+            if is_table:
+                if not continues:
+                    self._columns = find_columns(cells, borders(rows[end - 1].baseline))
                 yield from table_lines(place(each, self._columns) for each in cells)
             else:
                 yield _as_line(row)
-            start = end
+            start, follows_table = end, is_table
 
 
 def _text_columns(words: list[Word]) -> list[list[Word]]:
-    """The page in one part, or in the parts in which it was drawn if it has columns of prose, as a paper has."""
+    """The page whole or, if it has columns of prose as a paper does, in the parts in which it was drawn."""
     parts = [[words[0]]]
     for previous, word in itertools.pairwise(words):
         if word.baseline - previous.baseline > _ROW_GAP * word.size:  # back up the page
@@ -99,7 +110,9 @@ def _rows(words: list[Word]) -> list[_Row]:
     lines: list[list[Word]] = []
     baseline = size = 0.0
     for word in sorted(words, key=lambda word: -word.baseline):
-        if lines and baseline - word.baseline <= _SAME_LINE * min(max(size, word.size), 1.6 * min(size, word.size)):
+        if lines and baseline - word.baseline <= _SAME_LINE * min(
+            max(size, word.size), 1.6 * min(size, word.size)
+        ):
             lines[-1].append(word)
             if word.size <= size:
                 continue
@@ -119,10 +132,14 @@ def _row(words: list[Word]) -> _Row:
     if widest <= _CELL_GAP or (is_justified and any(word.text.islower() for word in words)):
         return _Row(largest.baseline, largest.size, [_cell(words, gaps)])
     edges = [0, *(index for index, gap in enumerate(gaps, 1) if gap > _CELL_GAP), len(words)]
-    if len(edges) == 3 and edges[1] == 1 and gaps[0] < 2 * _CLEAR_GAP and _LIST_MARKER.fullmatch(words[0].text):
+    if len(edges) == 3 and edges[1] == 1 and gaps[0] < 3 * _CLEAR_GAP and _is_list_item(words):
         del edges[1]
     cells = [_cell(words[start:end], gaps[start : end - 1]) for start, end in itertools.pairwise(edges)]
     return _Row(largest.baseline, largest.size, cells)
+
+
+def _is_list_item(words: list[Word]) -> bool:
+    return bool(_LIST_MARKER.fullmatch(words[0].text)) and any(word.text.isalpha() for word in words[1:])
 
 
 def _cell(words: list[Word], gaps: list[float]) -> Cell:
@@ -149,11 +166,18 @@ def _table_end(rows: list[_Row], start: int) -> int:
     end = start + 1
     if len(rows[start].cells) == 1:
         return end
-    first_right, left, right = rows[start].cells[0].right, rows[start].cells[0].left, rows[start].cells[-1].right
+    first_right, left, right = (
+        rows[start].cells[0].right,
+        rows[start].cells[0].left,
+        rows[start].cells[-1].right,
+    )
+    widest_gap = 0.0
     for index in range(start + 1, len(rows)):
         baseline, size, cells = rows[index]
-        if rows[index - 1].baseline - baseline > _ROW_GAP * size:
+        gap = rows[index - 1].baseline - baseline
+        if gap > _ROW_GAP * size or (index > start + 2 and gap > max(1.6 * widest_gap, _CLEAR_GAP * size)):
             break
+        widest_gap = max(widest_gap, gap)
         if len(cells) == 1 and cells[0].right - cells[0].left > 0.6 * (right - left):
             break
         if len(cells) > 1 or cells[0].left > first_right:  # a lone first cell counts only if more rows follow

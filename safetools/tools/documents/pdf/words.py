@@ -4,6 +4,7 @@ This uses PDFium's C functions, since pypdfium2's wrappers cost several times as
 """
 
 import ctypes
+import functools
 import math
 import re
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from typing import Any
 
 from pypdfium2 import raw
 
-from safetools.tools.documents.pdf.layout import Word
+from safetools.tools.documents.pdf.layout import Borders, Word
 
 # PDFium puts U+0002 or U+FFFE for a hyphen that ends a line, and no line break after it.
 _LINE = re.compile("[^\r\n\x02\ufffe]+[\x02\ufffe]?")
@@ -67,6 +68,28 @@ def _spans(handle: Any, text: str, start: int, end: int) -> Iterator[tuple[int, 
             yield first, last
         else:
             yield from ((index, index + 1) for index in range(first, last))
+
+
+def borders_of(page: Any) -> Borders:
+    """Finds the sides of the page's drawn shapes, which are read only if the page has a table."""
+
+    @functools.cache
+    def boxes() -> list[tuple[float, float, float, float]]:
+        sides, found = [ctypes.c_float() for _ in range(4)], []
+        for index in range(raw.FPDFPage_CountObjects(page)):
+            shape = raw.FPDFPage_GetObject(page.raw, index)
+            if raw.FPDFPageObj_GetType(shape) == raw.FPDF_PAGEOBJ_PATH:
+                raw.FPDFPageObj_GetBounds(shape, *sides)
+                found.append((sides[0].value, sides[1].value, sides[2].value, sides[3].value))
+        return found
+
+    def crossing(angle: int, baseline: float) -> list[float]:
+        upright = boxes() if angle == 0 else ()
+        return [
+            x for left, bottom, right, top in upright if bottom < baseline + 3 < top for x in (left, right)
+        ]
+
+    return crossing
 
 
 def field_words(page: Any) -> list[Word]:
