@@ -6,6 +6,7 @@ which is held in memory: no file could be replaced, cleaned up, or lie on a file
 
 import contextlib
 import errno
+import functools
 import inspect
 import math
 import os
@@ -20,6 +21,7 @@ from safetools.gates.python import launcher
 from safetools.gates.sandbox import kernel, libc
 
 _CLONE_THREAD = 0x10000
+_MFD_ALLOW_SEALING, _F_ADD_SEALS, _ALL_SEALS = 2, 1033, 0xF
 _MAX_OPEN_FILES = 32
 _MAX_SHEBANG_BYTES = 127
 
@@ -57,7 +59,9 @@ def _ruleset(program: str) -> int:
             rules.allow_path(path, AccessFS.READ_FILE)
         for path in [program, *filter(os.path.exists, loaders)]:
             rules.allow_path(path, run)
-        return os.dup(rules.fileno())
+        descriptor = os.dup(rules.fileno())
+    os.set_inheritable(descriptor, True)
+    return descriptor
 
 
 def _shebang() -> str:
@@ -70,18 +74,16 @@ def _shebang() -> str:
     return f"#!/bin/sh\n'''exec' {command} \"$0\"\n'''"
 
 
-def write_launcher(argv: list[str], timeout: float, memory: int, cleanup: contextlib.ExitStack) -> str:
-    """The path of a program that runs `argv` confined. It lasts until `cleanup` is closed. Raises OSError.
+@functools.cache
+def launcher_path(argv: tuple[str, ...], timeout: float, memory: int) -> str:
+    """The path of a program that runs `argv` confined, for children of this process. Raises OSError.
 
     The interpreter keeps to `timeout` and `memory` by itself. The kernel's limits are somewhat higher, and
     hold one that has been taken over.
+
+    The script's descriptor is never closed: Monty starts processes in the background, and one that started
+    late would run whatever file had taken that number.
     """
-
-    def inherited(descriptor: int) -> int:
-        cleanup.callback(os.close, descriptor)
-        os.set_inheritable(descriptor, True)
-        return descriptor
-
     landlock, seccomp = kernel.features()
     limits = {
         resource.RLIMIT_CORE: 0,
@@ -89,8 +91,10 @@ def write_launcher(argv: list[str], timeout: float, memory: int, cleanup: contex
         resource.RLIMIT_CPU: math.ceil(timeout) + 2,
         resource.RLIMIT_AS: 2 * memory + 2**28,
     }
-    ruleset = inherited(_ruleset(argv[0])) if landlock else None
-    call = f"launch({argv!a}, {ruleset}, {_filter() if seccomp else None!r}, {limits})"
-    script = libc.call("memfd_create", b"safetools-launcher", 0)  # conda's Python lacks os.memfd_create
-    os.write(inherited(script), os.fsencode(f"{_shebang()}\n{inspect.getsource(launcher)}\n{call}\n"))
+    ruleset = _ruleset(argv[0]) if landlock else None
+    call = f"launch({list(argv)!a}, {ruleset}, {_filter() if seccomp else None!r}, {limits})"
+    # conda's Python lacks os.memfd_create and these constants.
+    script = libc.call("memfd_create", b"safetools-launcher", _MFD_ALLOW_SEALING)
+    os.write(script, os.fsencode(f"{_shebang()}\n{inspect.getsource(launcher)}\n{call}\n"))
+    libc.call("fcntl", script, _F_ADD_SEALS, _ALL_SEALS)
     return f"/proc/self/fd/{script}"

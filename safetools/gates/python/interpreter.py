@@ -90,15 +90,15 @@ class Interpreter:
                 self._pool = None
                 self._stop()
 
-    def run(self, prelude: str, code: str, host: Host) -> None:
-        """Run `prelude` and then `code`, to the end.
+    def run(self, prelude: str, code: str, epilogue: str, host: Host) -> None:
+        """Run the three in turn, with the same variables.
 
         Raises CodeError, TimeoutError at the deadline, and ToolError if the process crashes or cannot start.
         """
         monty = self._monty
         try:
             with self._session() as session, _Watchdog(session.worker_pid, host) as watchdog:
-                for source in (prelude, code):
+                for source in (prelude, code, epilogue):
                     self._feed(session, source, host, watchdog)
         except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
             host.deadline.left()
@@ -149,29 +149,29 @@ class Interpreter:
         _first_user = _first_user or os.getpid()
         if _first_user != os.getpid():
             raise _cannot_start("Monty would hang in this fork. Fork before the first call of run_python.")
-        with self._lock, contextlib.ExitStack() as cleanup:
+        with self._lock:
             if self._pool is None:
                 pool = self._monty.Monty(
-                    binary_path=self._program(cleanup),
+                    binary_path=self._program(),
                     min_processes=0,
                     max_processes=MAX_PROCESSES,
                     pre_warm=SPARE_PROCESSES,
                     max_checkouts_per_worker=1,
                     checkout_timeout=self.timeout,
                 )
-                self._pool = cleanup.enter_context(pool)
-                self._stop = weakref.finalize(self, _close_unless_forked, cleanup.pop_all())
+                self._pool = pool.__enter__()
+                self._stop = weakref.finalize(self, _close_unless_forked, pool)
             return self._pool
 
-    def _program(self, cleanup: contextlib.ExitStack) -> str:
+    def _program(self) -> str:
         from pydantic_monty._binary import find_monty_binary
 
         binary = os.path.realpath(find_monty_binary())
         if sys.platform != "linux":
             return binary
-        from safetools.gates.python.confine import write_launcher
+        from safetools.gates.python.confine import launcher_path
 
-        return write_launcher([binary, "subprocess"], self.timeout, self.memory, cleanup)
+        return launcher_path((binary, "subprocess"), self.timeout, self.memory)
 
 
 def status(mode: int, size: int, changed: float | None) -> object:
@@ -179,9 +179,9 @@ def status(mode: int, size: int, changed: float | None) -> object:
     return require("pydantic_monty", "python").StatResult.file_stat(size, mode, changed)
 
 
-def _close_unless_forked(cleanup: contextlib.ExitStack) -> None:
+def _close_unless_forked(pool: Any) -> None:
     if _first_user == os.getpid():
-        cleanup.close()
+        pool.__exit__(None, None, None)
 
 
 def _cannot_start(reason: str) -> ToolError:
@@ -193,13 +193,17 @@ def _reply(call: Any, host: Host) -> dict[str, object] | None:
     name = call.function_name
     if name == "import" or not (call.is_os_function or name == "__host__"):
         return None
+    try:
+        args, kwargs = call.args, call.kwargs
+    except (ValueError, TypeError, RecursionError) as error:  # Monty will not build what is costly to hash
+        return {"exc_type": "ValueError", "message": str(error)}
     if name in ("time.sleep", "asyncio.sleep"):
-        wake = Deadline.after(call.args[0])
+        wake = Deadline.after(args[0])
         while not wake.passed:
             time.sleep(max(min(wake.at - time.monotonic(), host.deadline.left(), _POLL_SECONDS), 0))
         return {"return_value": None}
     try:
-        return {"return_value": host.answer(name, call.args, call.kwargs)}
+        return {"return_value": host.answer(name, args, kwargs)}
     except Raise as error:
         return {"exc_type": error.kind, "message": error.message}
 
@@ -207,7 +211,7 @@ def _reply(call: Any, host: Host) -> dict[str, object] | None:
 class _Watchdog:
     """Kills the interpreter if it is still computing at the deadline or, on Linux, when the host dies.
 
-    Monty's own clock stops during each request, so it cannot keep one deadline for code and requests together.
+    Monty's own clock stops during each request, so it cannot keep one deadline for both.
     """
 
     def __init__(self, pid: int, host: Host) -> None:

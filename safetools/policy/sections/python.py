@@ -18,7 +18,9 @@ class PythonSection(Section):
     def key_names(cls) -> list[str]:
         from safetools.tools.run_python import python_tool
 
-        return [key for key in inspect.signature(python_tool).parameters if key not in ("workspace", "language")]
+        return [
+            key for key in inspect.signature(python_tool).parameters if key not in ("workspace", "language")
+        ]
 
     def tools(self) -> list[Tool]:
         from safetools.tools.run_python import python_tool
@@ -30,7 +32,9 @@ class PythonSection(Section):
         from safetools.tools.run_python import MEMORY, TIMEOUT
 
         defaults = {"tools": [], "timeout": TIMEOUT, "memory": MEMORY}
-        return defaults | self.settings | {"files": "files" in self.file.sections, "confinement": confinement()}
+        return (
+            defaults | self.settings | {"files": "files" in self.file.sections, "confinement": confinement()}
+        )
 
     @staticmethod
     def in_words(python: Facts | None) -> Lines:
@@ -38,5 +42,8 @@ class PythonSection(Section):
             return
         files = "the files above, under the same rules" if python["files"] else "no files"
         tools = f"can call {listed(python['tools'])}" if python["tools"] else "can call no tool"
-        yield "Python", f"Code runs for {python['timeout']:g} s in {python['memory']}. It has {files}, and {tools}."
+        yield (
+            "Python",
+            f"Code runs for {python['timeout']:g} s in {python['memory']}. It has {files}, and {tools}.",
+        )
         yield "", _CONFINEMENT[python["confinement"]]

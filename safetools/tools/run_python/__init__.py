@@ -1,8 +1,8 @@
 """The run_python tool.
 
-`run` is one call. It answers the code's `requests` for files from `files` and `changes`, which see the workspace
-through an `overlay`, and convert text in `reading` and `writing`. `source` and `library` fill gaps in the
-interpreter and guard nothing. `manual` and `report` hold what the model reads.
+`run` is one call. It answers the code's `requests` from `files` and `changes`, which see the workspace
+through an `overlay`, and convert text in `reading` and `writing`. `source`, `library` and `modules` fill gaps
+in the interpreter, and guard nothing. `manual`, `advice` and `report` hold what the model reads.
 """
 
 import functools
@@ -14,8 +14,9 @@ from safetools.gates.python import Interpreter
 from safetools.gates.workspace import Workspace
 from safetools.spec.isolation import Isolation
 from safetools.spec.tool import Tool
+from safetools.tools.files.converting import close_workers
 from safetools.tools.run_python import library, manual, report
-from safetools.tools.run_python.run import function_name, run_python
+from safetools.tools.run_python.run import run_python
 
 __all__ = ["python_tool"]
 
@@ -44,7 +45,7 @@ def python_tool(
     if not isinstance(workspace, Workspace | None):
         raise checks.wrong("workspace", "a Workspace, such as Workspace(root, write=True)", workspace)
     names = tuple(dict.fromkeys(checks.texts("tools", tools)))
-    functions = [function_name(name) for name in names]
+    functions = [library.function_name(name) for name in names]
     if len(set(functions)) < len(names):
         raise ConfigError("tools has two names that differ only by - and _, which would be one in the code")
     size = Isolation(timeout=timeout, memory=memory).memory_bytes
@@ -55,11 +56,17 @@ def python_tool(
         *manual.describe(language, timeout, size, files, functions),
         functools.partial(run_python, interpreter, workspace, names, language),
         effects=["writes"] if files and files.write else [],
-        may_be_private=bool(files and files.private),
+        may_be_private=bool(names or (files and files.private)),
         masks_itself=True,
         max_chars=report.MAX_CHARS,
         context=True,
         protect=workspace.protect if workspace else None,
         calls=names,
-        close=interpreter.close,
+        close=functools.partial(_close, interpreter, workspace),
     )
+
+
+def _close(interpreter: Interpreter, workspace: Workspace | None) -> None:
+    interpreter.close()
+    if workspace:
+        close_workers(workspace)  # those of read_table

@@ -1,4 +1,4 @@
-"""The changes that a run asks for. Each is checked at once, so that its error has a line, and made at the end."""
+"""The changes that a run asks for. Each is checked at once, so that an error has a line, and made last."""
 
 import contextlib
 import errno
@@ -15,6 +15,9 @@ from safetools.tools.run_python import reading
 from safetools.tools.run_python.files import Files
 from safetools.tools.run_python.overlay import Draft, Found
 from safetools.tools.run_python.writing import Form, chosen, form_of
+
+_MAX_REMEMBERED = 100  # Remembering more files as written would push out those that the model has read.
+_HANDLE_BYTES = 200
 
 
 class Committed(NamedTuple):
@@ -37,7 +40,13 @@ class Changes:
         self._regenerated: set[str] = set()
 
     def create(
-        self, path: str, mode: str, binary: bool, encoding: str | None = None, errors: str | None = None, newline: str | None = None
+        self,
+        path: str,
+        mode: str,
+        binary: bool,
+        encoding: str | None = None,
+        errors: str | None = None,
+        newline: str | None = None,
     ) -> int:
         """Open a file with mode w, a or x. Returns a handle for `write`."""
         resolved = self._writable(path)
@@ -50,6 +59,8 @@ class Changes:
             else:
                 draft = Draft(resolved, b"", self._files.time_left())
                 draft.form = self._check_replace(resolved)
+                if resolved not in self._files.read_paths:
+                    self._regenerated.add(resolved)
             assert draft.form is not None
             form = Form() if binary else chosen(draft.form, draft.data, path, encoding, errors, newline)
             self._overlay.put(resolved, draft)
@@ -61,7 +72,7 @@ class Changes:
         if not draft.data:
             draft.data += form.mark
         draft.form = form
-        self._take(200)
+        self._take(_HANDLE_BYTES)
         self._writers.append((draft, form))
         return len(self._writers) - 1
 
@@ -74,7 +85,8 @@ class Changes:
         self._take(len(data))
         draft.data += data
         if draft.form and draft.form.codec is None and not data.isascii():
-            draft.form = draft.form._replace(codec=form.codec or "utf-8") if data is not content else None
+            # It is no longer ASCII. What encoding bytes are in is found out if text is appended to them.
+            draft.form = None if isinstance(content, bytes) else form._replace(codec=form.codec or "utf-8")
 
     def make_folder(self, path: str, parents: bool, exist_ok: bool) -> None:
         """Whether it may be made is judged at the end, since `write` may grant only the files in it."""
@@ -84,7 +96,10 @@ class Changes:
             resolved, kind = self._overlay.find(path)
             if kind == "file" or (kind and not exist_ok):
                 raise failure(errno.EEXIST, path)
-            if not parents and self._overlay.find(f"./{resolved.rpartition('/')[0]}".rstrip("/")).kind is None:
+            if (
+                not parents
+                and self._overlay.find(f"./{resolved.rpartition('/')[0]}".rstrip("/")).kind is None
+            ):
                 raise failure(errno.ENOENT, path)
             if kind is None:
                 self._overlay.put(resolved, "folder")
@@ -122,13 +137,19 @@ class Changes:
         draft.path = new
 
     def commit(self) -> Committed:
-        changed = self._overlay.commit()
+        try:
+            changed = self._overlay.commit()
+        except Refused as refusal:
+            if refusal.code != "call.masked_value":
+                raise
+            advice = r'To leave the value out, replace "\u27e6secret\u27e7", spelt so, in what you write.'
+            raise Refused(f"{refusal.message} {advice}", refusal.code) from None
         written, size = {}, 0
         for path in (item.path.removeprefix("./") for item in changed if isinstance(item, Write)):
             draft = self._overlay.draft(path)
             assert draft is not None
             written[path], size = str(draft.form or ""), size + draft.size
-            if path in self._regenerated:  # so that the next run may replace it too
+            if path in self._regenerated and len(written) <= _MAX_REMEMBERED:  # the next run may replace it
                 with contextlib.suppress(ToolError), self._workspace.open(f"./{path}") as file:
                     self._workspace.seen().wrote(path, file.status)
         deleted = [item.path.removeprefix("./") for item in changed if isinstance(item, Delete)]
@@ -161,6 +182,7 @@ class Changes:
     def _to_append(self, path: str, resolved: str) -> Draft:
         draft = self._overlay.draft(resolved)
         if draft is None:
+            reveal(self._workspace.rules)  # an error may give the file's size
             with self._overlay.open(path) as file:
                 self._workspace.rules.check_size(path, file.size)
                 self._take(file.size)
@@ -171,6 +193,8 @@ class Changes:
 
     def _check_replace(self, resolved: str) -> Form:
         """Raise Refused if replacing the real file would lose what the code never had. Returns its form."""
+        if (moved_here := self._overlay.draft(resolved)) and moved_here.form is None:
+            self._check_content(moved_here)
         if (file := self._overlay.real(resolved)) is None:
             return Form()
         with file:
@@ -181,12 +205,15 @@ class Changes:
                     "file.encoding",
                 )
             if resolved not in self._files.read_paths:
-                self._workspace.seen().check_overwrite(file)
-                self._regenerated.add(resolved)
+                try:
+                    self._workspace.seen().check_overwrite(file)
+                except Refused as refusal:
+                    raise Refused(f"{refusal.message} Reading it in this code will do.", refusal.code) from None
             return self._check_content(file)
 
     def _check_content(self, file: File) -> Form:
         """Code sees only a secret's mask, so it could destroy the secret, or uncover it with added text."""
+        file.deadline = self._files.time_left()
         reading.check_not_packed(file)
         if reading.holds_secret(file, self._files.secrets):
             raise Refused(

@@ -3,6 +3,7 @@
 import contextlib
 import stat
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 
 from safetools.errors import Refused, ToolError
 from safetools.gates.deadline import Deadline
@@ -14,19 +15,18 @@ from safetools.guards.text import quote
 from safetools.guards.text.masks import covered
 from safetools.tools.files.masking import Secrets
 from safetools.tools.files.presenting import parse_shown_path, show_path
+from safetools.tools.files.tables import read_table
 from safetools.tools.run_python import reading
 from safetools.tools.run_python.overlay import Draft, Overlay
 
 MAX_ENTRIES = 200_000
 """In one listing, such as that of os.walk or glob."""
-MAX_OPEN_FILES = 32
-"""Large files that have been read in part and not closed."""
 
 _ABSENT = ("file.not_found", "file.not_folder", "file.not_regular", "path.")
 
 
 def relative(path: object) -> str:
-    """A path of the code's as the workspace takes it. One outside ROOT stays absolute, and is refused there."""
+    """The code's path as the workspace takes it. One outside ROOT stays absolute, for it to judge."""
     text = parse_shown_path(str(path))
     if text == ROOT or text.startswith(f"{ROOT}/"):
         text = text.removeprefix(ROOT).lstrip("/") or "."
@@ -34,13 +34,13 @@ def relative(path: object) -> str:
 
 
 class Files:
-    """What one run may learn of the workspace. Each method makes the conversation private, before it looks."""
+    """Each method that looks at the workspace first makes the conversation private. They raise ToolError."""
 
-    def __init__(self, workspace: Workspace, deadline: Callable[[], Deadline]) -> None:
+    def __init__(self, workspace: Workspace, deadline: Callable[[], Deadline], memory: int) -> None:
         self.workspace, self.overlay, self.secrets = workspace, Overlay(workspace), Secrets(workspace)
         self._deadline = deadline
-        self._open: dict[int, reading.Lines] = {}
-        self._handles = 0
+        self._max_bytes = memory // 2
+        self._reading: reading.Lines | None = None
         self.read_paths: set[str] = set()
         self.damaged: set[str] = set()
         """The files in which the code has been given U+FFFD for a byte."""
@@ -62,54 +62,48 @@ class Files:
 
     def read(
         self, path: str, encoding: str | None, errors: str | None, newline: str | None
-    ) -> tuple[str, int | None]:
-        """A text file's first piece and, if there is more, a handle for `read_on`."""
-        if len(self._open) >= MAX_OPEN_FILES:
-            raise Refused("Too many large files are open. Use `with open(...)`.", "python.too_many_files")
-        file = self.open(path)
-        try:
-            lines = reading.Lines(file, self.secrets, encoding, errors, newline)
-        except BaseException:
-            file.__exit__()
-            raise
-        self._handles += 1
-        self._open[self._handles] = lines
-        return self.read_on(self._handles)
+    ) -> tuple[str, bool]:
+        """A text file's first piece, and whether `read_on` has more. So the host need not hold it all."""
+        self.close()
+        with contextlib.ExitStack() as stack:
+            file = stack.enter_context(self.open(path))
+            if file.size > self._max_bytes:
+                message = (
+                    f"{quote(path)} has {file.size:,} bytes, and code can read at most {self._max_bytes:,}."
+                )
+                raise Refused(message, "file.too_large", {"setting": "memory"})
+            self._reading = reading.Lines(file, self.secrets, encoding, errors, newline)
+            stack.pop_all()
+        return self.read_on()
 
-    def read_on(self, handle: int) -> tuple[str, int | None]:
-        if (lines := self._open.get(handle)) is None:
-            raise ToolError("The file is closed.", "file.io")
+    def read_on(self) -> tuple[str, bool]:
+        if (lines := self._reading) is None:
+            raise ToolError("No file is being read.", "file.io")
+        lines.file.deadline = self.time_left()
         try:
-            lines.file.deadline = self.time_left()
             piece = lines.read()
-        except BaseException:
-            self.close(handle)
+        except ToolError:
+            self.close()
             raise
         if lines.is_damaged:
             self.damaged.add(lines.file.path)
         if lines.text.encoding.guess:
             self.guessed[lines.file.path] = lines.text.encoding.guess
-        if not lines.has_ended:
-            return piece, handle
-        self.close(handle)
-        return piece, None
+        if lines.has_ended:
+            self.close()
+        return piece, not lines.has_ended
 
     def read_whole(self, path: str) -> str:
-        with self.open(path) as file:
-            self.workspace.rules.check_size(path, file.size)
-        text, handle = self.read(path, None, None, None)
-        while handle is not None:
-            piece, handle = self.read_on(handle)
-            text += piece
-        return text
+        pieces = [self.read(path, None, None, None)[0]]
+        while self._reading:
+            pieces.append(self.read_on()[0])
+        return "".join(pieces)
 
-    def close(self, handle: int) -> None:
-        if lines := self._open.pop(handle, None):
-            lines.file.__exit__()
-
-    def close_all(self) -> None:
-        for handle in list(self._open):
-            self.close(handle)
+    def close(self) -> None:
+        """Close the file that is being read, if any."""
+        if self._reading:
+            self._reading.file.__exit__()
+            self._reading = None
 
     def read_bytes(self, path: str) -> bytes:
         with self.open(path) as file:
@@ -119,6 +113,16 @@ class Files:
             copy = Draft(file.path, file.read(0, file.size), self.time_left())
         reading.check_bytes(copy, self.secrets)
         return bytes(copy.data)
+
+    def table(self, path: str, sheet: str | int | None) -> list[list[object]]:
+        """A workbook's rows. A fraction is a Decimal of the stored digits, so that sums are exact."""
+        with self.open(path) as file:
+            if isinstance(file, Draft):
+                raise ToolError(
+                    f"{quote(path)} has been changed by this code. Read it in the next call.", "file.io"
+                )
+        rows = read_table(self.workspace, path, sheet, self._deadline())
+        return [[Decimal(repr(cell)) if isinstance(cell, float) else cell for cell in row] for row in rows]
 
     def kind(self, path: str) -> str | None:
         """`file` or `folder`. None if nothing is there, or nothing that the model may see."""
@@ -132,7 +136,9 @@ class Files:
 
     def is_link(self, path: str) -> bool:
         parent, _, name = path.rpartition("/")
-        return self.kind(parent or ".") == "folder" and self.overlay.listing(parent or ".").get(name) == "link"
+        return (
+            self.kind(parent or ".") == "folder" and self.overlay.listing(parent or ".").get(name) == "link"
+        )
 
     def resolve(self, path: str) -> str:
         reveal(self.workspace.rules)

@@ -1,26 +1,50 @@
-"""Python source that runs inside the interpreter, to supply what Monty lacks.
+"""Stand-ins for the built-in functions that Monty lacks, as source that runs inside the interpreter.
 
-None of it is trusted, or guards anything: code can call `__host__` itself, with any arguments.
+None of it is trusted, or guards anything: code can call `__host__` itself, with any arguments. It lives in
+modules, so that the code's own variables cannot break it.
 """
 
-import string
+import keyword
+import re
+from collections.abc import Iterable
 
-PRELUDE = """
-from _builtins import open, print, next, sorted, IOError, UnicodeError, callable
-from _builtins import show as __show__, complete as __complete__, STDOUT as __stdout__, tool as __tool__
-from _builtins import HOST as __link__
-__link__.append(lambda *request: __host__(*request))
+from safetools.tools.run_python import modules
+
+_HOST = """
+LINK, UNFLUSHED = [], {}  # The prelude puts __host__ in LINK, since a module cannot see it by itself.
+
+def ask(*request): return LINK[0](*request)
+
+def flush_all():
+    for writer in list(UNFLUSHED.values()): writer.flush()
+
+def __show__(value):
+    if value is not None:
+        text = value if isinstance(value, str) else repr(value)
+        ask("show", text[:100000], len(text))
 """
-"""Runs before the code. These names live in a module, so that the code's own variables cannot break them."""
 
-_BUILTINS = r'''
-import os, re
-from datetime import date
-from pathlib import Path
+_TOOLS = """
+import json
+from _host import ask
 
-_print, _next, _sorted = print, next, sorted
-IOError, UnicodeError = OSError, ValueError
-HOST = []  # The prelude puts __host__ here, which a module cannot see by itself.
+def __tool__(name):
+    def call(*positional, **arguments):
+        if positional: raise TypeError(f"{name}() takes keyword arguments only, as in {name}(key=value)")
+        return ask("call", name, json.dumps(arguments, ensure_ascii=False, default=plain))
+    return call
+
+def plain(value):
+    kind = type(value).__name__.split(".")[-1]
+    if kind in ("set", "frozenset", "deque", "range", "dict_keys", "dict_values"): return list(value)
+    if kind in ("date", "datetime", "time"): return value.isoformat()
+    if kind in ("Decimal", "PosixPath"): return str(value)
+    raise TypeError(f"A tool takes JSON data, not a {kind}")
+"""
+
+_FILES = r'''
+import os
+from _host import UNFLUSHED, ask, flush_all
 
 class File:
     closed = False
@@ -35,33 +59,42 @@ class File:
         if self.closed: raise ValueError("I/O operation on closed file.")
 
 class Reader(File):
-    """Holds one piece of the file, as `text` or as the reversed list `lines`. The host holds the rest."""
+    """What is unread: the reversed `lines` or `text` from `at` on, and then the reversed `pieces`.
+
+    It is all fetched at once, since no request can be made while csv.reader or list() is calling __next__.
+    """
     def __init__(self, name, mode, request):
         self.name, self.mode, self.request = name, mode, request
         self.empty, self.newline = (b"", b"\n") if "b" in mode else ("", "\n")
         self.rewind()
     def rewind(self):
-        self.text, self.handle = HOST[0](*self.request)
-        self.lines, self.at, self.fetched = [], 0, len(self.text)
-    def fetch(self):
-        self.text, self.handle = HOST[0]("read on", self.handle)
-        self.at = 0
-        self.fetched += len(self.text)
+        flush_all()
+        piece, more = ask(*self.request)
+        pieces = [piece]
+        while more:
+            piece, more = ask("read on")
+            pieces.append(piece)
+        self.hold(pieces)
+    def hold(self, pieces):
+        self.pieces, self.lines, self.text, self.at, self.taken = pieces[::-1], [], self.empty, 0, 0
+    def advance(self):
+        if self.at >= len(self.text) and self.pieces:
+            self.text, self.at = self.pieces.pop(), 0
+            self.taken += len(self.text)
     def read(self, size=-1):
         self.check_open()
         if self.lines: self.text, self.at, self.lines = self.empty.join(self.lines[::-1]), 0, []
-        pieces, left = [], 2**62 if size is None or size < 0 else size
+        parts, left = [], 2**62 if size is None or size < 0 else size
         while True:
-            piece = self.text[self.at:self.at + left]
-            pieces.append(piece)
-            self.at += len(piece)
-            left -= len(piece)
-            if not left or self.handle is None: return self.empty.join(pieces)
-            self.fetch()
+            self.advance()
+            parts.append(self.text[self.at:self.at + left])
+            self.at += len(parts[-1])
+            left -= len(parts[-1])
+            if not left or not self.pieces: return self.empty.join(parts)
     def readline(self):
         if self.lines: return self.lines.pop()
         self.check_open()
-        if self.at >= len(self.text) and self.handle is not None: self.fetch()
+        self.advance()
         lines = self.text[self.at:].split(self.newline)
         self.text, self.at, last = self.empty, 0, lines.pop()
         self.lines = ([last] if last else []) + [line + self.newline for line in lines[::-1]]
@@ -72,46 +105,39 @@ class Reader(File):
         if not line: raise StopIteration
         return line
     def readlines(self): return list(self)
-    def tell(self): return self.fetched - len(self.text) + self.at - sum([len(line) for line in self.lines])
+    def tell(self): return self.taken - len(self.text) + self.at - sum([len(line) for line in self.lines])
     def seek(self, offset, whence=0):
         if whence == 2: self.read()
         offset += self.tell() if whence else 0
-        self.release()
         self.rewind()
-        return len(self.read(offset))
-    def release(self):
-        if self.handle is not None: HOST[0]("close", self.handle)
-        self.text, self.at, self.lines, self.handle = self.empty, 0, [], None
+        return len(self.read(max(offset, 0)))
     def close(self):
-        self.release()
+        self.hold([])
         self.closed = True
 
 class Writer(File):
-    """Each write goes to the host at once, but for those in a `with` block, which is sure to flush them."""
+    """Buffers until it is closed, another file is used, or the code ends."""
     def __init__(self, name, mode, handle):
-        self.name, self.mode, self.handle, self.pieces, self.hold = name, mode, handle, [], 0
+        self.name, self.mode, self.handle, self.pieces = name, mode, handle, []
         self.empty = b"" if "b" in mode else ""
-    def __enter__(self):
-        self.hold = 500
-        return self
     def write(self, data):
         self.check_open()
         if type(data) is not type(self.empty):
-            raise TypeError(f"write() argument must be {type(self.empty).__name__}, not {type(data).__name__}")
+            raise TypeError(f"write() needs {type(self.empty).__name__}, not {type(data).__name__}")
+        UNFLUSHED[self.handle] = self
         self.pieces.append(data)
-        if len(self.pieces) > self.hold: self.flush()
         return len(data)
     def flush(self):
         pieces, self.pieces = self.pieces, []
-        if pieces: HOST[0]("write", self.handle, self.empty.join(pieces))
+        if UNFLUSHED.pop(self.handle, None): ask("write", self.handle, self.empty.join(pieces))
 
 class Stdout(File):
     mode = "w"
     def write(self, text):
-        _print(text, end="")
+        print(text, end="")
         return len(text)
 
-STDOUT = Stdout()
+__stdout__ = Stdout()
 
 def open(file, mode="r", buffering=-1, encoding=None, errors=None, newline=None):
     name, kind = os.fspath(file), mode.replace("t", "").replace("b", "")
@@ -119,52 +145,70 @@ def open(file, mode="r", buffering=-1, encoding=None, errors=None, newline=None)
     if kind == "r":
         request = ("read bytes", path) if "b" in mode else ("read", path, encoding, errors, newline)
         return Reader(name, mode, request)
-    return Writer(name, mode, HOST[0]("create", path, kind, "b" in mode, encoding, errors, newline))
+    flush_all()
+    return Writer(name, mode, ask("create", path, kind, "b" in mode, encoding, errors, newline))
+
+def read_table(path, sheet=None):
+    return ask("table", os.path.join(os.getcwd(), os.fspath(path)), sheet)
+'''
+
+_BUILTINS = r"""
+from pathlib import Path
+
+_print, _next, _sorted, _min, _max = print, next, sorted, min, max
+IOError, UnicodeError = OSError, ValueError
 
 def print(*values, sep=" ", end="\n", file=None, flush=False):
     if file is None: return _print(*values, sep=sep, end=end)
     file.write((" " if sep is None else sep).join([str(x) for x in values]) + ("\n" if end is None else end))
 
 def next(items, *default):
-    """Monty's generator expressions, zip and enumerate give lists."""
-    return items.pop(0) if type(items) is list and items else _next(items if items != [] else iter([]), *default)
+    if type(items) is not list: return _next(items, *default)
+    return items.pop(0) if items else _next(iter([]), *default)  # a generator expression, zip or enumerate
 
 def sorted(items, key=None, reverse=False):
     items = list(items)
-    if key is None and items and isinstance(items[0], Path): key = lambda path: path.parts
-    return _sorted(items, key=key, reverse=reverse)
+    if key is None and len(items) > 1 and not has_path(items[0]): return _sorted(items, reverse=reverse)
+    keys = items if key is None else [key(item) for item in items]  # here, where `key` may use a file
+    if keys and has_path(keys[0]): keys = [comparable(each) for each in keys]
+    return [items[i] for i in _sorted(range(len(items)), key=lambda i: keys[i], reverse=reverse)]
+
+def has_path(value):
+    return any([has_path(x) for x in value]) if isinstance(value, (tuple, list)) else isinstance(value, Path)
+
+def comparable(value):
+    if isinstance(value, (tuple, list)): return [comparable(x) for x in value]
+    return value.parts if isinstance(value, Path) else value
 
 def callable(value):
     return type(value).__name__ in ("function", "builtin_function_or_method", "method", "type", "partial")
 
-def show(value):
-    if value is not None:
-        text = value if isinstance(value, str) else repr(value)
-        HOST[0]("show", text[:100000], len(text))
+def min(*items, key=None, **default): return pick(_min, items, key, default)
+def max(*items, key=None, **default): return pick(_max, items, key, default)
 
-def tool(name):
-    def call(*positional, **arguments):
-        import json
-        if positional: raise TypeError(f"{name}() takes keyword arguments only, as in {name}(key=value)")
-        return HOST[0]("call", name, json.dumps(arguments, ensure_ascii=False, default=plain))
-    return call
-
-def plain(value):
-    if type(value).__name__ in ("set", "frozenset", "deque"): return list(value)
-    return value.isoformat() if isinstance(value, date) else str(value)
-
-def complete(value):
-    if isinstance(value, (Path, date, re.Pattern)) or type(value) is type(re) and hasattr(value, "finditer"):
-        from _methods import Methods
-        return Methods(value)
-    return value
-'''
+def pick(choose, items, key, default):
+    if key is None: return choose(*items, **default)
+    items = list(items[0]) if len(items) == 1 else items
+    keys = [key(item) for item in items]
+    return items[choose(range(len(items)), key=lambda i: keys[i])] if items else choose(items, **default)
+"""
 
 _METHODS = r"""
-import os, re
+import re
 from collections import namedtuple
+from datetime import date
 from pathlib import Path
-from _builtins import open, callable
+from _builtins import callable, sorted
+from _files import open
+from _host import flush_all
+
+def __complete__(value, method):
+    if method in ("stat", "getsize", "read_bytes", "write_bytes"):
+        flush_all()
+        return value
+    if type(value) is type(re): needs = hasattr(value, "finditer") or hasattr(value, "TOMLDecodeError")
+    else: needs = isinstance(value, (Path, date, re.Pattern, list))
+    return Methods(value) if needs else value
 
 class Methods:
     def __init__(self, value): self.value = value
@@ -185,91 +229,58 @@ class Methods:
     def isocalendar(self):
         numbers = [int(part) for part in self.value.strftime("%G %V %u").split()]
         return namedtuple("IsoCalendarDate", "year week weekday")(*numbers)
-    def sub(self, *args, flags=0, **options):
+    def sort(self, key=None, reverse=False): self.value[:] = sorted(self.value, key, reverse)
+    def load(self, file, **options): return self.value.loads(file.read().decode(), **options)
+    def sub(self, *args, **options):
+        if len(args) > 1 and isinstance(args[0 if isinstance(self.value, re.Pattern) else 1], str):
+            return self.value.sub(*args, **options)
+        return self.subn(*args, **options)[0]
+    def subn(self, *args, flags=0, **options):
         if isinstance(self.value, re.Pattern): return substitute(self.value, *args, **options)
         pattern = args[0] if args else options.pop("pattern")
         flags = args[4] if len(args) > 4 else flags
         return substitute(re.compile(pattern, flags), *args[1:4], **options)
 
 def substitute(pattern, repl, string, count=0):
-    if not callable(repl): return pattern.sub(repl, string, count)
+    matches = list(pattern.finditer(string))[:count or None]
+    if not callable(repl): return pattern.sub(repl, string, count), len(matches)
     pieces, done = [], 0
-    for match in list(pattern.finditer(string))[:count or None]:
+    for match in matches:
         pieces += [string[done:match.start()], repl(match) or ""]
         done = match.end()
-    return "".join(pieces) + string[done:]
+    return "".join(pieces) + string[done:], len(matches)
 """
 
-_CONSTANTS = "ascii_letters ascii_lowercase ascii_uppercase digits hexdigits octdigits printable punctuation"
-_STRING = "".join(f"{name} = {vars(string)[name]!r}\n" for name in [*_CONSTANTS.split(), "whitespace"])
-_STRING += """
-def capwords(s, sep=None): return (sep or " ").join([word.capitalize() for word in s.split(sep)])
-"""
-
-_IO = r"""
-from _builtins import Reader, open
-
-class StringIO(Reader):
-    def __init__(self, initial_value="", newline="\n"):
-        self.mode, self.empty, self.newline, self.pieces = "r+", "", "\n", [initial_value]
-        self.size = len(initial_value)
-        self.rewind()
-    def rewind(self):
-        self.text, self.handle, self.lines, self.at, self.fetched = self.getvalue(), None, [], 0, self.size
-    def getvalue(self): return "".join(self.pieces)
-    def write(self, text):
-        if self.tell() != self.size: raise NotImplementedError("StringIO can be written only at its end")
-        self.pieces.append("" + text)
-        self.size += len(text)
-        self.text, self.at, self.fetched = "", 0, self.size
-        return len(text)
-"""
-
-_GLOB = """
-import os, fnmatch
-from pathlib import Path
-
-def glob(pathname, recursive=False):
-    first, _, rest = pathname.partition("/")
-    start, pattern = (first + "/", rest) if first in ("", ".") else ("", pathname)
-    if first == "": start, pattern = os.getcwd() + "/", os.path.relpath(pathname)
-    pattern = pattern if recursive else pattern.replace("**", "*")
-    dotted = [part for part in pattern.split("/") if part.startswith(".")]
-    def is_shown(name): return name[0] != "." or any([fnmatch.fnmatch(name, part) for part in dotted])
-    found = [os.path.normpath(str(path)) for path in Path(".").glob(pattern)]
-    return [start + path for path in found if all([is_shown(name) for name in path.split("/")])]
-
-iglob = glob
-"""
-
-_HEAPQ = """
-from bisect import insort
-
-# A sorted list is a valid heap.
-def heapify(heap): heap.sort()
-def heappush(heap, item): insort(heap, item)
-def heappop(heap): return heap.pop(0)
-def nsmallest(n, iterable, key=None): return sorted(iterable, key=key)[:max(n, 0)]
-def nlargest(n, iterable, key=None): return sorted(iterable, key=key, reverse=True)[:max(n, 0)]
-"""
-
-_OPERATOR = """
-def _getter(get, keys):
-    return (lambda x: get(x, keys[0])) if len(keys) == 1 else (lambda x: tuple([get(x, k) for k in keys]))
-def itemgetter(*keys): return _getter(lambda x, key: x[key], keys)
-def attrgetter(*names): return _getter(getattr, names)
-def add(a, b): return a + b
-def sub(a, b): return a - b
-def mul(a, b): return a * b
-def truediv(a, b): return a / b
-"""
-
-MODULES = {
+MODULES = modules.MODULES | {
+    "_host": _HOST,
+    "_tools": _TOOLS,
+    "_files": _FILES,
     "_builtins": _BUILTINS,
     "_methods": _METHODS,
-    "glob": _GLOB,
-    "heapq": _HEAPQ,
-    "io": _IO,
-    "operator": _OPERATOR,
-    "string": _STRING,
 }
+EPILOGUE = "__flush__()"
+
+_PRELUDE = """
+from _host import LINK as __link__, flush_all as __flush__, __show__
+__link__.append(lambda *request: __host__(*request))
+"""
+_STAND_INS = {
+    "_files": {"open", "read_table", "__stdout__"},
+    "_builtins": {"print", "next", "sorted", "min", "max", "callable", "IOError", "UnicodeError"},
+    "_methods": {"__complete__"},
+}
+
+
+def function_name(tool: str) -> str:
+    """A tool's name in the code. Its own may have a hyphen, or be a keyword."""
+    return tool.replace("-", "_") + "_" * keyword.iskeyword(tool)
+
+
+def prelude(code: str, tools: Iterable[str]) -> str:
+    """What runs before `code`. It defines only the names that `code` holds, since each module takes time."""
+    words, lines = set(re.findall(r"\w+", code)), [_PRELUDE]
+    for module, names in _STAND_INS.items():
+        lines += (f"from {module} import {name}" for name in names & words)
+    for tool in (tool for tool in tools if function_name(tool) in words):
+        lines += "from _tools import __tool__", f"{function_name(tool)} = __tool__({tool!r})"
+    return "\n".join(lines)

@@ -69,7 +69,9 @@ class Overlay:
         with self._workspace.tree(path) as tree:
             resolved, is_folder = tree.path, tree.is_folder
         if entry := self._entries.get(resolved):
-            return Found(resolved, "file" if isinstance(entry, Draft) else None if entry == "deleted" else entry)
+            return Found(
+                resolved, "file" if isinstance(entry, Draft) else None if entry == "deleted" else entry
+            )
         if is_folder:
             return Found(resolved, "folder")
         if (file := self.real(resolved)) is None:

@@ -8,21 +8,21 @@ from safetools.errors import Refused, ToolError
 from safetools.gates.workspace import File
 from safetools.guards.text import quote
 from safetools.guards.text.masks import MASK
+from safetools.tools.files.converting import kind_of_document
 from safetools.tools.files.decoding import Text
 from safetools.tools.files.masking import Secrets
-from safetools.tools.signatures import kind_of
+from safetools.tools.signatures import NOTEBOOK, kind_of
 
-MAX_LINE_BYTES = 64 * 2**20
 _PIECE_BYTES = 512 * 1024
-_SIGNATURE_BYTES = 4096
 
 
 def check_not_packed(file: File) -> None:
-    """Raise Refused for an archive or a document: code could unpack one, and find secrets that no mask saw."""
-    kind = kind_of(file.read(0, _SIGNATURE_BYTES))
-    if kind and not kind.media_type.startswith("image/"):
+    """Raise Refused for an archive or a document, which code could unpack to find unmasked secrets."""
+    text = Text(file)
+    kind = kind_of_document(file, text) or kind_of(text.head)
+    if kind and kind != NOTEBOOK and not kind.media_type.startswith("image/"):
         raise Refused(
-            f"{quote(file.path)} is a {kind.name}, which open() can neither read nor replace. "
+            f"{quote(file.path)} is binary ({kind.name}), so open() can neither read nor replace it. "
             "Use read_table(path) for a workbook, and the tool read_file for a document.",
             "file.binary",
         )
@@ -49,7 +49,7 @@ def check_bytes(file: File, secrets: Secrets) -> None:
 
 
 class Lines:
-    """A text file in pieces of whole lines, with the options of `open`. Raises ToolError for a binary file."""
+    """A text file in pieces of whole lines, with the options of `open`. Raises ToolError if it is binary."""
 
     def __init__(
         self, file: File, secrets: Secrets, encoding: str | None, errors: str | None, newline: str | None
@@ -67,16 +67,13 @@ class Lines:
         """Whether a byte has been replaced by U+FFFD without the code's asking."""
 
     def read(self) -> str:
-        """The next piece. Raises ToolError for a byte that the named encoding lacks, or an endless line."""
+        """The next piece. Raises ToolError for a byte that the named encoding lacks."""
         held = self._held
         for chunk in self._chunks:
             held += chunk
             if len(held) >= _PIECE_BYTES and b"\n" in chunk:
                 end = held.rfind(b"\n") + 1
                 break
-            if len(held) > MAX_LINE_BYTES:
-                message = f"{quote(self.file.path)} has a line of over {MAX_LINE_BYTES:,} bytes."
-                raise Refused(message, "file.too_large")
         else:
             end, self.has_ended = len(held), True
         piece, self._held = self._decode(held[:end]), held[end:]

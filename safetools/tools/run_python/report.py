@@ -6,7 +6,7 @@ from safetools.errors import ToolError
 from safetools.gates.python import CodeError
 from safetools.guards.text import make_visible, quote
 from safetools.tools.files.presenting import count
-from safetools.tools.run_python import manual
+from safetools.tools.run_python.advice import advice
 from safetools.tools.run_python.changes import Committed
 from safetools.tools.run_python.files import Files
 
@@ -36,7 +36,9 @@ class Text:
         if len(shown) <= room and len(self._start) == self._length:
             return shown.removesuffix("\n")
         kept = shown[: max(room - _NOTE_CHARS, 0)]
-        return f"{kept}\n[Cut here, of {self._length:,} characters. Print less, such as totals or a few rows.]"
+        return (
+            f"{kept}\n[Cut here, of {self._length:,} characters. Print less, such as totals or a few rows.]"
+        )
 
 
 def fitted(printed: Text, value: Text, notes: list[str], before: str = "") -> str:
@@ -69,12 +71,12 @@ def _listed(paths: Mapping[str, str]) -> str:
 def explain(error: CodeError, code: str, language: str, memory: int) -> ToolError:
     """The cause and the lines that led to it, and what to write instead if Monty lacks what the code used."""
     if error.text.startswith("MemoryError"):
-        advice = f"The limit is {memory // 2**20} MB. Read files line by line, and keep only what you need."
-        return ToolError(f"The code ran out of memory. {advice}", "tool.memory", {"setting": "memory"})
+        remedy = f"The limit is {memory // 2**20} MB. Read files line by line, and keep only what you need."
+        return ToolError(f"The code ran out of memory. {remedy}", "tool.memory", {"setting": "memory"})
     lines = code.split("\n")
     message = [make_visible(error.text[:_MAX_ERROR_CHARS])[:_MAX_ERROR_CHARS]]
     for line, function in error.frames[: -_MAX_FRAMES - 1 : -1]:
         place = f"line {line}" if function == "<module>" else f"line {line}, in {function[:60]}"
         message.append(f"  at {place}: {''.join(lines[line - 1 : line]).strip()[:160]}")
-    message += filter(None, [manual.advice(error.text[:_MAX_ERROR_CHARS], language)])
+    message += filter(None, [advice(error.text[:_MAX_ERROR_CHARS], language)])
     return ToolError("\n".join(message), "python.error")

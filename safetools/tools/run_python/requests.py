@@ -32,20 +32,24 @@ def answer(files: Files, changes: Changes, request: tuple[Any, ...], options: di
     match request:
         case "read", str(path), str() | None as encoding, str() | None as errors, str() | None as newline:
             return files.read(relative(path), encoding, errors, newline)
-        case "read on", int(handle):
-            return files.read_on(handle)
-        case "close", int(handle):
-            return files.close(handle)
+        case ("read on",):
+            return files.read_on()
         case "read bytes", str(path):
-            return files.read_bytes(relative(path)), None
+            return files.read_bytes(relative(path)), False
+        case "table", str(path), str() | int() | None as sheet:
+            return files.table(relative(path), sheet)
+        case "table", *_:
+            raise Raise("TypeError", "sheet must be a name, or a number from 1.")
         case "create", str(path), "w" | "a" | "x" as mode, bool(binary), *texts if _are_options(texts):
             return changes.create(relative(path), mode, binary, *texts)
         case "create", _, str(), *_:
             raise Raise("ValueError", 'Open a file with "r", "w", "a" or "x", and encoding by its name.')
         case "write", int(handle), str() | bytes() as content:
-            return changes.write(handle, content)
+            changes.write(handle, content)
+            return None
         case "Path.rename", PurePosixPath() as source, PurePosixPath() as destination:
-            return changes.rename(relative(source), relative(destination))
+            changes.rename(relative(source), relative(destination))
+            return None
         case str(name), PurePosixPath() as path, *more:
             return _about_path(files, changes, name, path, more, options)
     raise Raise("NotImplementedError", "This is not available here.")
@@ -86,7 +90,9 @@ def _about_path(
             changes.write(changes.create(path, "w", isinstance(content, bytes)), content)
             return len(content)
         case ("Path.mkdir",):
-            return changes.make_folder(path, bool(options.get("parents")), bool(options.get("exist_ok")))
+            changes.make_folder(path, bool(options.get("parents")), bool(options.get("exist_ok")))
+            return None
         case ("Path.unlink" | "Path.rmdir",):
-            return changes.delete(path, folder=name == "Path.rmdir")
+            changes.delete(path, folder=name == "Path.rmdir")
+            return None
     raise Raise("NotImplementedError", "This file operation is not available. Use the function open().")

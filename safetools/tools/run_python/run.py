@@ -1,6 +1,5 @@
 """One call of run_python: what the code may ask of the host, and what the model is told at the end."""
 
-import keyword
 import re
 from collections.abc import Collection
 from typing import Any
@@ -24,11 +23,6 @@ MAX_RESULT_CHARS = 5_000_000
 _CUT = re.compile(r"\n\[Cut: \d+ more characters, of \d+ in all\.\]\Z")
 
 
-def function_name(tool: str) -> str:
-    """A tool's name in the code. It may have a hyphen, or be a keyword."""
-    return tool.replace("-", "_") + "_" * keyword.iskeyword(tool)
-
-
 def run_python(
     interpreter: Interpreter,
     workspace: Workspace | None,
@@ -39,10 +33,10 @@ def run_python(
     code: str,
 ) -> ToolResult:
     code = code.replace("\r\n", "\n").replace("\r", "\n")
-    prelude = library.PRELUDE + "".join(f"{function_name(name)} = __tool__({name!r})\n" for name in tools)
+    adapted = source.adapt(code)
     run = Run(interpreter, workspace, context)
     try:
-        interpreter.run(prelude, source.adapt(code), run)
+        interpreter.run(library.prelude(adapted, tools), adapted, library.EPILOGUE, run)
         run.deadline.left()
         committed = run.changes.commit() if run.changes else None
     except CodeError as error:
@@ -54,9 +48,9 @@ def run_python(
         return run.failed(error)
     finally:
         if run.files:
-            run.files.close_all()
+            run.files.close()
     text = report.fitted(run.printed, run.value, report.notes(run.files, committed))
-    details = {"calls": run.calls, "bytes_written": committed.size if committed else 0}
+    details: dict[str, object] = {"calls": run.calls, "bytes_written": committed.size if committed else 0}
     if committed and (committed.written or committed.deleted):
         details |= {"written": list(committed.written), "deleted": committed.deleted}
     return ToolResult(text or "[Nothing was printed, and the last line has no value.]", details=details)
@@ -69,7 +63,7 @@ class Run:
         caller = CALLER.get()
         self._deadline = Deadline(Deadline.after(interpreter.timeout).at, caller.waiter if caller else None)
         self._call = context.call
-        self.files = Files(workspace, lambda: self.deadline) if workspace else None
+        self.files = Files(workspace, lambda: self.deadline, interpreter.memory) if workspace else None
         self.changes = Changes(self.files, interpreter.memory) if self.files else None
         self.printed, self.value = report.Text(), report.Text()
         self.calls = 0
@@ -112,7 +106,9 @@ class Run:
         if not result.ok:
             raise Raise("RuntimeError", f"{tool}: {result.text}")
         if _CUT.match(result.text, MAX_RESULT_CHARS):
-            raise Raise("RuntimeError", f"{quote(tool)} gave over {MAX_RESULT_CHARS:,} characters. Ask for less.")
+            raise Raise(
+                "RuntimeError", f"{quote(tool)} gave over {MAX_RESULT_CHARS:,} characters. Ask for less."
+            )
         return result.text
 
     def failed(self, error: ToolError) -> ToolResult:

@@ -15,14 +15,17 @@ _TOKEN = re.compile(
           | '(?:[^\\'\n]|\\.)*+'? | "(?:[^\\"\n]|\\.)*+"? ))
     | (?P<word> \w+ ) | (?P<sign> <<= | >>= | [=!<>]= | \n | \S )"""
 )
+_FORMATTED = re.compile(r"[rR]?[fF]")
+_FIELD = re.compile(r"\{\{|\{([^{}]*)\}")
 _CALL = re.compile(r"[ \t]*\(")
 _ARGUMENT_ENDS = re.compile(r"\s*[,)]")
 _OPENING, _CLOSING = set("([{"), set(")]}")
 _TAKE_A_KEY = ("sorted", "sort", "min", "max", "groupby", "nlargest", "nsmallest")
 _STATEMENTS = set(keyword.kwlist) - {"True", "False", "None", "not", "await"}
 
-COMPLETED = ("open", "read_text", "write_text", "relative_to", "touch", "isocalendar", "sub")
-"""The methods that Monty lacks, or has only in part. `x.open()` becomes `__complete__(x).open()`."""
+# The methods that Monty lacks, or has only in part, and those that must see what has been written so far.
+_COMPLETED = {"open", "read_text", "write_text", "relative_to", "touch", "isocalendar", "sub", "subn", "sort"}
+_COMPLETED |= {"load", "stat", "getsize", "read_bytes", "write_bytes"}
 
 Edit = tuple[int, str]
 """A position, and the text to insert there."""
@@ -30,12 +33,21 @@ Edit = tuple[int, str]
 
 def adapt(code: str) -> str:
     """`code` with its last value shown, and with the library's stand-ins for what Monty lacks."""
-    tokens = [token for token in _TOKEN.finditer(code) if token.lastgroup]
-    pieces, done = [], 0
-    for position, text in sorted([*_show_last(code, tokens), *_stand_ins(code, tokens)], key=lambda e: e[0]):
+    tokens = _tokens(code, 0, len(code))
+    edits = [*_show_last(code, tokens), *_stand_ins(code, tokens)]
+    for string in (token for token in tokens if token["string"] and _FORMATTED.match(token[0])):
+        for field in (field for field in _FIELD.finditer(code, *string.span()) if field[1]):
+            edits += _stand_ins(code, _tokens(code, *field.span(1)))
+    pieces: list[str] = []
+    done = 0
+    for position, text in sorted(edits, key=lambda edit: edit[0]):
         pieces += code[done:position], text
         done = position
     return "".join(pieces) + code[done:]
+
+
+def _tokens(code: str, start: int, end: int) -> list[re.Match[str]]:
+    return [token for token in _TOKEN.finditer(code, start, end) if token.lastgroup]
 
 
 def _show_last(code: str, tokens: list[re.Match[str]]) -> Iterator[Edit]:
@@ -90,8 +102,8 @@ def _stand_in(code: str, start: int, dot: int, attribute: re.Match[str], callee:
     """The edits for one attribute of `code[start:dot]`, inside a call of `callee`."""
     name, end = attribute[0], attribute.end()
     receiver = code[start:dot] if dot - start == 3 else ""
-    if name in COMPLETED and _CALL.match(code, end):
-        yield from ((start, "__complete__("), (dot, ")"))
+    if name in _COMPLETED and _CALL.match(code, end):
+        yield from ((start, "__complete__("), (dot, f", {name!r})"))
     elif receiver == "sys" and name in ("stdout", "stderr"):
         yield from ((start, "(__stdout__ or "), (end, ")"))
     elif not _ARGUMENT_ENDS.match(code, end):

@@ -1,6 +1,6 @@
 """How the text that code writes becomes bytes.
 
-What the code names is obeyed. What it leaves out stays as the file has it, and in a new file is as in CPython.
+What the code names is obeyed. What it leaves out stays as the file has it. A new file is as in CPython.
 """
 
 import codecs
@@ -31,7 +31,7 @@ class Form(NamedTuple):
     def __str__(self) -> str:
         """What is unusual about it, if anything."""
         codec = self.codec if self.codec != "utf-8" else None
-        return ", ".join(filter(None, [codec, self.mark and "BOM", self.ending == "\r\n" and "CRLF"]))
+        return ", ".join(filter(None, [codec, "BOM" * bool(self.mark), "CRLF" * (self.ending == "\r\n")]))
 
     def encode(self, text: str, path: str) -> bytes:
         """Raises Refused for a character that cannot be stored for certain."""
@@ -39,8 +39,8 @@ class Form(NamedTuple):
             text = text.replace("\r\n", "\n").replace("\n", self.ending)
         if self.known is not None and (new := [x for x in set(text) - self.known if not x.isascii()]):
             raise Refused(
-                f"The encoding of {quote(path)} is only a guess, so adding {quote(min(new))} could damage it. "
-                f'If the file reads correctly, open it with encoding="{self.codec}".',
+                f"The encoding of {quote(path)} is only a guess, so adding {quote(min(new))} could "
+                f'damage it. If the file reads correctly, open it with encoding="{self.codec}".',
                 "file.encoding_guessed",
             )
         try:
@@ -65,7 +65,12 @@ def form_of(file: File) -> Form:
 
 
 def chosen(
-    old: Form, kept: bytes | bytearray, path: str, encoding: str | None, errors: str | None, newline: str | None
+    old: Form,
+    kept: bytes | bytearray,
+    path: str,
+    encoding: str | None,
+    errors: str | None,
+    newline: str | None,
 ) -> Form:
     """The form for `open` with these options, where `kept` is what the file holds if it is appended to.
 
