@@ -32,6 +32,8 @@ class Limits:
     """
 
     deadline: float | None = None
+    pauses = False
+    """The run pauses for approvals, so a nested call must not ask the approver."""
 
     def admit(self, call: Call) -> ToolError | None:
         """Why the call may not start, or None if it may."""
@@ -47,15 +49,14 @@ _NO_LIMITS = Limits()
 class Call:
     """One call, judged on the conversation as it stands now, and run later, at most once.
 
-    Preparing all the calls of a model's turn before running any judges them on the state before that turn.
-
     state_returns: if `chat` is a copy, its state goes back to the original along with the result.
     parent: the running call whose tool makes this one.
     max_chars: where the result is cut, instead of at the tool's own size.
+    sources: the private data that the model held when it wrote the call, if `chat` may hold more by now.
     """
 
     __slots__ = (
-        *("arguments", "conversation", "limits", "name", "parent", "raw", "request", "waiter"),
+        *("arguments", "conversation", "limits", "name", "parent", "raw", "request", "waiter", "_loop"),
         *("_answer", "_entry", "_id", "_max_chars", "_permit", "_refusal", "_started", "_stranded", "_used"),
     )
 
@@ -68,6 +69,7 @@ class Call:
         state_returns: bool = False,
         parent: Call | None = None,
         max_chars: int | None = None,
+        sources: Collection[str] | None = None,
     ) -> None:
         self.conversation = chat
         self.name = str(name)
@@ -87,14 +89,16 @@ class Call:
         self._started: float | None = None
         self._used = False
         self._id = ""
+        self._loop: Any = parent._loop if parent else None
+        """The caller's event loop, to which an async approver or nested tool may be bound."""
         self._max_chars = max_chars
         self._stranded = not state_returns and chat.is_stranded()
         try:
-            self._judge()
+            self._judge(sources)
         except Exception as error:  # not kept: through its traceback it would tie the arguments in a cycle
             self._refusal = failures.as_failure(self.name, error, chat._masks)
 
-    def _judge(self) -> None:
+    def _judge(self, sources: Collection[str] | None) -> None:
         """Find the tool, validate the arguments and consult the flow guard. Raises Refused."""
         chat = self.conversation
         offered = chat._entries if self.parent is None else self.parent._entry.tool.calls
@@ -111,7 +115,7 @@ class Call:
         if entry.tool.rate:
             chat.check_rate(entry, count=False)  # now, so that nobody is asked to approve it in vain
         if entry.may_send or entry.tool.approval:
-            self._permit = Permit(chat, entry, arguments, self._stranded)
+            self._permit = Permit(chat, entry, arguments, self._stranded, sources)
             self.request = self._permit.request
 
     @property
@@ -134,7 +138,7 @@ class Call:
         if self.request is None or self.conversation.approver is None:
             return None
         reply: Any = self.conversation.approver(self.request)
-        return (threads.wait_for(reply) if hasattr(reply, "__await__") else reply) or False
+        return (threads.wait_for(reply, self._loop) if hasattr(reply, "__await__") else reply) or False
 
     def run(self, answer: Answer | None = None) -> ToolResult:
         """Run the call. Without an `answer` to `request`, the conversation's approver is asked.
@@ -173,6 +177,7 @@ class Call:
         if self._refusal is not None:
             return self.run()
         self.waiter = waiter = Waiter()
+        self._loop = threads.running_loop()
         try:
             return await threads.in_thread(
                 self.run, answer, lane=self._entry, if_dropped=lambda: self._finish(_CANCELLED)
@@ -200,7 +205,7 @@ class Call:
 
     def _wait_for(self) -> Any:
         value = self._start()
-        return threads.wait_for(value) if hasattr(value, "__await__") else value
+        return threads.wait_for(value, self._loop) if hasattr(value, "__await__") else value
 
     def _start(self) -> Any:
         """Report the decision and call the function, with CALLER set for the gates that it uses."""
@@ -269,7 +274,10 @@ class Call:
             arguments = {**arguments, **lengths}
         size = len(self.raw) if isinstance(self.raw, str | bytes) else None
         arguments, by, details = map(observers.bounded, (arguments, answered_by(self._answer), details))
-        return observers.tell(Decision(*self._identity(), decision, code, arguments, size, by, details))
+        known = self.name in self.conversation._entries
+        return observers.tell(
+            Decision(*self._identity(), decision, code, arguments, size, by, details, known)
+        )
 
     def _tell_outcome(self, result: ToolResult, size: int, seconds: float) -> None:
         """The tool has run, so the model gets its result whatever an observer says."""
