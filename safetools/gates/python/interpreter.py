@@ -101,12 +101,12 @@ class Interpreter:
                 for source in (prelude, code, epilogue):
                     self._feed(session, source, host, watchdog)
         except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
-            host.deadline.left()
+            host.deadline.check()
             own = (frame for frame in error.traceback() if frame.filename == _CODE_FILE)
             frames = [Frame(frame.line, frame.function_name or "<module>") for frame in own]
             raise CodeError(error.display("type-msg"), frames) from None
         except monty.MontyError as error:
-            host.deadline.left()
+            host.deadline.check()
             message = "The interpreter crashed. Try again with less data, or in another way."
             raise ToolError(message, "tool.crashed", {"error": str(error)}) from None
 
@@ -232,7 +232,7 @@ class _Watchdog:
     @contextlib.contextmanager
     def armed(self) -> Iterator[None]:
         """For a block in which the interpreter computes. Raises TimeoutError if the deadline has passed."""
-        self._host.deadline.left()
+        self._host.deadline.check()
         self._is_armed = True
         try:
             yield

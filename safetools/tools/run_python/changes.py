@@ -57,7 +57,7 @@ class Changes:
             if kind and mode == "a":
                 draft = self._to_append(path, resolved)
             else:
-                draft = Draft(resolved, b"", self._files.time_left())
+                draft = Draft(resolved, b"")
                 draft.form = self._check_replace(resolved)
                 if resolved not in self._files.read_paths:
                     self._regenerated.add(resolved)
@@ -90,22 +90,21 @@ class Changes:
 
     def make_folder(self, path: str, parents: bool, exist_ok: bool) -> None:
         """Whether it may be made is judged at the end, since `write` may grant only the files in it."""
-        if not exist_ok or not parents:
-            reveal(self._workspace.rules)
         try:
             resolved, kind = self._overlay.find(path)
-            if kind == "file" or (kind and not exist_ok):
-                raise failure(errno.EEXIST, path)
-            if (
-                not parents
-                and self._overlay.find(f"./{resolved.rpartition('/')[0]}".rstrip("/")).kind is None
-            ):
-                raise failure(errno.ENOENT, path)
-            if kind is None:
+            if kind is None and parents:
                 self._overlay.put(resolved, "folder")
+                return
         except ToolError:
             reveal(self._workspace.rules)
             raise
+        reveal(self._workspace.rules)
+        if kind == "file" or (kind and not exist_ok):
+            raise failure(errno.EEXIST, path)
+        if kind is None:
+            if self._overlay.find(f"./{resolved}".rpartition("/")[0]).kind is None:
+                raise failure(errno.ENOENT, path)
+            self._overlay.put(resolved, "folder")
 
     def delete(self, path: str, folder: bool) -> None:
         resolved, kind = self._removable(path)
@@ -128,7 +127,7 @@ class Changes:
         if new != destination and self._files.is_link(destination):
             raise _is_link(destination)
         self._check_replace(new)
-        draft = self._overlay.movable_copy(source, self._files.time_left())
+        draft = self._overlay.movable_copy(source)
         if self._overlay.draft(old) is None:
             self._take(draft.size)
             self._files.read_paths.add(old)
@@ -186,7 +185,7 @@ class Changes:
             with self._overlay.open(path) as file:
                 self._workspace.rules.check_size(path, file.size)
                 self._take(file.size)
-                draft = Draft(resolved, file.read(0, file.size), self._files.time_left())
+                draft = Draft(resolved, file.read(0, file.size))
         if draft.form is None:
             draft.form = self._check_content(draft)
         return draft
@@ -208,12 +207,13 @@ class Changes:
                 try:
                     self._workspace.seen().check_overwrite(file)
                 except Refused as refusal:
-                    raise Refused(f"{refusal.message} Reading it in this code will do.", refusal.code) from None
+                    message = f"{refusal.message} Reading it in this code will do."
+                    raise Refused(message, refusal.code) from None
             return self._check_content(file)
 
     def _check_content(self, file: File) -> Form:
         """Code sees only a secret's mask, so it could destroy the secret, or uncover it with added text."""
-        file.deadline = self._files.time_left()
+        file.deadline = self._files.deadline()
         reading.check_not_packed(file)
         if reading.holds_secret(file, self._files.secrets):
             raise Refused(

@@ -8,7 +8,6 @@ from decimal import Decimal
 from safetools.errors import Refused, ToolError
 from safetools.gates.deadline import Deadline
 from safetools.gates.python import ROOT
-from safetools.gates.workspace import Deadline as FileDeadline
 from safetools.gates.workspace import File, Workspace
 from safetools.gates.workspace.walk import reveal
 from safetools.guards.text import quote
@@ -38,7 +37,7 @@ class Files:
 
     def __init__(self, workspace: Workspace, deadline: Callable[[], Deadline], memory: int) -> None:
         self.workspace, self.overlay, self.secrets = workspace, Overlay(workspace), Secrets(workspace)
-        self._deadline = deadline
+        self.deadline = deadline
         self._max_bytes = memory // 2
         self._reading: reading.Lines | None = None
         self.read_paths: set[str] = set()
@@ -47,9 +46,6 @@ class Files:
         self.guessed: dict[str, str] = {}
         """The encoding of each file that was read in a guessed one."""
 
-    def time_left(self) -> FileDeadline:
-        return FileDeadline(self._deadline().left())
-
     def masked(self, text: str) -> str:
         """For what does not pass `reading`: a name, or an error that holds one."""
         return covered(text, self.secrets.in_text(text))
@@ -57,6 +53,7 @@ class Files:
     def open(self, path: str) -> File:
         reveal(self.workspace.rules)
         file = self.overlay.open(path)
+        file.deadline = self.deadline()
         self.read_paths.add(file.path)
         return file
 
@@ -79,7 +76,6 @@ class Files:
     def read_on(self) -> tuple[str, bool]:
         if (lines := self._reading) is None:
             raise ToolError("No file is being read.", "file.io")
-        lines.file.deadline = self.time_left()
         try:
             piece = lines.read()
         except ToolError:
@@ -110,7 +106,7 @@ class Files:
             reading.check_not_packed(file)
             self.workspace.rules.check_size(path, file.size)
             # A copy is checked, since the file could change between a check and a second reading.
-            copy = Draft(file.path, file.read(0, file.size), self.time_left())
+            copy = Draft(file.path, file.read(0, file.size))
         reading.check_bytes(copy, self.secrets)
         return bytes(copy.data)
 
@@ -121,7 +117,7 @@ class Files:
                 raise ToolError(
                     f"{quote(path)} has been changed by this code. Read it in the next call.", "file.io"
                 )
-        rows = read_table(self.workspace, path, sheet, self._deadline())
+        rows = read_table(self.workspace, path, sheet, self.deadline())
         return [[Decimal(repr(cell)) if isinstance(cell, float) else cell for cell in row] for row in rows]
 
     def kind(self, path: str) -> str | None:
@@ -175,7 +171,7 @@ class Files:
 
     def _below(self, path: str, prefix: str, depth: int | None) -> Iterator[tuple[str, bool, bool, bool]]:
         for name, kind in self.overlay.listing(f"{path}/{prefix}".rstrip("/")).items() if depth != 0 else ():
-            self._deadline().left()
+            self.deadline().check()
             target = self.kind(f"{path}/{prefix}{name}") if kind == "link" else kind
             yield self._shown(prefix + name), target == "folder", target == "file", kind == "link"
             if kind == "folder":

@@ -49,6 +49,7 @@ _DESCRIPTION = {
     },
 }
 
+
 def describe(
     language: str, timeout: float, memory: int, files: FileSettings | None, tools: Collection[str]
 ) -> tuple[str, dict[str, object]]:

@@ -9,7 +9,8 @@ from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from safetools.errors import Refused, ToolError
-from safetools.gates.workspace import Deadline, File, Workspace
+from safetools.gates.deadline import NEVER
+from safetools.gates.workspace import File, Workspace
 from safetools.gates.workspace.failures import failure
 from safetools.gates.workspace.items import ABSENT, Delete, Item, MakeFolder, Write
 from safetools.guards.text import quote
@@ -22,8 +23,8 @@ MAX_CHANGES = 10_000
 class Draft(File):
     """A file's content in memory, which can be read as a file is."""
 
-    def __init__(self, path: str, data: bytes, deadline: Deadline) -> None:
-        self.path, self.data, self.deadline = path, bytearray(data), deadline
+    def __init__(self, path: str, data: bytes) -> None:
+        self.path, self.data, self.deadline = path, bytearray(data), NEVER
         self.executable: bool | None = None
         self.form: Form | None = None
         """Set once the content is known to hold no secret of the workspace."""
@@ -128,7 +129,7 @@ class Overlay:
                 self.put(parent, "folder")
         self._entries[resolved] = self._children[parent or "."][name] = entry
 
-    def movable_copy(self, path: str, deadline: Deadline) -> Draft:
+    def movable_copy(self, path: str) -> Draft:
         """A file's bytes, to be written under another name. Raises Refused if that would widen its access."""
         with self.open(path) as file:
             if isinstance(file, Draft):
@@ -138,7 +139,7 @@ class Overlay:
             if not (mode & stat.S_IRGRP and mode & stat.S_IROTH):
                 message = f"{quote(path)} would lose its permissions. Move it with the tool move_file."
                 raise Refused(message, "file.permission")
-            copy = Draft(file.path, file.read(0, file.size), deadline)
+            copy = Draft(file.path, file.read(0, file.size))
             copy.executable = bool(mode & stat.S_IXUSR)
             return copy
 

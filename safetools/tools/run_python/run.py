@@ -37,7 +37,7 @@ def run_python(
     run = Run(interpreter, workspace, context)
     try:
         interpreter.run(library.prelude(adapted, tools), adapted, library.EPILOGUE, run)
-        run.deadline.left()
+        run.deadline.check()
         committed = run.changes.commit() if run.changes else None
     except CodeError as error:
         return run.failed(report.explain(error, code, language, interpreter.memory))
