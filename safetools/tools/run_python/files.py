@@ -175,8 +175,11 @@ class Files:
             target = self.kind(f"{path}/{prefix}{name}") if kind == "link" else kind
             yield self._shown(prefix + name), target == "folder", target == "file", kind == "link"
             if kind == "folder":
-                with contextlib.suppress(ToolError):  # as in os.walk, one that cannot be listed is empty
+                try:
                     yield from self._below(path, f"{prefix}{name}/", None if depth is None else depth - 1)
+                except ToolError as error:
+                    if error.code != "file.permission":  # as in os.walk, such a directory seems empty
+                        raise
 
     def _shown(self, path: str) -> str:
         return self.masked(show_path(path))
