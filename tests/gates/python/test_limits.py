@@ -70,7 +70,9 @@ class TestLimits:
 
 @pytest.mark.claim(id="PY-7")
 class TestProcesses:
-    def test_each_call_has_a_process_of_its_own(self, coder, pids):
+    @pytest.mark.parametrize("platform", [sys.platform, "other"])
+    def test_each_call_has_a_process_of_its_own(self, coder, pids, monkeypatch, platform):
+        monkeypatch.setattr(sys, "platform", platform)  # only Linux also has the kernel end each one
         python = coder()
         python.text("x = 1")
         assert "NameError" in python.error("x")

@@ -112,7 +112,7 @@ def test_the_number_of_calls_is_capped_even_if_errors_are_caught(coder):
 @pytest.mark.claim(id="PY-6")
 def test_the_deadline_covers_a_slow_tool(coder):
     release, ended = threading.Event(), threading.Event()
-    stall = tool(lambda: release.wait(20) or ended.set(), name="stall", description="Wait.", effects=[])
+    stall = tool(lambda: release.wait(8) or ended.set(), name="stall", description="Wait.", effects=[])
     assert (
         coder(None, [stall], timeout=0.5).run("try: stall()\nexcept Exception: pass").code == "tool.timeout"
     )

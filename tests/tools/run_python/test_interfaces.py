@@ -53,11 +53,6 @@ def test_explain_says_whether_the_kernel_confines_it(policy, monkeypatch, featur
     assert "10 s in 256MB" in text and "can call calculator" in text and words in text
 
 
-def test_it_runs_where_the_kernel_cannot_confine_it(coder, monkeypatch):
-    monkeypatch.setattr(sys, "platform", "darwin")
-    assert coder().text("6 * 7") == "42"
-
-
 @pytest.mark.parametrize("line", ['tools = ["fetch_url"]', "memory = 1", "root = '.'"])
 def test_a_mistake_in_the_section_is_found_on_loading(policy, line):
     policy.write_text(f"[python]\n{line}")
