@@ -13,7 +13,7 @@ MAX_IMAGE_SIDE = 8_000
 _JPEG_FRAMES = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}
 _MAX_JPEG_SEGMENTS = 1_000
 # A provider rejects the whole request for one image that is cut off, and again on every later turn.
-_ENDINGS = {"image/png": b"IEND", "image/jpeg": b"\xff\xd9"}
+_ENDINGS = {"image/png": b"IEND\xaeB`\x82", "image/jpeg": b"\xff\xd9"}
 
 
 class Picture(NamedTuple):

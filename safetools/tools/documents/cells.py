@@ -2,11 +2,19 @@
 
 import datetime
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 Value = str | int | float | bool | None
 
 _EXACT_INTEGERS = 2**53
+
+
+class Axes(NamedTuple):
+    """The true index of each row and column, from 0, in a sheet whose empty ones were taken out."""
+
+    rows: Sequence[int]
+    columns: Sequence[int]
 
 
 def no_value_note(formula: str) -> str:

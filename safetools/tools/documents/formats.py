@@ -82,8 +82,8 @@ def _open(data: bytes, kind: Kind) -> Workbook | tuple[str, Package, str] | None
             raise locked("document")
         application = package.read("mimetype").removeprefix(_OPENDOCUMENT)
         if application.startswith(b"spreadsheet"):
-            opendocument.rewrite_spreadsheet(package)
-            return Workbook(package.to_bytes())
+            axes = opendocument.rewrite_spreadsheet(package)
+            return Workbook(package.to_bytes(), axes)
         return ("odt", package, "") if application.startswith(b"text") else None
     mains = [part for role, part in package.relations("").values() if role == "officeDocument"]
     if not (found := _MAIN_PART.match(mains[0].lower())):

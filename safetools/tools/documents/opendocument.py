@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from safetools.tools.documents.blocks import to_markdown
-from safetools.tools.documents.cells import no_value_note
+from safetools.tools.documents.cells import Axes, no_value_note
 from safetools.tools.documents.package import Package
 from safetools.tools.documents.scripts import with_script_marks
 
@@ -15,6 +15,8 @@ _OFFICE, _STYLE, _TABLE, _TEXT = (
 _CALC_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
 _CONTENT = "content.xml"
 _CELL_TO_REWRITE = re.compile(rb'value-type="error"|<table:table-cell(?![^>]*value-type)[^>]*formula=')
+_MANY_ROWS = re.compile(rb'number-rows-repeated="\d{4}')
+_MAX_ROWS = 2**24
 
 Styles = dict[str | None, dict[str, str]]
 """The text properties that each style sets or inherits."""
@@ -33,11 +35,14 @@ def text_to_markdown(package: Package) -> str:
     return "\n\n".join([to_markdown(package, "odt", "OpenDocument text"), *margins])
 
 
-def rewrite_spreadsheet(package: Package) -> None:
-    """Turn errors and formulas with no value into text, which calamine would read as blanks."""
+def rewrite_spreadsheet(package: Package) -> dict[str, Axes]:
+    """Write out what calamine would misread: scripts, errors and formulas with no value. Close up far rows.
+
+    Returns the axes of the sheets that were rewritten, by name.
+    """
     xml = package.read(_CONTENT)
-    if b"text-position" not in xml and not _CELL_TO_REWRITE.search(xml):
-        return
+    if b"text-position" not in xml and not _CELL_TO_REWRITE.search(xml) and not _has_far_rows(xml):
+        return {}
     with package.editing(_CONTENT) as root:
         _rewrite_text(root, _styles(package, root))
         for cell in root.iter(_TABLE + "table-cell"):
@@ -50,6 +55,26 @@ def rewrite_spreadsheet(package: Package) -> None:
                 continue
             cell.attrib = {name: value for name, value in cell.items() if "number-" in name}
             cell.attrib |= {_OFFICE + "value-type": "string", _OFFICE + "string-value": text}
+        return {table.get(_TABLE + "name", ""): _close_up(table) for table in root.iter(_TABLE + "table")}
+
+
+def _has_far_rows(xml: bytes) -> bool:
+    """Whether a value comes after a thousand empty rows. Most sheets end in a million, with none after."""
+    repeats = ((_MANY_ROWS.search(table), table) for table in xml.split(b"</table:table>"))
+    return any(found and table.find(b"value-type", found.end()) >= 0 for found, table in repeats)
+
+
+def _close_up(table: Element) -> Axes:
+    """Make each run of empty rows one row, since calamine allocates every cell up to the last."""
+    indexes: list[int] = []
+    position = 0
+    for row in table.iter(_TABLE + "table-row"):
+        repeats = kept = min(int(row.get(_TABLE + "number-rows-repeated", 1)), _MAX_ROWS)
+        if not any(len(cell) or _OFFICE + "value-type" in cell.attrib for cell in row):
+            row.attrib, kept = {}, 1
+        indexes += range(position, position + kept)
+        position += repeats
+    return Axes(indexes, range(_MAX_ROWS))
 
 
 def _styles(package: Package, root: Element) -> Styles:

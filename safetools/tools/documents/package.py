@@ -5,8 +5,10 @@ rewrite those parts as plain text, in memory, and the parser is given the rewrit
 """
 
 import contextlib
+import functools
 import io
 import posixpath
+import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -94,13 +96,10 @@ class Package:
     def editing(self, part: str) -> Iterator[Element]:
         """The root of a part, which replaces the part when the block ends."""
         parser = ElementTree.iterparse(io.BytesIO(self.read(part)), events=["start-ns"])
-        prefixes = dict(declared for _, declared in parser)
+        declared = [declaration for _, declaration in parser]
         root: Element = parser.root  # type: ignore[attr-defined]
         yield root
-        # ElementTree renames prefixes, but mc:Choice names them in an attribute's value.
-        for choice in root.iterfind(".//{*}Choice"):
-            for prefix in prefixes.keys() & choice.get("Requires", "").split():
-                choice.set(f"xmlns:{prefix}", prefixes[prefix])
+        _restore_prefixes(root, declared)
         self.replace(part, ElementTree.tostring(root, encoding="unicode").encode())
 
     def to_bytes(self) -> bytes:
@@ -114,6 +113,24 @@ class Package:
                 del archive.NameToInfo[name]
                 archive.writestr(zipfile.ZipInfo(name), data)
         return buffer.getvalue()
+
+
+def _restore_prefixes(root: Element, declared: list[tuple[str, str]]) -> None:
+    """Spell names with the file's own prefixes. ElementTree would invent others, which calamine misses."""
+    uris = {
+        prefix: uri for prefix, uri in reversed(declared) if prefix and not re.fullmatch(r"ns\d+", prefix)
+    }
+    prefixes = {"{" + uri: prefix for prefix, uri in uris.items()}
+
+    @functools.cache
+    def spelled(name: str) -> str:
+        uri, _, local = name.rpartition("}")
+        return f"{prefixes[uri]}:{local}" if uri in prefixes else name
+
+    for element in root.iter():
+        element.tag = spelled(element.tag)
+        element.attrib = {spelled(name): value for name, value in element.items()}
+    root.attrib |= {f"xmlns:{prefix}": uri for prefix, uri in uris.items() if prefix != "xml"}
 
 
 def namespace_of(element: Element) -> str:

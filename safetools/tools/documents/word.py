@@ -2,20 +2,27 @@
 
 import re
 from collections.abc import Iterator
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement, fromstring
 
 from safetools.tools.documents.blocks import to_markdown
 from safetools.tools.documents.package import Package, mark_scripts, namespace_of
 
 _SIGNS = {"superscript": "^", "subscript": "_"}
 _OFF = ("0", "false", "off")
-_FORMATTING = re.compile(rb"vanish|vertAlign|:position ")
-_REWRITTEN = re.compile(rb"vanish|vertAlign|:position |commentReference|:del |:sym ")
+_FORMATTING = (b"vanish", b"vertAlign", b":position ")
+_CONTENT = (b"commentReference", b":del ", b":del/", b":sym ", b":ptab", b"noBreakHyphen", b":altChunk")
+_REWRITTEN = (*_FORMATTING, *_CONTENT, b"Symbol", b"Wingdings")
 _STYLE = re.compile(rb'Style [^>]*?val=["\']([^"\']*)')
 
-# Symbol fonts store a sign as a letter. Without these, "5 µg" would read as "5 g" and "≤ 5" as "5".
+# Symbol fonts store a sign as a letter. Without these, "5 µg" would read as "5 mg" and "≤ 5" as "£ 5".
 _SYMBOLS = {
-    "Symbol": dict(zip("abgdelmpsqwDSW£³±´¸°¹»¥®-", "αβγδελμπσθωΔΣΩ≤≥±×÷°≠≈∞→−", strict=True)),
+    "Symbol": dict(
+        zip(
+            "abcdefghiklmnopqrstuwxyzDFGLPQSWXY£³±´¸°¹»¥®¬·¢Ö-",
+            "αβχδεφγηικλμνοπθρστυωξψζΔΦΓΛΠΘΣΩΞΨ≤≥±×÷°≠≈∞→←•′√−",
+            strict=True,
+        )
+    ),
     "Wingdings": dict(zip("ûüýþ¨o", "✗✓☒☑☐☐", strict=True)),
     "Wingdings 2": dict(zip("OPRST£", "✗✓☑☒☒☐", strict=True)),
 }
@@ -47,8 +54,9 @@ class _Rewriter:
         self._comments: dict[str | None, str] = {}
         self._styles: dict[str | None, dict[str, str]] = {}
         """The `_properties` that each style sets or inherits, for the styles that have any."""
-        if styles and _FORMATTING.search(package.read(styles)):
-            self._load_styles(package.tree(styles))
+        xml = package.read(styles) if styles else b""
+        if any(name in xml for name in _FORMATTING):
+            self._load_styles(fromstring(xml))
 
     def _load_styles(self, root: Element) -> None:
         w = namespace_of(root)
@@ -68,7 +76,7 @@ class _Rewriter:
 
     def would_change(self, xml: bytes) -> bool:
         """False only if `rewrite` has nothing to do. Rewriting takes several times as long as parsing."""
-        if b"\0" in xml[:4] or _REWRITTEN.search(xml):  # patterns cannot see into UTF-16
+        if b"\0" in xml[:4] or any(name in xml for name in _REWRITTEN):  # NULs mean UTF-16
             return True
         return bool(self._styles) and any(name.decode() in self._styles for name in set(_STYLE.findall(xml)))
 
@@ -82,6 +90,9 @@ class _Rewriter:
         w = namespace_of(root)
         for table in root.iter(w + "tbl"):
             table[:] = [row for row in table if row.find(f"{w}trPr/{w}del") is None]
+        for embedded in list(root.iter(w + "altChunk")):
+            embedded.tag, embedded.attrib, embedded[:] = w + "p", {}, []
+            SubElement(SubElement(embedded, w + "r"), w + "t").text = "[An embedded document, not shown]"
         for paragraph in list(root.iter(w + "p")):
             inherited = self._styles.get(_value(paragraph.find(w + "pPr"), "pStyle"), {})
             texts, signs = [], []
@@ -97,17 +108,35 @@ class _Rewriter:
             mark_scripts(texts, signs)
 
     def _write_out(self, run: Element) -> None:
-        """Turn the run's symbols and references to comments into text."""
+        """Turn the run's symbols, special characters and references to comments into plain text."""
         w = namespace_of(run)
+        fonts = run.find(f"{w}rPr/{w}rFonts")
+        font = "" if fonts is None else fonts.get(w + "ascii", "")
         for child in run:
             if child.tag == w + "commentReference":
                 child.text = self._comments.get(child.get(w + "id"), "")
             elif child.tag == w + "sym":
-                letter = chr(int(child.get(w + "char", "0"), 16) & 0xFF)
-                child.text = _SYMBOLS.get(child.get(w + "font", ""), {}).get(letter, "[Symbol]")
+                letter = chr(int(child.get(w + "char", "0"), 16))
+                child.text = _symbols(letter, child.get(w + "font", ""))
+            elif child.tag in (w + "noBreakHyphen", w + "ptab"):
+                child.text = " " if child.tag == w + "ptab" else "-"
+            elif child.tag == w + "t" and font in _SYMBOLS:
+                child.text = _symbols(child.text or "", font)
             else:
                 continue
             child.tag, child.attrib = w + "t", {"{http://www.w3.org/XML/1998/namespace}space": "preserve"}
+
+
+def _symbols(text: str, font: str) -> str:
+    """Text in a symbol font. Word may store each of its letters at U+F000 more than its code."""
+    known = _SYMBOLS.get(font, {})
+
+    def meant(character: str) -> str:
+        letter = chr(ord(character) & 0xFF) if "\uf000" <= character <= "\uf0ff" else character
+        is_itself = (font == "Symbol" and letter in " 0123456789.,:;()[]+=<>/%") or ord(letter) > 0xFF
+        return known.get(letter, letter if is_itself else "[Symbol]")
+
+    return "".join(map(meant, text))
 
 
 def _runs(parent: Element) -> Iterator[Element]:
@@ -121,9 +150,11 @@ def _runs(parent: Element) -> Iterator[Element]:
 
 
 def _shown(run: Element) -> str:
-    blanks = {"tab": " ", "ptab": " ", "br": " ", "noBreakHyphen": "-"}
-    names = ((child.tag.rpartition("}")[2], child) for child in run)
-    return "".join(child.text or "" if name == "t" else blanks.get(name, "") for name, child in names)
+    w = namespace_of(run)
+    return "".join(
+        child.text or "" if child.tag == w + "t" else " " * (child.tag in (w + "tab", w + "br"))
+        for child in run
+    )
 
 
 def _value(parent: Element | None, name: str) -> str | None:

@@ -6,17 +6,17 @@ from typing import Any
 
 from safetools.errors import ToolError
 from safetools.guards.text import quote
-from safetools.tools.documents.cells import Value, as_text, plain_value
-from safetools.tools.documents.errors import locked, require, too_large
+from safetools.tools.documents.cells import Axes, Value, as_text, plain_value
+from safetools.tools.documents.errors import damaged, locked, require, too_large
 from safetools.tools.documents.limits import MAX_TABLE_CELLS, TextLimit
 from safetools.tools.documents.tables import table_lines
-from safetools.tools.documents.xlsx import Axes, column_name
+from safetools.tools.documents.xlsx import column_name
 
 _MAX_LISTED_SHEETS = 50
 
 
 class Workbook:
-    """`axes` are those of the sheets that `xlsx.rewrite_workbook` closed up."""
+    """`axes` are those of the sheets that were closed up before parsing."""
 
     def __init__(self, data: bytes, axes: dict[str, Axes] | None = None) -> None:
         calamine = require("python_calamine", "workbook")
@@ -26,6 +26,8 @@ class Workbook:
             raise locked("workbook") from None
         self._axes = axes or {}
         sheets = self._book.sheets_metadata
+        if not sheets:
+            raise damaged("workbook", "it has no sheets")
         self._names: list[str] = [sheet.name for sheet in sheets]
         self._hidden = {sheet.name for sheet in sheets if sheet.visible != calamine.SheetVisibleEnum.Visible}
         self._grids = {sheet.name for sheet in sheets if sheet.typ == calamine.SheetTypeEnum.WorkSheet}

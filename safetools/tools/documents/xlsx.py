@@ -5,10 +5,8 @@ Sheets are searched as bytes: a tree of a large one would take far longer than t
 
 import html
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
 
-from safetools.tools.documents.cells import no_value_note
+from safetools.tools.documents.cells import Axes, no_value_note
 from safetools.tools.documents.errors import too_large
 from safetools.tools.documents.package import Package, mark_scripts, relation_id
 
@@ -20,17 +18,11 @@ _PREFIX = re.compile(rb"<(\w+:|)sheetData\b")
 _ROW_NUMBER = re.compile(rb""" r=["'][A-Z]*([0-9]+)""")
 _FAR_COLUMN = re.compile(rb""" r=["']([A-Z]{2,3})[0-9]""")
 _TYPE = re.compile(rb"""\st=["'](\w+)["']""")
+_STYLE_OF_NEGATIVE = re.compile(rb' s="\d+"(?=[^<]*+(?:</?(?:\w+:)?f\b[^<]*+)*+<(?:\w+:)?v>-)')
 # A formula, then its value if there is one. Each % is the prefix of the sheet's namespace.
-_FORMULA = rb"<%f\b[^>]*?(?:/>|>([^<]*)</%f>)\s*(?:<%v\s*/>|<%v>(0?)</%v>|)\s*</%c>"
+_FORMULA = rb"<%f\b[^>]*?(?:/>|>([^<]*)</%f>)\s*(<%v\s*/>|<%v>(0?)</%v>|)\s*</%c>"
 # XlsxWriter stores 0 for every formula, and asks for all of them to be calculated on opening.
 _NEVER_CALCULATED = re.compile(rb"""calcId="124519"[^>]*fullCalcOnLoad="1""")
-
-
-class Axes(NamedTuple):
-    """The true index of each row and column, from 0, in a sheet whose empty ones were taken out."""
-
-    rows: Sequence[int]
-    columns: Sequence[int]
 
 
 def rewrite_workbook(package: Package, main: str) -> dict[str, Axes]:
@@ -51,6 +43,8 @@ def rewrite_workbook(package: Package, main: str) -> dict[str, Axes]:
         xml = _with_scripts(package, part)
         if prefix := _PREFIX.search(xml):
             xml = _note_missing_values(xml, prefix[1], zero_is_missing)
+            if b"v>-" in xml:  # calamine reads a negative number in a date's format as midnight
+                xml = _STYLE_OF_NEGATIVE.sub(b"", xml)
             if _is_sparse(xml, prefix[1]):
                 xml, axes[sheet.get("name", "")] = _close_up(xml)
         package.replace(part, xml)  # even if unchanged, so that calamine need not unpack it again
@@ -76,8 +70,8 @@ def _note_missing_values(xml: bytes, prefix: bytes, zero_is_missing: bool) -> by
     for found in re.finditer(_FORMULA.replace(b"%", prefix), xml):
         start = xml.rfind(b"<", position, found.start())
         tag = xml[start : found.start()]
-        is_empty_text = (kind := _TYPE.search(tag)) and kind[1] == b"str" and not zero_is_missing
-        if is_empty_text or (found[2] and not zero_is_missing):
+        is_empty_text = found[2] and (kind := _TYPE.search(tag)) and kind[1] == b"str"
+        if (is_empty_text or found[3]) and not zero_is_missing:
             continue
         note = html.escape(no_value_note(html.unescape((found[1] or b"").decode()))).encode()
         value = b"<%v>".replace(b"%", prefix) + note + b"</%v></%c>".replace(b"%", prefix)

@@ -439,7 +439,7 @@ def test_patterns_as_people_write_them_for_python(tree, pattern, line):
 
 
 def test_what_was_not_searched_is_named(tree):
-    tools = tree.fill({"d/a": b"hit\0\0\1", "d/b": b"%PDF-hit", "d/l": Link("../c"), "c": "hit"}).tools()
+    tools = tree.fill({"d/a": b"hit\0\0\1", "d/b": b"GIF89ahit", "d/l": Link("../c"), "c": "hit"}).tools()
     skipped = '[Skipped 2 binary files: "d/a", "d/b".]'
     assert tools.search_files(pattern="hit").text == f"c:1:hit\n\n{skipped}"
     assert tools.search_files(pattern="hit", path="d").text.startswith(

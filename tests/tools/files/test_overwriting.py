@@ -107,7 +107,7 @@ CHINESE = "@echo off\r\nrem 这是一个用来备份数据的批处理文件，�
         (b"no line ends", "x\r\ny\n", b"x\r\ny\n"),
         (b"\x1b[31mred\n", "⟦U+001B⟧[32m\n", b"\x1b[32m\n"),
         (b"plain\n", "⟦U+001B⟧", "⟦U+001B⟧".encode()),
-        (b"%PDF-1.4\r\n\xff", "中\n", "中\n".encode()),
+        (b"GIF89a\r\n\xff", "中\n", "中\n".encode()),
     ],
 )
 def test_the_form_is_kept(tree, before, content, after):

@@ -81,8 +81,8 @@ def test_a_page_of_a_huge_file_needs_little_memory(tree):
 @pytest.mark.parametrize(
     ("name", "data", "kind"),
     [
-        ("a", b"\x89PNG\r\n\x1a\n\0\0", "PNG image"),
-        ("a.txt", b"%PDF-1.4\n%", "PDF document"),
+        ("a", b"\x7fELF\2\1\1\0\0\0", "ELF program or library"),
+        ("a.txt", b"\x1f\x8b\x08 text..", "gzip archive"),
         ("a.MP3", b"\0" * 10, "audio/mpeg"),
         ("a", b"\0" * 10, "unknown type"),
     ],

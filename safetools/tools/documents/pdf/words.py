@@ -35,10 +35,8 @@ def text_words(page: Any) -> list[Word]:
     x, y, box = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
     words = []
     for line in _LINE.finditer(text):
-        angle = round(math.degrees(raw.FPDFText_GetCharAngle(handle, line.start()))) % 360
-        angle = 0 if min(angle, 360 - angle) < 30 else angle  # PDFium takes a slanted font for turned text
-        cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
         for start, end in _spans(handle, text, *line.span()):
+            angle, cos, sin = _direction(raw.FPDFText_GetCharAngle(handle, start))
             raw.FPDFText_GetCharOrigin(handle, start, x, y)
             raw.FPDFText_GetLooseCharBox(handle, end - 1, box)
             if box.right < left or x.value > right or box.top < bottom or y.value > top:
@@ -51,6 +49,15 @@ def text_words(page: Any) -> list[Word]:
             first, last = (along, reach) if along < reach else (reach, along)
             words.append(Word(first, last, baseline, size or 1, spelled[start:end], angle, is_spaced))
     return words
+
+
+@functools.lru_cache(maxsize=64)
+def _direction(radians: float) -> tuple[int, float, float]:
+    """Text's angle in degrees, with its cosine and sine. PDFium takes italics for slightly turned text."""
+    angle = round(math.degrees(radians)) % 360
+    if abs(angle - 90 * round(angle / 90)) < 25:
+        angle = 90 * round(angle / 90) % 360
+    return angle, math.cos(math.radians(angle)), math.sin(math.radians(angle))
 
 
 def _spans(handle: Any, text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
