@@ -18,7 +18,7 @@ PURE = """
     dataclasses decimal difflib enum fractions functools heapq io.BytesIO io.StringIO ipaddress itertools json
     math operator re string textwrap types typing unicodedata urllib.parse
     base64.b64decode hashlib.sha256 html.unescape hmac.compare_digest
-    email.utils.mktime_tz email.utils.parsedate_tz sys.getfilesystemencoding sys.maxsize
+    sys.getfilesystemencoding sys.maxsize
     ada_url jsonschema_rs mpmath pathspec pydantic_core re2
     safetools.errors safetools.guards safetools.checks
 """.split()  # noqa: SIM905
@@ -80,7 +80,11 @@ def test_guards_use_nothing_that_does_io_or_tells_the_time():
 @pytest.mark.parametrize("file", ["errors.py", "checks.py"])
 def test_what_lies_below_the_guards_is_as_pure(file):
     names = outside_names((PACKAGE / file).read_bytes())
-    assert {name for name in names if not within(name, [*PURE, "os.PathLike", "os.fspath"])} == set()
+    assert {
+        name
+        for name in names
+        if not within(name, [*PURE, "os.PathLike", "os.fspath", "inspect.iscoroutinefunction"])
+    } == set()
 
 
 def test_tools_reach_files_sockets_and_processes_only_through_gates():
