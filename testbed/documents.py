@@ -20,6 +20,7 @@ _ODF = " ".join(
     f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
     for name in ("office", "style", "table", "text")
 )
+OLE_SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 DATE_STYLE, ROUNDED_STYLE = 1, 2
 
 
@@ -111,6 +112,41 @@ def xlsx(sheets, hidden=(), calculation=""):
     files["xl/styles.xml"] = f"<styleSheet {_SHEET}><cellXfs>{formats}</cellXfs></styleSheet>"
     types = {"xl/workbook.xml": "spreadsheetml.sheet.main"}
     return _office("xl/workbook.xml", types, files, [*relations, ("styles", "styles.xml")])
+
+
+def xls(texts, raised_from):
+    """Column A holds the texts. Each is a superscript from this character on, and spans two records."""
+
+    def record(kind, body):
+        return struct.pack("<HH", kind, len(body)) + body
+
+    def begin(kind):
+        return record(0x809, struct.pack("<HH12x", 0x600, kind))
+
+    fonts = (record(0x31, struct.pack("<5H4xBB", 200, 0, 0, 400, script, 1, 0) + b"A") for script in (0, 1))
+    strings, pending = b"", struct.pack("<II", len(texts), len(texts))
+    for text in texts:
+        pending += struct.pack("<HBH", len(text), 8, 1) + text[:1].encode("latin-1")
+        strings += record(0x3C if strings else 0xFC, pending)
+        pending = b"\1" + text[1:].encode("utf-16-le") + struct.pack("<HH", raised_from, 1)
+    head = begin(5) + b"".join(fonts) + strings + record(0x3C, pending)
+    head += record(0x85, struct.pack("<I2xBB", len(head) + 17, 1, 0) + b"S") + record(0x0A, b"")
+    cells = b"".join(record(0xFD, struct.pack("<HHHI", row, 0, 0, row)) for row in range(len(texts)))
+    stream = (head + begin(0x10) + cells + record(0x0A, b"")).ljust(4096, b"\0")
+
+    def entry(name, kind, child, start, size):
+        name = f"{name}\0".encode("utf-16-le")
+        return struct.pack("<64sHBx3i36xiI4x", name, len(name), kind, -1, -1, child, start, size)
+
+    header = struct.pack("<8s16x5H6x9i", OLE_SIGNATURE, 62, 3, 0xFFFE, 9, 6, 0, 1, 1, 0, 4096, -2, 0, -2, 0)
+    links = struct.pack("<10i", -3, -2, *range(3, 10), -2)
+    directory = entry("Root Entry", 5, 1, -2, 0) + entry("Workbook", 2, -1, 2, 4096)
+    return (
+        (header + bytes(4)).ljust(512, b"\xff")
+        + links.ljust(512, b"\xff")
+        + directory.ljust(512, b"\0")
+        + stream
+    )
 
 
 def pptx(*slides, hidden=(), order=None):

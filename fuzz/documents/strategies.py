@@ -114,6 +114,7 @@ files = st.one_of(
         documents.opendocument("spreadsheet", '<table:table table:name="S"><table:table-row/></table:table>')
     ),
     st.just(b'{"cells": [{"cell_type": "code", "source": ["a"], "outputs": []}], "nbformat": 4}'),
+    st.just(documents.xls(["106", "abc"], 2)),
     st.just(documents.png(2, 2)),
 )
 

@@ -16,6 +16,7 @@ from safetools.tools.documents.pdf import pdf_to_text
 from safetools.tools.documents.slides import slides_to_markdown
 from safetools.tools.documents.word import word_to_markdown
 from safetools.tools.documents.workbook import Workbook
+from safetools.tools.documents.xls import texts_with_scripts
 from safetools.tools.documents.xlsx import rewrite_workbook
 from safetools.tools.signatures import NOTEBOOK, OLD_OFFICE, PDF, ZIPPED_OFFICE, Kind
 
@@ -111,7 +112,7 @@ def _open_old(data: bytes) -> Workbook | None:
     is_mixed = has_stream("WordDocument") or has_stream("PowerPoint Document")
     if is_mixed and require("anydoc", "workbook").format_from_bytes(data) != "xlsx":
         return None
-    return Workbook(data)
+    return Workbook(data, texts=texts_with_scripts(data))
 
 
 @contextlib.contextmanager

@@ -10,21 +10,22 @@ from safetools.tools.documents.cells import Axes, Value, as_text, plain_value
 from safetools.tools.documents.errors import damaged, locked, require, too_large
 from safetools.tools.documents.limits import MAX_TABLE_CELLS, TextLimit
 from safetools.tools.documents.tables import table_lines
+from safetools.tools.documents.xls import Texts
 from safetools.tools.documents.xlsx import column_name
 
 _MAX_LISTED_SHEETS = 50
 
 
 class Workbook:
-    """`axes` are those of the sheets that were closed up before parsing."""
+    """`axes` are those of the sheets that were closed up before parsing. `texts` replace what is parsed."""
 
-    def __init__(self, data: bytes, axes: dict[str, Axes] | None = None) -> None:
+    def __init__(self, data: bytes, axes: dict[str, Axes] | None = None, texts: Texts | None = None) -> None:
         calamine = require("python_calamine", "workbook")
         try:
             self._book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         except calamine.PasswordError:
             raise locked("workbook") from None
-        self._axes = axes or {}
+        self._axes, self._replaced = axes or {}, texts or {}
         sheets = self._book.sheets_metadata
         if not sheets:
             raise damaged("workbook", "it has no sheets")
@@ -86,5 +87,7 @@ class Workbook:
         # Rows are given from the first of the sheet, but columns from the first that holds a value.
         all_rows = zip(axes.rows, sheet.iter_rows(preserve_errors=True), strict=False)
         rows = {index: row for index, row in all_rows if row.count("") < len(row)}
+        for (row, column), text in self._replaced.get(self._names.index(name), {}).items():
+            rows[row][column - sheet.start[1]] = text
         used = (at for at in range(sheet.width) if any(row[at] != "" for row in rows.values()))
         return rows, {at: axes.columns[sheet.start[1] + at] for at in used}

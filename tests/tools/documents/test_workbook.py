@@ -5,7 +5,16 @@ import re
 import pytest
 
 from safetools import Refused
-from testbed.documents import DATE_STYLE, ROUNDED_STYLE, markdown_of, opendocument, unzipped, xlsx, zipped
+from testbed.documents import (
+    DATE_STYLE,
+    ROUNDED_STYLE,
+    markdown_of,
+    opendocument,
+    unzipped,
+    xls,
+    xlsx,
+    zipped,
+)
 
 pytestmark = pytest.mark.claim(id="DOC-4")
 
@@ -79,6 +88,10 @@ def test_cells_on_a_long_diagonal_are_refused():
     ]
     with pytest.raises(Refused, match="spread over 4,732 rows"):
         markdown_of(xlsx({"S": {row: {column: 1} for row, column in enumerate(columns, 1)}}))
+
+
+def test_superscripts_in_an_xls_file():
+    assert markdown_of(xls(["106", "1米2"], raised_from=2)).endswith("| 1 | 10^6 |\n| 2 | 1米^2 |")
 
 
 def test_an_opendocument_spreadsheet():

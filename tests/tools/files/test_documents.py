@@ -21,6 +21,7 @@ from safetools.tools.files import converting, workspace_tools
 from safetools.tools.files.tables import read_table
 from testbed.documents import (
     DATE_STYLE,
+    OLE_SIGNATURE,
     docx,
     opendocument,
     paragraph,
@@ -182,7 +183,7 @@ def understated(data):
 
 BOMB = docx(paragraph("a" * 20_000_000))
 LOCK = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>"
-OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
+OLE = OLE_SIGNATURE + bytes(600)
 
 
 @pytest.mark.claim(id="DOC-2")
