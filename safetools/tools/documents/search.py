@@ -1,4 +1,7 @@
-"""Finds a phrase as a reader would. Both phrase and text may be hostile, so this runs under the deadline."""
+"""Finds a phrase in a page, ignoring case, accents and Markdown marks.
+
+The phrase and the text may both be hostile, so this runs in the worker, under the call's deadline.
+"""
 
 import heapq
 import json
@@ -10,9 +13,12 @@ from functools import cache
 from io import StringIO
 from unicodedata import combining, normalize
 
-# What comes between the letters of a phrase: marks, escapes, word breaks, and the end of a link.
+# Markup that may stand between the letters of a match: Markdown marks, backslashes, invisible joiners, a
+# hyphen at a line's end, a link's URL, and a break in a table cell.
 _MARKUP = r"[*`~\[^_|\\\xad\u200b-\u200d\u2060]|-\n|\]\([^\s()]*+(?:\([^\s()]*+\)[^\s()]*+)*+\)|<br>"
-_MAX_GAP = 200  # or a search for "|x" would cross a table of empty cells once from each of them
+# The most markup that may lie between two letters. Without a limit, a search for "|x" in a table of empty
+# cells would take quadratic time.
+_MAX_GAP = 200
 _LOOKALIKES = {character: group for group in ("'‘’", '"“”', "-‐‑–—−") for character in group}
 
 _JSON_ESCAPE = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\[nrt]"
@@ -41,12 +47,12 @@ def find(text: str, phrase: str, offset: int, limit: int) -> list[list[int]]:
 def _plain_spans(text: str, phrase: str, offset: int) -> Iterator[tuple[int, int]]:
     plain, origins = _plain(text, offset)
     for match in _matches(_plain(phrase, 0)[0], plain, 0):
-        # A match may end inside a ligature, whose letters all have one origin.
+        # A match may end inside a ligature. Its letters share one position, so end at the next larger one.
         yield origins[match.start()], origins[bisect_right(origins, origins[match.end() - 1])]
 
 
 def _plain(text: str, offset: int) -> tuple[str, "array[int]"]:
-    """The text from `offset` on in its plain form, and where each character of that, and its end, lay."""
+    """Fold the text from `offset` on. Also return each folded character's position in `text`, and the end."""
     fold = cache(_fold)
     characters = [character for character in set(text) if not character.isascii()]
     marks = _JOINERS + "".join(filter(combining, characters))
@@ -64,7 +70,7 @@ def _plain(text: str, offset: int) -> tuple[str, "array[int]"]:
 
 
 def _fold(unit: str) -> str:
-    """A JSON escape, or a character with its marks, without its case, accents, ligatures or width."""
+    """Reduce a JSON escape, or a character with its marks, to lower case without accents or ligatures."""
     if re.fullmatch(_JSON_ESCAPE, unit):
         unit = json.loads(f'"{unit}"')
     folded = normalize("NFC", _ACCENT.sub("", normalize("NFKD", unit).casefold()))
@@ -81,7 +87,8 @@ def _matches(phrase: str, text: str, offset: int) -> Iterator[re.Match[str]]:
             pair = previous + character
             may_break = space or not (pair.isascii() and pair.isalnum())
             gap = rf"\s|{_MARKUP}" if may_break else _MARKUP
-            # Never giving back keeps the time linear, so a gap must stop at the phrase's own markup.
+            # The repeat is possessive, which keeps the time linear. It cannot backtrack, so it must not
+            # consume the next letter, which may itself be markup.
             parts.append(f"(?:(?!{letter})(?:{gap})){{0,{_MAX_GAP}}}+")
         parts.append(letter)
         previous = character

@@ -1,4 +1,4 @@
-"""Names the icon that is all a table cell shows: there, a tick is the whole answer."""
+"""Writes a name for each icon that is alone in a table cell, such as a check mark that means yes."""
 
 import re
 
@@ -27,7 +27,7 @@ def name_icon_cells(document: Document) -> None:
 
 
 def icon_name(element: Element) -> str:
-    """The sign that an element draws, else its label or tooltip, else the marks that its classes name."""
+    """Name an icon by its own character, else by its label or tooltip, else by its CSS classes."""
     parts = list(element.iter_elements(include_self=True))
     text = element.text.strip()
     if _SIGNS.fullmatch(text) or (_LIGATURE.fullmatch(text) and any(map(_is_icon_font, parts))):

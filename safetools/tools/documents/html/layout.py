@@ -6,13 +6,14 @@ from turbohtml import Document, Element, Node, Text
 
 from safetools.tools.documents.html.styles import Styled
 
-# The writer sets these apart by itself, and loses a row or a list item that is wrapped in something else.
+# turbohtml's Markdown writer already puts these on lines of their own. They must not be wrapped in another
+# element, or it loses rows and list items.
 BLOCKS = frozenset(
     """html head body main header footer nav aside section article address div p pre blockquote hr figure
     figcaption details summary form h1 h2 h3 h4 h5 h6 ul ol menu li dl dt dd table caption colgroup col
     thead tbody tfoot tr td th""".split()  # noqa: SIM905
 )
-# A browser's own style sheet knows these, and the writer does not.
+# Browsers show these as blocks, but the Markdown writer does not.
 _RENAMED = {
     **dict.fromkeys(("center", "hgroup", "search", "dir"), "div"),
     **dict.fromkeys(("xmp", "listing", "plaintext"), "pre"),
@@ -30,7 +31,8 @@ def write_layout(document: Document, styled: Styled) -> None:
         element.tag = _RENAMED[element.tag]
     for effect in ("pre", "pre_line"):
         for element in styled[effect]:
-            element.attrs.pop("style", None)  # or the writer would fence prose, and drop its links
+            # With this style the writer would turn prose into a code block, and drop its links.
+            element.attrs.pop("style", None)
             if not element.closest(f"pre, [{_DONE}]"):
                 element.attrs[_DONE] = ""
                 _keep_white_space(element, spaces=effect == "pre")
@@ -39,7 +41,7 @@ def write_layout(document: Document, styled: Styled) -> None:
             for item in list(container.children):
                 _set_apart(item)
     for box in (*styled["box"], *styled["inline_flex"], *styled["gutter"]):
-        # Animated headings put each letter in a box of its own.
+        # Add no spaces between single letters: animated headings put each letter in a box of its own.
         if not _is_block(box) and not box.closest("pre, code, sup, sub") and not _is_letter(box.text):
             _set_apart(box)
     rows = [row for grid in styled["grid"] if grid.tag in ("pre", "code") for row in grid.children]
@@ -56,11 +58,14 @@ def write_layout(document: Document, styled: Styled) -> None:
 
 
 def _part_numbers(document: Document) -> None:
-    """Two links, or two elements with classes, are seldom halves of one number: a linked sheet parts them."""
+    """Put a space between adjacent links or styled spans that would otherwise join two numbers.
+
+    Such elements are nearly always set apart by a linked style sheet, which is not downloaded.
+    """
     for right in document.select("a + a, span[class] + span[class]:not(pre *, code *)"):
         left = right.text[:1].isdecimal() and right.previous_sibling
         if isinstance(left, Element) and left.text[-1:].isdecimal():
-            # A counter has a span for each digit.
+            # An animated counter shows one number with a span for each digit, so those stay joined.
             is_counter = right.tag == "span" and len(left.text) == len(right.text) == 1
             if not is_counter and not right.closest("pre, code"):
                 right.insert_before(Text(" "))
@@ -84,7 +89,7 @@ def _is_letter(text: str) -> bool:
 
 
 def _set_apart(item: Node) -> None:
-    """Put a space on each side of an inline element, unless punctuation clings to it there."""
+    """Put a space on each side of an inline element, except next to a space or to punctuation."""
     if not isinstance(item, Element) or _is_block(item):
         return
     before, after = item.previous_sibling, item.next_sibling

@@ -1,4 +1,4 @@
-"""Links become absolute, by the parser that will read them again when the model follows one."""
+"""Makes links absolute, with the same URL parser that `fetch_url` will use if the model follows one."""
 
 import re
 
@@ -17,7 +17,7 @@ _EMBEDDED = {
     "audio": "Audio",
 }
 _PERMALINK_SIGNS = ("¶", "#", "§", "🔗", "\u200b")
-# Most absolute links are this plain, and the parser, which takes five times as long, would not change them.
+# An absolute URL that the parser would not change. Matching this is five times as fast as parsing.
 _CANONICAL = re.compile(
     r"https?://(?:[a-z0-9]++\.)++[a-z]++(?:/[\w-][\w.+-]*+)++/?(?:[?#][\w.+=&-]++)?", re.A
 )
@@ -40,7 +40,8 @@ def resolve_links(document: Document, url: str, text_limit: TextLimit) -> None:
         source = resolve(reference) if alt and (reference := image.attr("src")) else ""
         image.replace_with(Element("img", {"src": source, "alt": alt}) if source else Text(alt))
 
-    # A link holds one line, so one that was left open would flatten all the code and tables after it.
+    # A Markdown link is one line, so an unclosed <a> would flatten the code and tables after it. Move the
+    # link in front of them instead.
     for block in document.select("a pre, a table"):
         if anchor := block.closest("a[href]"):
             anchor.insert_before(Element("a", {"href": anchor.attr("href")}))
@@ -49,7 +50,7 @@ def resolve_links(document: Document, url: str, text_limit: TextLimit) -> None:
     for anchor in document.select("a[href]"):
         reference = anchor.attr("href") or ""
         if reference.startswith("#") and base == url:
-            # Fetching it would give this page again, and reference pages hold thousands.
+            # Drop links within the page: they lead nowhere new, and reference pages hold thousands.
             if anchor.text in _PERMALINK_SIGNS:
                 anchor.clear()
             anchor.tag = "span"
@@ -59,7 +60,7 @@ def resolve_links(document: Document, url: str, text_limit: TextLimit) -> None:
         else:
             anchor.tag = "span"
 
-    # A tooltip is worth its room only where it is the link's one name.
+    # Drop tooltips, but use one as the text of a link that has no other.
     for anchor in document.select("a[title], a[aria-label]"):
         tooltip = anchor.attrs.pop("title", None)
         if not anchor.text.strip() and not anchor.select_one("img"):
@@ -67,7 +68,7 @@ def resolve_links(document: Document, url: str, text_limit: TextLimit) -> None:
 
 
 def _join(base: str, reference: str) -> str:
-    """Empty for what nobody could follow: a malformed or huge URL, a script, or inline data."""
+    """The absolute URL, or an empty string for a malformed or huge one, a script or inline data."""
     try:
         target = reference if _CANONICAL.fullmatch(reference) else join_url(base, reference)
     except ValueError:
@@ -88,7 +89,7 @@ def _base(document: Document, url: str) -> str:
 
 
 def _link_to_embedded_pages(document: Document, base: str) -> None:
-    """A page that only frames another, or forwards to it, would otherwise look empty."""
+    """Add links to the page's frames and redirect, without which such a page would look empty."""
     for frame in list(document.iter_elements(_EMBEDDED)):
         source = (frame.select_one("source[src]") or frame).attr("data" if frame.tag == "object" else "src")
         link = [_labelled_link(_EMBEDDED[frame.tag], source)] if source and _join(base, source) else []

@@ -1,4 +1,4 @@
-"""Code becomes one block of its own lines, whatever a highlighter built around them."""
+"""Turns highlighted code into plain code blocks, without the highlighter's tables and line numbers."""
 
 import re
 from functools import cache
@@ -8,7 +8,7 @@ from turbohtml import Axis, Document, Element, Node, Text
 from safetools.tools.documents.html.styles import Styled
 
 _NUMBERS = re.compile(r"\d[\d\s]*+[.:|]?")
-# A bus or a poem has line numbers too, and there they are content.
+# Line numbers are dropped only where the markup says code. In a timetable or a poem they are content.
 _CODE_CLASSES = ("code", "highlight", "syntax", "source", "diff", "fragment")
 _CODE = ", ".join(("pre", "code", *(f'[class*="{name}" i]' for name in _CODE_CLASSES)))
 _LINES = ("br", "div", "p", "ul", "li", "tr", "td", "pre")
@@ -68,7 +68,8 @@ def _drop_numbers(gutters: list[Element], padded: list[Element]) -> None:
         for each in (*gutters, *padded)
         if each.text and each.parent and each.parent.closest("pre") and _starts_line(each)
     ]
-    # A program's output may be all numbers. Padding or a class on its <code> does not make that a gutter.
+    # A line of output may be just a number. So a number counts as a line number only if its class says so, or
+    # if more text follows it on its line.
     named = {each for each in gutters if each.tag != "code"}
     looks = {
         look

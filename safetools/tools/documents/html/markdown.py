@@ -25,7 +25,7 @@ _CONTROLS = ("input", "option", "button", "label", "textarea", "fieldset", "lege
 _CELLS = '[role="cell"], [role="gridcell"], [role="columnheader"], [role="rowheader"]'
 _VALUE_NOT_SHOWN = ("hidden", "password", "file", "image", "color", "range")
 
-# A model reads this, not a renderer: backslashes in snake_case names would only be copied into its answers.
+# Nothing is escaped: a model would copy the backslashes in snake_case names into its answers.
 _STYLE = Markdown(
     escaping=Markdown.Escaping(mode="none", asterisks=False, underscores=False),
     inline=Markdown.Inline(ignore_emphasis=True),
@@ -60,7 +60,10 @@ def html_to_markdown(markup: str, url: str, max_chars: int, *, xhtml: bool) -> t
 
 
 def _xhtml_to_html(markup: str) -> str:
-    """Read as HTML, CDATA would be a comment, and <script/> would take the rest of the page for its code."""
+    """Escape CDATA and close self-closed tags, so that the HTML parser reads XHTML rightly.
+
+    It would take CDATA for a comment, and all that follows <script/> for code.
+    """
     *pieces, rest = _CDATA.sub(lambda found: turbohtml.escape(found[1]), markup).split("/>")
     tags = (_OPEN_TAG.fullmatch(piece, piece.rfind("<")) for piece in pieces)
     ends = (f"/></{tag[1]}>" if tag else "/>" for tag in tags)
@@ -98,7 +101,7 @@ def _number(text: str | None, default: int) -> int:
 
 
 def _close_gaps(markdown: str, document: Document) -> str:
-    """The writer leaves a blank line for each empty inline element. Blank lines in code have to stay."""
+    """Remove the blank lines that the writer leaves for empty inline elements, unless code has such gaps."""
     if "\n" * 4 not in markdown or any("\n" * 4 in block.text for block in document.select("pre")):
         return markdown
     return re.sub(r"\n\n\n\n+", "\n\n", markdown)

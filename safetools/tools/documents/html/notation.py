@@ -18,7 +18,8 @@ _SEPARATORS = {
     "mfrac": "/",
 }
 
-# Written here because one awkward place makes the writer spell all of a page's emphasis as HTML tags.
+# Emphasis is written here, not by turbohtml: if one span has no Markdown form, it writes all of the page's
+# emphasis as HTML tags.
 _EMPHASIS = {"b": "**", "strong": "**", "i": "*", "em": "*"}
 _STRUCK = "data-safetools-struck"
 

@@ -57,7 +57,7 @@ def read_rules(document: Document) -> Rules:
 
 def find_styled(document: Document, rules: Rules) -> Styled:
     """The elements that have each effect, by a known class, one of `rules`, or their `style` attribute."""
-    # Most pages repeat a few classes and styles thousands of times, and none of them matters.
+    # Judge each different class and style once: most pages repeat a few of them thousands of times.
     classes, styles = (set(cast(list[str], document.xpath(f"//@{name}"))) for name in ("class", "style"))
     names = set(" ".join(classes).split())
     known = {name: str(found.lastgroup) for name in names if (found := _KNOWN_CLASS.fullmatch(name.lower()))}

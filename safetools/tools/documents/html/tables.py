@@ -10,7 +10,8 @@ from safetools.tools.documents.limits import TextLimit
 MAX_COLSPAN = 1000  # the HTML standard's own limit
 MAX_REPEATED_CHARS = 100
 
-# A page near the size limit holds about a million cells. Making one costs as much memory as this much text.
+# Each cell that is added counts as this many characters against the text limit, since it takes about as much
+# memory. A page near the size limit holds about a million cells.
 _CELL_COST = 20
 
 _ARTICLE_CHARS = 1000
@@ -48,7 +49,7 @@ def _children(parent: Element, *tags: str) -> list[Element]:
 
 
 def _is_layout(table: Element, rows: list[Row]) -> bool:
-    """Whether the table only places blocks on the screen. A row is one line, which would flatten them."""
+    """Whether the table only lays out the page. As Markdown rows, its blocks would be flattened."""
     if table.attr("role") in ("presentation", "none"):
         return True
     if any(cell.tag == "th" for _, cells in rows for cell in cells):

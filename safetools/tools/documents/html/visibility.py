@@ -1,4 +1,4 @@
-"""Takes out of a page what its markup keeps from a reader. What a style sheet hides stays."""
+"""Removes what a page's markup hides from a reader. Text that only a style sheet hides is kept."""
 
 import re
 
@@ -11,17 +11,17 @@ from safetools.tools.documents.html.styles import CSS_COMMENT
 MAX_DEPTH = 512  # where the parser stops nesting, as browsers do
 
 _NEVER_SHOWN = ("script", "style", "title", "template", "svg", "canvas", "datalist", "noembed", "rp")
-# What these hold is for browsers that cannot play or show them.
+# The content of these is a fallback for browsers that cannot play or show them, so it is dropped.
 _PLAYERS = ("video", "audio", "object")
 
 _MAYBE_HIDDEN = """[hidden], [popover], dialog, [aria-hidden="true" i],
     [style]:is([style*="none" i], [style*="hidden" i], [style*="collapse" i], [style*="\\\\"])"""
-# Not opacity or font size: pages set whole sections to zero, to fade them in or to close gaps.
+# Zero opacity and font size do not count as hidden: pages use them to fade sections in or to close gaps.
 _NO_BOX = re.compile(r"(?:^|[;\s])display\s*:\s*none\b", re.I)
 _EMPTY_BOX = re.compile(r"(?:^|[;\s])(?:content-)?visibility\s*:\s*(?:hidden|collapse)\b", re.I)
 _CSS_ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,6})\s?|(.))", re.I)
 
-# Sent hidden, but there to be read.
+# Elements that arrive hidden although a reader does get to see them.
 _SHOWN_ANYWAY = ", ".join(
     (
         "html, body",  # the whole page, held back until its scripts have loaded
@@ -42,7 +42,8 @@ def remove_unseen(document: Document) -> None:
         element.replace_with(*_stand_in(element))
     for player in list(document.iter_elements(_PLAYERS)):
         if player.tag == "object" and not player.attr("data"):
-            player.tag = "span"  # with nothing to show, it shows its content
+            # An <object> with no data displays its content, so keep that.
+            player.tag = "span"
             continue
         _check_depth(player)
         sources = player.select("source")
@@ -55,7 +56,8 @@ def remove_unseen(document: Document) -> None:
         if element not in spared:
             _check_depth(element)
             if _is_drawn(element) and element.closest(CELLS):
-                icons.append(element)  # named last, when what is hidden inside it has gone
+                # Name it later, once the hidden elements inside it have been removed.
+                icons.append(element)
             elif element.tag in ("td", "th") and not _has_no_box(element):
                 element.replace_with(_blank(element, ""))
             else:
@@ -76,7 +78,8 @@ def _open_shadow_roots(document: Document) -> None:
         content = [node for fragment in template.children for node in fragment.children]
         shadow = Element("div", children=content)
         if (host := template.parent) and not shadow.select_one("slot"):
-            for child in list(host.children):  # only a slot shows these
+            # A shadow root with no <slot> hides its host's other children.
+            for child in list(host.children):
                 if child != template:
                     child.extract()
         if host:
@@ -84,7 +87,7 @@ def _open_shadow_roots(document: Document) -> None:
 
 
 def _stand_in(element: Element) -> list[Text | Element]:
-    """A formula's source, or an icon's name: in a table, a tick is the whole answer."""
+    """What replaces an element that is never shown as text: a formula's source, or an icon's name."""
     if element.tag == "script" and (element.attr("type") or "").startswith("math/tex"):
         return [Text(f"${element.text.strip()}$")]
     if element.tag != "svg" or not _is_drawn(element):
@@ -97,7 +100,10 @@ def _stand_in(element: Element) -> list[Text | Element]:
 
 
 def _check_depth(element: Element) -> None:
-    """At the parser's depth limit an element's content lands beside it, and would outlive its removal."""
+    """Raise Refused if an element that is to be removed lies at the parser's depth limit.
+
+    There the parser puts an element's content beside it, so the content would survive its removal.
+    """
     # A template's content is one level further down, in a fragment of its own.
     is_template = element.tag == "template"
     if (is_template or len(element) == 0) and len(list(element.ancestors)) + is_template >= MAX_DEPTH:
@@ -136,18 +142,20 @@ def _spared(document: Document, hidden: set[Element]) -> set[object]:
     def is_shown(element: Element) -> bool:
         return all(each in spared or each not in hidden for each in (element, *element.ancestors))
 
-    # A page is hidden whole while it loads, or behind a cookie notice. Beside a shown one, it goes.
+    # Main content is often hidden while it loads, or behind a cookie notice. Keep the first, unless another
+    # main element is shown.
     pages = document.select(_MAIN) or document.select(_APP_ROOTS)
     if pages and not any(map(is_shown, pages)):
         spared.update((pages[0], *pages[0].ancestors))
 
-    opened = set()  # by a click, as the answers of an FAQ are
+    # The ids of elements that a visible button opens, such as the answers of an FAQ.
+    opened = set()
     for button in filter(is_shown, document.select("[aria-expanded][aria-controls], [popovertarget]")):
         opened.update((button.attr("popovertarget") or button.attr("aria-controls") or "").split())
     return spared | {element for element in hidden if element.attr("id") in opened}
 
 
 def _is_streamed(element: Element) -> bool:
-    """Rows and cells arrive inside a hidden table."""
+    """Whether React streamed this content to show it later. It wraps rows and cells in a hidden table."""
     part = element.select_one("[id]") if element.tag == "table" and "id" not in element.attrs else element
     return part is not None and _STREAMED_BY_REACT.fullmatch(part.attr("id") or "") is not None
