@@ -87,7 +87,8 @@ class Search:
             number = "" if self._is_walked else "at least "
             number += count(len(self._waiting), "document")
             paths = some_paths([path for path, _ in self._waiting])
-            notes.append(f"[Did not reach {number}: {paths}. The same search again gets further.]")
+            again = " The same search again gets further." if self._tree.is_folder else ""
+            notes.append(f"[Did not reach {number}: {paths}.{again}]")
         if self._guessed:
             notes.append(f"[The encoding is a guess for {some_paths(self._guessed)}.]")
         if self._binary:
