@@ -11,7 +11,7 @@ _SIGNS = {"superscript": "^", "subscript": "_"}
 _OFF = ("0", "false", "off")
 _FORMATTING = (b"vanish", b"vertAlign", b":position ")
 _CONTENT = (b"commentReference", b":del ", b":del/", b":sym ", b":ptab", b"noBreakHyphen", b":altChunk")
-_REWRITTEN = (*_FORMATTING, *_CONTENT, b"Symbol", b"Wingdings")
+_REWRITTEN = (*_FORMATTING, *_CONTENT, b":ffData", b":ruby", b"Symbol", b"Wingdings")
 _STYLE = re.compile(rb'Style [^>]*?val=["\']([^"\']*)')
 
 # Symbol fonts store a sign as a letter. Without these, "5 µg" would read as "5 mg" and "≤ 5" as "£ 5".
@@ -83,7 +83,7 @@ class _Rewriter:
     def plain_text(self, root: Element) -> str:
         self.rewrite(root)
         w = namespace_of(root)
-        paragraphs = ("".join(map(_shown, _runs(paragraph))) for paragraph in root.iter(w + "p"))
+        paragraphs = map(_all_text, root.iter(w + "p"))
         return " ".join(" ".join(dict.fromkeys(paragraphs)).split())  # a text box is stored twice
 
     def rewrite(self, root: Element) -> None:
@@ -112,6 +112,9 @@ class _Rewriter:
         w = namespace_of(run)
         fonts = run.find(f"{w}rPr/{w}rFonts")
         font = "" if fonts is None else fonts.get(w + "ascii", "")
+        if choice := _choice(run.find(f"{w}fldChar/{w}ffData")):
+            run.insert(0, text := Element(w + "t"))  # before the field, or it would count as the field's code
+            text.text = choice
         for child in run:
             if child.tag == w + "commentReference":
                 child.text = self._comments.get(child.get(w + "id"), "")
@@ -122,9 +125,29 @@ class _Rewriter:
                 child.text = " " if child.tag == w + "ptab" else "-"
             elif child.tag == w + "t" and font in _SYMBOLS:
                 child.text = _symbols(child.text or "", font)
+            elif child.tag == w + "ruby":
+                base, reading = (_all_text(child.find(w + part)) for part in ("rubyBase", "rt"))
+                child.text, child[:] = f"{base}({reading})", []
             else:
                 continue
             child.tag, child.attrib = w + "t", {"{http://www.w3.org/XML/1998/namespace}space": "preserve"}
+
+
+def _choice(field: Element | None) -> str:
+    """What a form's check box or drop-down list shows. Neither stores that as text."""
+    if field is None:
+        return ""
+    w = namespace_of(field)
+    if (box := field.find(w + "checkBox")) is not None:
+        return "[ ]" if (_value(box, "checked") or _value(box, "default") or "0") in _OFF else "[x]"
+    menu = field.find(w + "ddList")
+    entries = [entry.get(w + "val", "") for entry in field.iter(w + "listEntry")]
+    chosen = int(_value(menu, "result") or _value(menu, "default") or 0)
+    return entries[chosen] if chosen < len(entries) else ""
+
+
+def _all_text(parent: Element | None) -> str:
+    return "" if parent is None else "".join(map(_shown, _runs(parent)))
 
 
 def _symbols(text: str, font: str) -> str:

@@ -87,6 +87,8 @@ def _page(text: str, offset: int, limit: int | None, column: int) -> tuple[str, 
 def _text_of(workspace: Workspace, file: File, encoding: str | None) -> Text | Converted:
     """The file's own text, or a document's Markdown. Naming an encoding gives a notebook's JSON."""
     text = Text(file, encoding)
+    if encoding and is_image(text.head) and 0 in text.head:  # models name an encoding out of habit
+        return Text(file)
     kind = kind_of_document(file, text)
     if kind is None or (encoding and kind == NOTEBOOK):
         return text

@@ -16,6 +16,12 @@ STYLES = (
     '<w:style w:styleId="Loop"><w:basedOn w:val="Loop"/></w:style>'
     f'<w:style w:styleId="Up"><w:rPr>{UP}</w:rPr></w:style>'
 )
+ENTRIES = '<w:listEntry w:val="A"/><w:listEntry w:val="B"/>'
+
+
+def field(data):
+    start = f'<w:fldChar w:fldCharType="begin"><w:ffData>{data}</w:ffData></w:fldChar>'
+    return f'<w:r>{start}</w:r><w:r><w:fldChar w:fldCharType="end"/></w:r>'
 
 
 @pytest.mark.parametrize(
@@ -37,6 +43,10 @@ STYLES = (
         (["net ", run("in", "<w:b/>"), "come a_b*c*[d]"], "net income a_b*c*[d]"),
         (["5 ", '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>', "g"], "5 μg"),
         (["5 ", run("m\uf0b1", '<w:rFonts w:ascii="Symbol"/>'), "g"], "5 μ±g"),
+        ([f"<w:r><w:ruby><w:rt>{run('hàn')}</w:rt><w:rubyBase>{run('汉')}</w:rubyBase></w:ruby></w:r>"], "汉(hàn)"),
+        ([field('<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>'), " yes"], "[x] yes"),
+        ([field('<w:checkBox><w:default w:val="0"/></w:checkBox>'), " no"], "[ ] no"),
+        ([field(f'<w:ddList><w:result w:val="1"/>{ENTRIES}</w:ddList>')], "B"),
         (["A", "<w:r><w:noBreakHyphen/></w:r>", "1", "<w:r><w:tab/></w:r>", "2"], "A-1 2"),
     ],
 )

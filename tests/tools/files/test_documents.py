@@ -389,6 +389,7 @@ def test_an_image_is_private_and_the_log_holds_only_its_size(tree, site, tmp_pat
     text, ok, _, _ = result = chat.dispatch("read_file", {"path": "a.txt"})
     assert ok and text == f"[PNG image (image/png), 3 x 2 pixels, {len(image)} bytes.]"
     assert result.images == (("image/png", image),)
+    assert chat.dispatch("read_file", {"path": "a.txt", "encoding": "utf-8"}).images == result.images
     assert chat.dispatch("fetch_url", {"url": site.url("/")}).code.startswith("flow.")
     assert (
         str(len(image)) in log.read_text()

@@ -22,6 +22,7 @@ _CLEAR_GAP = 2
 _ROW_GAP = 4
 _PARAGRAPH_GAP = 1.7
 _LIST_MARKER = re.compile(r"[^\w\s]|\(?\w{1,2}[.)]|\.\d+|\[\d+\]|\d+(\.\d+)+\.")
+_CHINESE = re.compile("[\u2e80-\u9fff\uff00-\uffef]+")  # and Japanese: a gap there is not a space
 _DIGIT = re.compile(r"\d")
 
 Borders = Callable[[int, float], list[float]]
@@ -152,8 +153,9 @@ def _cell(words: list[Word], gaps: list[float]) -> Cell:
             texts.append(word.text)
             signs.append("^" if shift > 0 else "_")
             continue
+        has_gap = abs(gap) > _SPACE and not _CHINESE.fullmatch(texts[-1][-1:] + word.text[0])
         # A footnote's raised number comes before its text, and must not become part of a number there.
-        is_apart = word.is_spaced or abs(gap) > _SPACE or abs(shift) > 2 * _SCRIPT_SHIFT
+        is_apart = word.is_spaced or has_gap or abs(shift) > 2 * _SCRIPT_SHIFT
         texts.append(" " + word.text if is_apart else word.text)
         signs.append("")
         base = word
