@@ -49,7 +49,8 @@ def _large_files():
         return {"A": number, "B": sentence(2), "C": day, "D": rng.randrange(10**6) / 100, "E": sentence(1)}
 
     def page():
-        return "".join(documents.text_at(50, 750 - 15 * line, sentence(12), 10) for line in range(45))
+        """With fuller pages, markitdown stops at its own limit on characters."""
+        return "".join(documents.text_at(50, 750 - 15 * line, sentence(10), 10) for line in range(28))
 
     paragraphs = (
         documents.paragraph(sentence(30), documents.run(f" {sentence(3)}", "<w:b/>")) for _ in range(5000)

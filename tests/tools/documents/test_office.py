@@ -43,7 +43,10 @@ def field(data):
         (["net ", run("in", "<w:b/>"), "come a_b*c*[d]"], "net income a_b*c*[d]"),
         (["5 ", '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>', "g"], "5 μg"),
         (["5 ", run("m\uf0b1", '<w:rFonts w:ascii="Symbol"/>'), "g"], "5 μ±g"),
-        ([f"<w:r><w:ruby><w:rt>{run('hàn')}</w:rt><w:rubyBase>{run('汉')}</w:rubyBase></w:ruby></w:r>"], "汉(hàn)"),
+        (
+            [f"<w:r><w:ruby><w:rt>{run('hàn')}</w:rt><w:rubyBase>{run('汉')}</w:rubyBase></w:ruby></w:r>"],
+            "汉(hàn)",
+        ),
         ([field('<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>'), " yes"], "[x] yes"),
         ([field('<w:checkBox><w:default w:val="0"/></w:checkBox>'), " no"], "[ ] no"),
         ([field(f'<w:ddList><w:result w:val="1"/>{ENTRIES}</w:ddList>')], "B"),
