@@ -56,7 +56,7 @@ def python_tool(
         *manual.describe(language, timeout, size, files, functions),
         functools.partial(run_python, interpreter, workspace, names, language),
         effects=["writes"] if files and files.write else [],
-        may_be_private=bool(names or (files and files.private)),
+        may_be_private=bool(files and files.private),
         masks_itself=True,
         max_chars=report.MAX_CHARS,
         context=True,

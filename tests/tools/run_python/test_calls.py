@@ -70,8 +70,11 @@ def test_a_result_is_uncut_up_to_the_cap(tree, coder, net):
     text = "a line of the page\n" * 10_000 + "the end"
     net.site.routes["/"] = reply(text)
     others = [repeat, fetch_tool(**net.settings())]
-    python = coder(tree.fill({"a": text}).workspace(), others, tools=["repeat", "fetch_url", "read_file"])
+    python = coder(
+        tree.fill({"a": text}).workspace(), others, tools=["repeat", "fetch_url", "read_file", "search_files"]
+    )
     assert python.text(f"fetch_url(url={net.http('/')!r}).count('a line')") == "10000"
+    assert python.text("search_files(pattern='page').count('a line')") == "10000"
     assert python.text("read_file(path='a')[-13:]") == "10001\tthe end"
     assert python.text(f"len(repeat(text='x', times={run.MAX_RESULT_CHARS}))") == str(run.MAX_RESULT_CHARS)
     assert "Ask for less" in python.error(f"repeat(text='x', times={run.MAX_RESULT_CHARS + 1})")
