@@ -27,7 +27,10 @@ FOR_TOOLS = """
     codecs.BOM_UTF8 codecs.BOM_UTF16_BE codecs.BOM_UTF16_LE codecs.BOM_UTF32_BE codecs.BOM_UTF32_LE
     codecs.getincrementaldecoder codecs.getincrementalencoder codecs.lookup codecs.utf_8_decode
     importlib.util.find_spec mimetypes.types_map secrets sys.getsizeof time.monotonic
-    chardet pypdfium2 turbohtml w3lib.encoding
+    ctypes.c_double ctypes.c_float ctypes.c_ushort datetime.date datetime.time datetime.timedelta html.escape
+    posixpath.join posixpath.normpath posixpath.split struct weakref.WeakKeyDictionary
+    xml.etree.ElementTree xml.parsers.expat zipfile.ZipFile zipfile.ZipInfo
+    anydoc chardet pypdfium2 turbohtml w3lib.encoding safetools.extras safetools.spec.result
     safetools.gates safetools.spec.isolation safetools.spec.tool safetools.tools
 """.split()  # noqa: SIM905
 

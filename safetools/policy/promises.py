@@ -141,6 +141,12 @@ LIMITS = {
         "{gates.dns:MAX_TTL} s"
     ),
     "Page": "{tools.fetch.fetcher:MAX_TEXT_CHARS} characters, {tools.fetch.views:PAGE_CHARS} at a time",
+    "Document": (
+        "{tools.files.converting:MAX_DOCUMENT_BYTES} bytes, {tools.documents.package:MAX_UNPACKED_BYTES} "
+        "unpacked, {tools.files.converting:MAX_TEXT_CHARS} characters, "
+        "{tools.documents.limits:MAX_TABLE_CELLS} cells for `read_table`"
+    ),
+    "Image": "{tools.images:MAX_IMAGE_BYTES} bytes, {tools.images:MAX_IMAGE_SIDE} pixels a side",
     "Page cache": (
         "{tools.fetch.cache:MAX_PAGES} pages, {tools.fetch.cache:MAX_BYTES} bytes and "
         "{tools.fetch.cache:MAX_AGE} s for each conversation, "
