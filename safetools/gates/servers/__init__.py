@@ -1,0 +1,6 @@
+"""Other people's MCP servers: starting or reaching one, calling it, and ending it.
+
+The SDK's `ClientSession` speaks the protocol. The transports under it are ours, because the SDK's own have no
+limit on what a server sends, follow redirects, log a server's text unmasked, and let it outlive the host.
+Only `settings` and `launch` can be imported without the SDK.
+"""

@@ -1,0 +1,88 @@
+"""What a model is offered of a server's tools: names, descriptions and schemas, and their digest."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from safetools.errors import ConfigError
+from safetools.guards.servers.schemas import SchemaGuard
+from safetools.guards.text import make_visible, quote
+from safetools.guards.text.masks import CONTEXT_BYTES, Masks
+
+MAX_DESCRIPTION_CHARS = 10_000
+MAX_NAME_CHARS = 64
+
+
+class Offered(NamedTuple):
+    remote: str
+    """The name that the server gives the tool."""
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class LeftOut(NamedTuple):
+    """Both fields are masked, and safe to print."""
+
+    tool: str
+    reason: str
+
+
+def name_of(tool: object) -> str:
+    """The name in an entry of the server's list, or "" if it has none."""
+    return name if isinstance(tool, dict) and isinstance(name := tool.get("name"), str) else ""
+
+
+def _chosen(listing: list[Any], only: Collection[str] | None) -> list[Any]:
+    return [tool for tool in listing if only is None or name_of(tool) in only]
+
+
+def digest(listing: list[Any], only: Collection[str] | None, masks: Masks) -> str:
+    """Of the chosen tools' names, descriptions and schemas, in any order and with any credentials."""
+    entries = sorted(
+        masks.apply(
+            json.dumps([name_of(tool), tool.get("description"), tool.get("inputSchema")], sort_keys=True)
+        )
+        for tool in _chosen(listing, only)
+        if name_of(tool)
+    )
+    return "sha256:" + sha256("\n".join(entries).encode()).hexdigest()
+
+
+def offer(
+    server: str, listing: list[Any], only: Collection[str] | None, masks: Masks
+) -> Iterator[Offered | LeftOut]:
+    """Judge each chosen tool. Nothing else that the server says of it, such as a hint, is read."""
+    guard, taken = SchemaGuard(masks), set()
+    plain = {remote: _plain(server, masks.apply(remote)) for remote in map(name_of, listing)}
+    uses = Counter(plain.values())
+    for tool in _chosen(listing, only):
+        remote = name_of(tool)
+        name = plain[remote]
+        if len(name) > MAX_NAME_CHARS or (uses[name] > 1 and name != f"{server}_{remote}"):
+            name = f"{name[: MAX_NAME_CHARS - 9]}_{sha256(remote.encode()).hexdigest()[:8]}"
+        try:
+            if not remote:
+                raise ConfigError("it has no name")
+            if name in taken:
+                raise ConfigError("an earlier tool has the same name")
+            taken.add(name)
+            parameters = guard.accept(tool.get("inputSchema"))
+        except ConfigError as error:
+            yield LeftOut(quote(masks.apply(remote), 100), str(error))
+        else:
+            yield Offered(remote, name, _description(tool.get("description"), masks) or name, parameters)
+
+
+def _plain(server: str, remote: str) -> str:
+    return f"{server}_{re.sub('[^A-Za-z0-9_-]', '_', remote[: 2 * MAX_NAME_CHARS])}"
+
+
+def _description(text: object, masks: Masks) -> str:
+    if not isinstance(text, str):
+        return ""
+    shown = make_visible(masks.apply(text[: MAX_DESCRIPTION_CHARS + CONTEXT_BYTES])).strip()
+    return shown if len(shown) <= MAX_DESCRIPTION_CHARS else f"{shown[: MAX_DESCRIPTION_CHARS - 6]} [Cut]"
