@@ -71,10 +71,13 @@ class Scripted:
                 }
             write(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}).encode())
 
-    def act(self, number, write, *, lines=(), times=1, stderr="", sleep=0, exit=None, run=None, **what):
+    def act(
+        self, number, write, *, lines=(), times=1, stderr="", sleep=0, exit=None, run=None, unended=0, **what
+    ):
         """Misbehave, then give `reply` (null: none), or the text `say` repeated, or the value of `run`.
 
         lines: sent first, `times` times. Each character is a byte, and @ID is the request's id.
+        unended: that many bytes with no line ending.
         """
         for _ in range(times):
             for line in lines:
@@ -84,6 +87,8 @@ class Scripted:
         time.sleep(sleep)
         if exit is not None:
             os._exit(exit)
+        if unended:
+            os.write(1, b"x" * unended)
         if "reply" in what:
             return what["reply"]
         try:
@@ -119,7 +124,10 @@ PROBES = {
     "cwd": os.getcwd,
     "argv": lambda: json.dumps(sys.argv[2:]),
     "env": lambda: json.dumps(dict(os.environ)),
-    "child": lambda: str(os.posix_spawn("/bin/sleep", ["sleep", "60"], {})),
+    "child": lambda: str(
+        os.posix_spawn("/bin/sleep", ["sleep", "60"], {}, file_actions=[(os.POSIX_SPAWN_CLOSE, 1)])
+    ),
+    "link": lambda target, path: (os.rmdir(path), os.symlink(target, path), "linked")[-1],
     "read": _read,
     "write": _write,
     "connect": _connect,

@@ -6,8 +6,9 @@ import json
 import re
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 
 from testbed import mcp_server, tripwire
 
@@ -46,17 +47,20 @@ def is_running(pid):
         return False
 
 
-class Remote(ThreadingHTTPServer):
+class Remote(ThreadingTCPServer):
     """The scripted server at `url`. It answers with events, or with JSON if the script has `json`.
 
     requests: each one's method and headers.
     instead: (status, headers, body) for the next tools/call requests, which are then not run.
     """
 
+    daemon_threads = True
+    request_queue_size = 256
+
     def __init__(self, **script):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.scripted = mcp_server.Scripted(script)
-        self.url = f"http://127.0.0.1:{self.server_port}/mcp"
+        self.url = f"http://127.0.0.1:{self.server_address[1]}/mcp"
         self.requests, self.instead = [], []
 
     def handle_error(self, request, client_address):

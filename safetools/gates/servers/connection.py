@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from safetools.errors import ToolError
 from safetools.gates.servers import http, stdio
-from safetools.gates.servers.launch import Launch, Program
+from safetools.gates.servers.launch import Endpoint, Launch
 from safetools.gates.servers.peer import Peer, flooded
 from safetools.guards.servers.catalog import digest
 from safetools.guards.text import make_visible
@@ -89,7 +89,7 @@ class Connection:
 
     async def _serve(self) -> None:
         target, settings = self._launch.target, self._launch.settings
-        local = isinstance(target, Program)
+        local = not isinstance(target, Endpoint)
         transport: Any = stdio if local else http
         async with transport.connected(target, self.peer):
             async with asyncio.timeout(settings.start_timeout):

@@ -83,6 +83,8 @@ class _Poster:
                     await self._read(response, number, limit)
         except ToolError as error:
             failure = error
+        except httpx2.SSEError:
+            failure = too_large()
         except (httpx2.HTTPError, OSError, ValueError) as error:
             self._peer.diagnostics = f"{type(error).__name__}: {error}".encode(errors="replace")
             failure = ToolError("The connection to the server failed.", "server.died")
@@ -105,7 +107,7 @@ class _Poster:
                     return self._peer.settle(number, reply)
             redirect = ", a redirect, which is not followed" if 300 <= status < 400 else ""
             raise ToolError(f"The server answered with HTTP status {status}{redirect}.", "server.status")
-        if not kind.startswith("text/event-stream"):
+        if kind.partition(";")[0].strip() != "text/event-stream":
             return self._peer.receive(await _body(response))
         async for event in httpx2.EventSource(response, max_event_size=MAX_MESSAGE_BYTES):
             self._peer.receive(event.data.encode(errors="replace"))

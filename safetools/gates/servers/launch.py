@@ -1,6 +1,5 @@
 """A server's settings with the host's variables filled in: what to run or reach, and what to mask."""
 
-import io
 import os
 import re
 import shutil
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from safetools import checks
 from safetools.errors import ConfigError, Refused
-from safetools.gates.sandbox.process import Child
+from safetools.gates.servers.program import Program, Sandbox
 from safetools.gates.servers.settings import ServerSettings
 from safetools.guards.servers.secrets import is_setting
 from safetools.guards.text import quote
@@ -20,16 +19,6 @@ from safetools.guards.url.request import check_headers
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-
-
-class Program(NamedTuple):
-    argv: list[str]
-    env: dict[str, str]
-    cwd: str
-
-    def start(self, child: Child, stdin: io.FileIO, stdout: io.FileIO, stderr: io.FileIO) -> None:
-        """Raises OSError."""
-        child.start(self.argv, env=self.env, cwd=self.cwd, stdin=stdin, stdout=stdout, stderr=stderr)
 
 
 class Endpoint(NamedTuple):
@@ -86,7 +75,8 @@ class Launch:
         program = os.path.abspath(found)
         # A launcher such as npx looks for its interpreter on PATH, and is installed beside it.
         env.setdefault("PATH", f"{os.path.dirname(program)}:{SYSTEM_PATH}")
-        return Program([program, *arguments], env, cwd)
+        sandbox = Sandbox.of(settings, program) if settings.confine else None
+        return Program([program, *arguments], env, cwd, sandbox)
 
     def _endpoint(self) -> Endpoint:
         settings = self.settings

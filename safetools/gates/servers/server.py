@@ -38,6 +38,8 @@ class Server:
             return connection.ready.result()
         except ToolError as error:
             advice = " Review them with `safetools explain --servers`." * (error.code == "server.changed")
+            if self.launch.settings.confine and error.code == "server.died":
+                advice = " It is confined, so `read` must hold its code and its libraries."
             raise ConfigError(f"{error.message}{advice}{connection.diagnostics()}") from None
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:

@@ -37,6 +37,7 @@ class ServerSettings:
     cwd: Path | None = None
     ca_file: Path | None = None
     confine: bool = False
+    sandbox: str = "auto"
     read: Collection[Path] = ()
     write: Collection[Path] = ()
     tools: Collection[str] | None = None
@@ -55,6 +56,9 @@ class ServerSettings:
             expected = "1 to 32 ASCII letters, digits, _ or -, and start with a letter"
             raise checks.wrong("A server's name", expected, self.name)
         checks.flag("confine", self.confine)
+        checks.choice("sandbox", self.sandbox, ("auto", "namespaces", "landlock"))
+        if self.sandbox != "auto" and not self.confine:
+            raise ConfigError("sandbox has no effect without confine")
         checks.flag("mask_credentials", self.mask_credentials)
         checks.seconds("timeout", self.timeout)
         checks.seconds("start_timeout", self.start_timeout)

@@ -11,8 +11,8 @@ from pydantic_core import to_json
 
 from safetools.errors import ToolError
 from safetools.gates.sandbox.process import Child
-from safetools.gates.servers.launch import Program
 from safetools.gates.servers.peer import MAX_MESSAGE_BYTES, Message, Peer, flooded, too_large
+from safetools.gates.servers.program import Program
 
 EXIT_SECONDS = 2
 """How long a server has to save its state and exit, once we have closed its stdin."""
@@ -27,10 +27,7 @@ async def connected(program: Program, peer: Peer) -> AsyncIterator[None]:
     """Run the program as `peer`'s transport, and kill its process group afterwards. Raises OSError."""
     child = Child()
     try:
-        (its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr) = (child.pipe() for _ in range(3))
-        with its_stdin, its_stdout, its_stderr:
-            program.start(child, its_stdin, its_stdout, its_stderr)
-        pipes = _Pipes(peer, stdin, stdout, stderr)
+        pipes = _Streams(peer, *program.start(child))
         peer.send = pipes.send
         try:
             yield
@@ -43,7 +40,7 @@ async def connected(program: Program, peer: Peer) -> AsyncIterator[None]:
             peer.diagnostics += b"\n(exit status %d)" % status
 
 
-class _Pipes:
+class _Streams:
     """Our ends of a server's stdin, stdout and stderr. None of them ever blocks."""
 
     def __init__(self, peer: Peer, stdin: io.FileIO, stdout: io.FileIO, stderr: io.FileIO) -> None:

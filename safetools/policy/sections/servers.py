@@ -11,8 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 from safetools import checks
 from safetools.errors import ConfigError, ToolError
+from safetools.gates.sandbox.plan import is_within
 from safetools.gates.servers.settings import OTHERS, ServerSettings
-from safetools.policy.sections.base import Facts, Lines, PolicyFile, Section, check_known, listed, within
+from safetools.policy.sections.base import (
+    Facts,
+    Lines,
+    PolicyFile,
+    Section,
+    check_known,
+    listed,
+    lowered,
+    within,
+)
 from safetools.policy.sections.files import workspace_of
 from safetools.policy.sections.log import log_path
 from safetools.spec.tool import Tool
@@ -32,16 +42,18 @@ class ServersSection(Section):
                 raise ConfigError(f"{name} must stand in a server's own section, written [servers.NAME]")
             with within(f"{name}:"):
                 check_known("key", keys, self.key_names())
-                self.servers.append(ServerSettings(name, **{**keys, **self._paths(keys)}))
+                self.servers.append(ServerSettings(name, **{**keys, **self._converted(keys)}))
 
-    def _paths(self, keys: dict[str, Any]) -> dict[str, Any]:
-        """The keys that hold paths, made absolute. A program runs in the policy's directory by default."""
+    def _converted(self, keys: dict[str, Any]) -> dict[str, Any]:
+        """The values that a policy spells its own way. Paths, and a program's cwd, start at its directory."""
         resolve = self.file.resolve
         paths: dict[str, Any] = {"cwd": os.path.dirname(self.file.path)} if "command" in keys else {}
         for key in keys.keys() & {"cwd", "ca_file"}:
             paths[key] = resolve(key, keys[key])
         for key in keys.keys() & {"read", "write"}:
             paths[key] = [resolve(key, each) for each in checks.items(key, keys[key])]
+        if "sandbox" in keys:
+            paths["sandbox"] = lowered(keys["sandbox"])
         return paths
 
     @classmethod
@@ -85,38 +97,41 @@ class ServersSection(Section):
     def _check_grants(self, server: ServerSettings) -> None:
         """Raise ConfigError if a confined server could rewrite the policy that confines it, or the log."""
         for own in filter(None, (self.file.path, log_path(self.file))):
-            for grant in (os.path.realpath(each) for each in server.write):
-                places = (os.path.realpath(own), os.path.realpath(os.path.dirname(own)))
-                if any(os.path.commonpath([grant, place]) == grant for place in places):
-                    raise ConfigError(
-                        f"write would let it change {own}. Grant a directory that does not hold it."
-                    )
+            if _grants_write(server, own) or _grants_write(server, os.path.dirname(own)):
+                raise ConfigError(f"write would let it change {own}. Grant a directory without it.")
 
     def _check_code(self, server: ServerSettings) -> None:
         """Raise ConfigError if a model could write code that an unconfined server runs at its next start.
 
         Interpreters and launchers load code from beside their script, and from their working directory.
         """
-        if (workspace := workspace_of(self.file)) is None:
-            return
         assert server.command and server.cwd
-        program, *arguments = map(os.fspath, server.command)
+        program, *arguments = map(str, server.command)
         named = [program] * (os.sep in program) + [each for each in arguments if each.endswith(_SCRIPTS)]
         code = [os.path.join(server.cwd, os.path.expanduser(os.path.expandvars(each))) for each in named]
-        code += map(os.path.realpath, code.copy())
-        directories = [server.cwd, os.path.realpath(server.cwd), *map(os.path.dirname, code)]
+        code += [os.path.realpath(each) for each in code]
+        directories = [server.cwd, os.path.realpath(server.cwd), *(os.path.dirname(each) for each in code)]
         beside = [
             os.path.join(each, f"imported{suffix}") for each in directories for suffix in (".py", ".js")
         ]
         for path in (*code, *beside):
-            try:
-                workspace.check(os.path.normpath(path), write=True)
-            except ToolError:
-                continue
-            raise ConfigError(
-                f"the file tools can write in {os.path.dirname(path)}, from which this server may load code. "
-                "Keep its script and its cwd outside [files] write, or set confine = true."
-            )
+            if self._is_writable(os.path.normpath(path)):
+                raise ConfigError(
+                    f"a model can write in {os.path.dirname(path)}, from which this server may load code. "
+                    "Keep its script and its cwd outside every `write`, or set confine = true."
+                )
+
+    def _is_writable(self, path: str) -> bool:
+        """Whether a confined server or the file tools could write this path."""
+        if any(_grants_write(server, path) for server in self.servers):
+            return True
+        if (workspace := workspace_of(self.file)) is None:
+            return False
+        try:
+            workspace.check(path, write=True)
+        except ToolError:
+            return False
+        return True
 
     def tool_names(self) -> list[str]:
         self._check_files()
@@ -158,6 +173,10 @@ class ServersSection(Section):
             }
             for settings, started in zip(self.servers, found, strict=True)
         }
+
+
+def _grants_write(server: ServerSettings, path: str) -> bool:
+    return any(is_within(os.path.realpath(path), os.path.realpath(grant)) for grant in server.write)
 
 
 def _facts(server: ServerSettings) -> Facts:

@@ -39,6 +39,7 @@ def server_tools(
     cwd: Path | None = None,
     ca_file: Path | None = None,
     confine: bool = False,
+    sandbox: str = "auto",
     read: Collection[Path] = (),
     write: Collection[Path] = (),
     tools: Collection[str] | None = None,
@@ -58,6 +59,7 @@ def server_tools(
     env: the only variables that the program gets: a list of the host's, or a table. They are masked.
         In `command`, `url`, `env` and `headers`, ${NAME} stands for a variable of the host, which is masked.
     confine: run the program with no network, and with only the paths in `read` and `write`.
+    sandbox: what confines it: "namespaces", "landlock", or "auto" for the first that works here.
     tools: offer only these. Here and in the tables below, tools have the names that the server gives them.
     effects: as for `Tool`: one list, or a table by tool with "*" for the others. Left out: all three.
     recipients, unlogged: tables by tool of argument names. They and `trusted` are as for `Tool`.
