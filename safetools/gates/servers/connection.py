@@ -17,7 +17,7 @@ from pydantic_core import to_json
 from safetools.errors import ToolError
 from safetools.gates.servers import http, stdio
 from safetools.gates.servers.launch import Endpoint, Launch
-from safetools.gates.servers.peer import Peer, flooded
+from safetools.gates.servers.peer import Message, Peer, flooded
 from safetools.guards.servers.catalog import digest
 from safetools.guards.text import make_visible
 from safetools.guards.text.masks import covered
@@ -38,7 +38,7 @@ class Connection:
     """
 
     def __init__(self, launch: Launch, previous: "Connection | None" = None) -> None:
-        self.peer = Peer()
+        self.peer = _ListingPeer()
         self.ready: Future[list[Any]] = Future()
         self.ready.set_running_or_notify_cancel()  # so that one caller cannot cancel it for the others
         self.calls: set[object] = set()
@@ -48,11 +48,9 @@ class Connection:
             client_info=types.Implementation(
                 name="safetools", version=importlib.metadata.version("safetools")
             ),
-            middleware=[self._keep_listing],
             validate_tool_results=False,  # it would run the server's own regexes, and they can backtrack
         )
         self._launch, self._previous = launch, previous
-        self._listing: list[Any] = []
         self.thread = threading.Thread(target=self._run, name="safetools-server", daemon=True)
         self.thread.start()
 
@@ -95,10 +93,10 @@ class Connection:
             async with asyncio.timeout(settings.start_timeout):
                 await self._handshake(local)
                 await self._list_tools()
-            found = digest(self._listing, settings.tools, self._launch.masks) if settings.pin else None
+            found = digest(self.peer.listing, settings.tools, self._launch.masks) if settings.pin else None
             if found != settings.pin:
                 raise ToolError("The server's tools are not the ones that `pin` names.", "server.changed")
-            self.ready.set_result(self._listing)
+            self.ready.set_result(self.peer.listing)
             await asyncio.wrap_future(self.peer.ended)
 
     async def _handshake(self, local: bool) -> None:
@@ -115,29 +113,34 @@ class Connection:
             await second()
 
     async def _list_tools(self) -> None:
-        cursor, size = None, 0
+        cursor = None
         for _ in range(MAX_TOOLS):
-            before = len(self._listing)
             page = await self.session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
-            size += len(to_json(self._listing[before:]))
-            if size > MAX_LIST_BYTES:
-                break
             if not (cursor := page.next_cursor):
                 return
         raise _long_list()
 
-    async def _keep_listing(self, message: Any, call_next: Any) -> Any:
-        """Keep each listed tool as it came. Hide a malformed one from the SDK, which would fail the page."""
-        result = await call_next(message)
-        if message.method != "tools/list" or not isinstance(result.get("tools"), list):
+
+class _ListingPeer(Peer):
+    """Keeps each listed tool as it came. Hides a malformed one from the SDK, which would fail the page."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.listing: list[Any] = []
+        self._list_bytes = 0
+
+    async def send_raw_request(self, method: str, params: Any, opts: Any = None) -> Message:
+        result = await super().send_raw_request(method, params, opts)
+        if method != "tools/list" or not isinstance(result.get("tools"), list):
             return result
-        self._listing += result["tools"]
-        if len(self._listing) > MAX_TOOLS:
+        self.listing += result["tools"]
+        self._list_bytes += len(to_json(result))
+        if len(self.listing) > MAX_TOOLS or self._list_bytes > MAX_LIST_BYTES:
             raise _long_list()
         valid = []
         for tool in result["tools"]:
             with contextlib.suppress(ValueError):
-                validate_server_result("tools/list", "2025-11-25", {"tools": [tool]})
+                validate_server_result(method, "2025-11-25", {"tools": [tool]})
                 valid.append({"name": tool["name"], "inputSchema": tool["inputSchema"]})
         return {**result, "tools": valid}
 
