@@ -1,0 +1,1 @@
+"""Properties of the MCP client, against a hostile server."""
