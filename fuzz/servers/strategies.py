@@ -37,7 +37,9 @@ _blocks = st.one_of(
     _shaped(type=st.just("text"), text=_mostly(texts)),
     _shaped(type=st.sampled_from(["image", "audio"]), mimeType=texts, data=_encoded | texts),
     _shaped(type=st.just("resource_link"), name=texts, uri=texts, optional={"description": texts}),
-    _shaped(type=st.just("resource"), resource=_shaped(uri=texts, text=texts) | _shaped(uri=texts, blob=_encoded)),
+    _shaped(
+        type=st.just("resource"), resource=_shaped(uri=texts, text=texts) | _shaped(uri=texts, blob=_encoded)
+    ),
 )
 _results = _shaped(
     content=_mostly(st.lists(_mostly(_blocks), max_size=3)),
@@ -50,19 +52,29 @@ _results = _shaped(
     resultType=_mostly(st.sampled_from(["complete"] * 5 + ["input_required"])),
 )
 _errors = _shaped(code=_mostly(st.integers()), message=_mostly(texts), optional={"data": values})
-_METHODS = ["ping", "roots/list", "sampling/createMessage", "notifications/cancelled", "notifications/progress"]
+_METHODS = [
+    "ping",
+    "roots/list",
+    "sampling/createMessage",
+    "notifications/cancelled",
+    "notifications/progress",
+]
 
 
 def _line(message):
     return json.dumps({"jsonrpc": "2.0", **message}).replace('"@ID"', "@ID")
 
 
-replies = (_shaped(id=st.just("@ID"), result=_mostly(_results)) | _shaped(id=st.just("@ID"), error=_errors)).map(_line)
-_unasked = _shaped(method=_mostly(st.sampled_from(_METHODS)), optional={"id": st.just("@ID") | values, "params": values})
+replies = (
+    _shaped(id=st.just("@ID"), result=_mostly(_results)) | _shaped(id=st.just("@ID"), error=_errors)
+).map(_line)
+_unasked = _shaped(
+    method=_mostly(st.sampled_from(_METHODS)), optional={"id": st.just("@ID") | values, "params": values}
+)
 noise = st.one_of(
     _unasked.map(_line),
     st.binary(max_size=20).map(lambda data: data.decode("latin-1")),
-    st.builds(lambda line, end: line[:end], replies, st.integers(0, 80)),
+    st.builds(lambda line, end: line[:-1][:end], replies, st.integers(0, 80)),
     values.map(json.dumps),
 )
 """Lines in which each character stands for a byte, and @ID for the request's id."""
@@ -70,15 +82,26 @@ noise = st.one_of(
 _REFERENCES = ["#", "#/$defs/a", "#/$defs/b", "#/properties/a", "#/default", "#/required", "#a", "other.json"]
 _names = st.sampled_from(["a", "b", "description", "$ref", "名"]) | texts
 _leaves = st.one_of(
-    _shaped(type=st.sampled_from(["string", "integer", "object", "array", ["string", "null"]]), optional={"description": texts}),
+    _shaped(
+        type=st.sampled_from(["string", "integer", "object", "array", ["string", "null"]]),
+        optional={"description": texts},
+    ),
     st.sampled_from(_REFERENCES).map(lambda ref: {"$ref": ref}),
-    st.dictionaries(st.sampled_from(["enum", "const", "default", "pattern", "format", "required", "$id", "type"]), values, max_size=1),
+    st.dictionaries(
+        st.sampled_from(["enum", "const", "default", "pattern", "format", "required", "$id", "type"]),
+        values,
+        max_size=1,
+    ),
     st.booleans(),
 )
 _schemas = st.recursive(
     _leaves,
     lambda inner: st.one_of(
-        st.dictionaries(st.sampled_from(["anyOf", "oneOf", "allOf", "prefixItems"]), st.lists(inner, min_size=1, max_size=2), max_size=1),
+        st.dictionaries(
+            st.sampled_from(["anyOf", "oneOf", "allOf", "prefixItems"]),
+            st.lists(inner, min_size=1, max_size=2),
+            max_size=1,
+        ),
         st.dictionaries(st.sampled_from(["items", "not", "additionalProperties"]), inner, max_size=2),
         _shaped(properties=st.dictionaries(_names, inner, max_size=2)),
     ),

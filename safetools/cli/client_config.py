@@ -40,6 +40,8 @@ _SECRET_OPTIONS = ("-p", "-k", "-t", "-H", "--header", "--headers")
 _PACKAGE_OR_PATH = re.compile(
     r"(https?://|[A-Z]:(?=[\\/]))?[\w@.~/\\ =+-]*(:(latest|v?\d[\d.]{0,7})(/[\w@.~/-]*)?)?"  # a port or a tag
 )
+_LONG_RUN = re.compile(r"[A-Za-z0-9]{21}|[0-9A-Fa-f]{12}|\d{9}")
+_COMMAND_LINE = re.compile(r"(?<!=)=(?!=)| -|^-.* |(?i:bearer|basic) ")  # but not uvx's package==1.0
 
 
 class Converted(NamedTuple):
@@ -90,16 +92,14 @@ def _toml(value: str | list[str] | dict[str, str]) -> str:
 
 def _is_plain(text: str) -> bool:
     """Whether this reads as a word, package, path or bare URL, no part of which looks random."""
-    runs = re.findall("[A-Za-z0-9]{8,}", text)
     # Words and versions, such as "Documents" and "sqlite3", seldom switch between digits and letter cases.
-    switches = (len(re.findall("[0-9]+|[A-Z]?[a-z]+|[A-Z]+", run)) for run in runs)
+    runs = re.findall("[A-Za-z0-9]{8,}", text)
+    switches = max((len(re.findall("[0-9]+|[A-Z]?[a-z]+|[A-Z]+", run)) for run in runs), default=0)
     return (
         _PACKAGE_OR_PATH.fullmatch(text) is not None
-        and all(count <= 3 and len(run) < 24 for run, count in zip(runs, switches, strict=True))
-        and not (" " in text and re.search(r"(^| )-", text))  # a whole command line
-        and not re.search(
-            r"\d{9}|[0-9a-f]{8}-[0-9a-f]{4}-|\w\s*=[^=]|(?i:bearer|basic) ", text.replace("==", " ")
-        )
+        and switches <= 3
+        and not _LONG_RUN.search(text)
+        and not _COMMAND_LINE.search(text)
         and not find_credentials(text.encode(errors="replace"))
     )
 

@@ -53,7 +53,7 @@ def test_the_policy_runs_once_its_variables_are_set(init, tmp_path, monkeypatch)
     "command",
     [
         FILESYSTEM,
-        ["uvx", "mcp-server-time", "--local-timezone=Asia/Shanghai"],
+        ["uvx", "mcp-server-time==2026.10.19", "--local-timezone=Asia/Shanghai"],
         ["docker", "run", "-i", "--rm", "-e", "GITHUB_PERSONAL_ACCESS_TOKEN", "ghcr.io/github/mcp:v1.2"],
         ["npx", "mcp-remote", "https://mcp.example.org:8443/v1/mcp", "--port", "8080"],
         ["node", "C:\\Users\\ann\\sqlite3\\index.js"],

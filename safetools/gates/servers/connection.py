@@ -12,18 +12,20 @@ from typing import Any
 import mcp_types as types
 from mcp import ClientSession, MCPError
 from mcp_types.methods import validate_server_result
+from pydantic import ValidationError
 from pydantic_core import to_json
 
 from safetools.errors import ToolError
 from safetools.gates.servers import http, stdio
 from safetools.gates.servers.launch import Endpoint, Launch
-from safetools.gates.servers.peer import Message, Peer, flooded
+from safetools.gates.servers.peer import Message, Peer, bad_reply, flooded
 from safetools.guards.servers.catalog import digest
 from safetools.guards.text import make_visible
 from safetools.guards.text.masks import covered
 
 MAX_TOOLS = 1_000
 MAX_LIST_BYTES = 8_000_000
+MAX_PARTS = 10_000
 _SHOWN_CHARS = 2_000
 
 logger = logging.getLogger("safetools")
@@ -38,7 +40,7 @@ class Connection:
     """
 
     def __init__(self, launch: Launch, previous: "Connection | None" = None) -> None:
-        self.peer = _ListingPeer()
+        self.peer = _Screen()
         self.ready: Future[list[Any]] = Future()
         self.ready.set_running_or_notify_cancel()  # so that one caller cannot cancel it for the others
         self.calls: set[object] = set()
@@ -66,7 +68,7 @@ class Connection:
         self._previous = None
         try:
             asyncio.run(self._serve())
-        except Exception as error:
+        except BaseException as error:  # whatever it is, callers are waiting
             self._fail_start(error)
         ended = self.peer.ended.result()
         if not self.ready.done():
@@ -76,14 +78,19 @@ class Connection:
                 "MCP server %s: %s%s", self._launch.settings.name, ended.message, self.diagnostics()
             )
 
-    def _fail_start(self, error: Exception) -> None:
+    def _fail_start(self, error: BaseException) -> None:
         if isinstance(error, TimeoutError):
             seconds = self._launch.settings.start_timeout
             error = ToolError(f"The server did not list its tools within {seconds:g} s.", "server.timeout")
+        elif isinstance(error, ValidationError):  # its text has pieces of the reply, too short to mask
+            error = bad_reply()
         elif not isinstance(error, ToolError):
-            self.peer.diagnostics += f"\n{type(error).__name__}: {error}".encode(errors="replace")
+            self._note(f"{type(error).__name__}: {error}")
             error = ToolError("The server could not be started.", "server.died")
         self.peer.end(error)
+
+    def _note(self, text: str) -> None:
+        self.peer.diagnostics += b"\n" + text.encode(errors="replace")
 
     async def _serve(self) -> None:
         target, settings = self._launch.target, self._launch.settings
@@ -95,6 +102,7 @@ class Connection:
                 await self._list_tools()
             found = digest(self.peer.listing, settings.tools, self._launch.masks) if settings.pin else None
             if found != settings.pin:
+                self._note(f"Their digest is now {found}")
                 raise ToolError("The server's tools are not the ones that `pin` names.", "server.changed")
             self.ready.set_result(self.peer.listing)
             await asyncio.wrap_future(self.peer.ended)
@@ -109,8 +117,13 @@ class Connection:
         first, second = (older, newer) if local else (newer, older)
         try:
             await first()
-        except (MCPError, ToolError, ValueError, RuntimeError):
-            await second()
+        except (MCPError, ToolError, ValueError, RuntimeError) as declined:
+            try:
+                await second()
+            except MCPError:
+                if local:  # a process that knows no `server/discover` gave its real reason the first time
+                    raise declined from None
+                raise
 
     async def _list_tools(self) -> None:
         cursor = None
@@ -121,8 +134,11 @@ class Connection:
         raise _long_list()
 
 
-class _ListingPeer(Peer):
-    """Keeps each listed tool as it came. Hides a malformed one from the SDK, which would fail the page."""
+class _Screen(Peer):
+    """Looks at results before the SDK validates them, which is slow for a long list, and all or nothing.
+
+    listing: each listed tool as it came. The SDK sees only the well-formed ones.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -131,6 +147,8 @@ class _ListingPeer(Peer):
 
     async def send_raw_request(self, method: str, params: Any, opts: Any = None) -> Message:
         result = await super().send_raw_request(method, params, opts)
+        if isinstance(result.get("content"), list) and len(result["content"]) > MAX_PARTS:
+            raise flooded(f"a result of over {MAX_PARTS:,} parts")
         if method != "tools/list" or not isinstance(result.get("tools"), list):
             return result
         self.listing += result["tools"]

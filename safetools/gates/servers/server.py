@@ -1,15 +1,18 @@
 """One configured server: its calls, their deadline, and a new connection after each failure."""
 
 import asyncio
+import contextlib
 import os
 import threading
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import mcp_types as types
 from mcp import MCPError
 
 from safetools.errors import ConfigError, ToolError
+from safetools.gates.caller import CALLER
 from safetools.gates.servers.connection import Connection, logger
 from safetools.gates.servers.launch import Launch
 from safetools.gates.servers.peer import bad_reply
@@ -50,9 +53,10 @@ class Server:
         token = object()
         connection = self._connection(token)
         try:
-            if not connection.ready.done() or connection.ready.exception():
-                await self._restarted(connection)
-            return await self._send(connection, tool, arguments)
+            with _cancelled_with_caller():
+                if not connection.ready.done() or connection.ready.exception():
+                    await self._restarted(connection)
+                return await self._send(connection, tool, arguments)
         finally:
             connection.calls.discard(token)
             if connection.retired and not connection.calls:
@@ -100,6 +104,23 @@ class Server:
     def close(self) -> None:
         """End the server, and wait until it has. Calls in progress fail, and a later call starts it again."""
         _close(self._by_process)
+
+
+@contextlib.contextmanager
+def _cancelled_with_caller() -> Iterator[None]:
+    """Cancel this task if it runs in a thread whose caller stops waiting, as for a nested call."""
+    caller, task = CALLER.get(), asyncio.current_task()
+    if caller is None or caller.waiter is None or task is None:
+        yield
+        return
+
+    def cancel() -> None:
+        task.get_loop().call_soon_threadsafe(task.cancel)
+
+    with caller.waiter.on_cancel(cancel):
+        if caller.waiter.cancelled:
+            raise asyncio.CancelledError
+        yield
 
 
 class _Connections:

@@ -20,7 +20,6 @@ Path = str | os.PathLike[str]
 ByTool = Mapping[str, Collection[str]]
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,31}")
-_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 @dataclass
@@ -97,9 +96,11 @@ class ServerSettings:
         for key in ("read", "write"):
             paths = checks.items(key, getattr(self, key))
             setattr(self, key, [os.path.abspath(checks.path(f"each entry of {key}", each)) for each in paths])
+        valid = r"[\w.-]+"
         if isinstance(self.env, list | tuple | set | frozenset):
             self.env = {name: f"${{{name}}}" for name in self.env}
-        if not all(map(_VARIABLE.fullmatch, _strings("env", self.env))):
+            valid = r"\w+"
+        if not all(re.fullmatch(valid, name) for name in _strings("env", self.env)):
             raise ConfigError('env must name variables, as in ["TOKEN"] or { TOKEN = "${CRM_TOKEN}" }')
         _strings("headers", self.headers or {})
 

@@ -12,14 +12,13 @@ from safetools.errors import ToolError
 from safetools.guards.text import make_visible
 from safetools.guards.text.marking import mark_outside
 from safetools.guards.text.masks import CONTEXT_BYTES, Masks, covered
-from safetools.spec.result import IMAGE_TYPES, Image, ToolResult
-from safetools.tools.signatures import kind_of
+from safetools.spec.result import Image, ToolResult
+from safetools.tools.images import Picture, is_image, picture
 
 if TYPE_CHECKING:
     from mcp_types import CallToolResult, ContentBlock
 
 MAX_IMAGES = 20
-MAX_IMAGE_BYTES = 5_000_000
 FRAME_CHARS = 500
 """Room for the tags and our own notes, beyond `max_chars` of the server's text."""
 
@@ -32,8 +31,9 @@ def to_result(reply: CallToolResult, max_chars: int, masks: Masks, shapes: bool)
     for block in reply.content:
         if (text := _text(block)) is not None:
             parts.append(text)
-        elif len(images) < MAX_IMAGES and (image := _image(block)):
-            images.append(image)
+        elif len(images) < MAX_IMAGES and (found := _picture(block)):
+            parts.append(found.text)
+            images += found.images
         else:
             left_out += 1
     if not parts and reply.structured_content is not None:
@@ -43,10 +43,8 @@ def to_result(reply: CallToolResult, max_chars: int, masks: Masks, shapes: bool)
     lines = [mark_outside(shown, secrets.token_hex(8))]
     if is_cut:
         lines.append(f"[Cut: the result has {len(whole):,} characters. Ask for less at a time.]")
-    if images:
-        lines.append(f"[Images in the result: {len(images)}.]")
     if left_out:
-        lines.append(f"[Parts left out: {left_out}. They are audio, binary data, or images past the limits.]")
+        lines.append(f"[Parts left out: {left_out}. They are audio, binary data, or too many images.]")
     result = ToolResult("\n".join(lines))
     if reply.is_error:
         error = ToolError(f"The server reported an error. {result.text}", "server.failed")
@@ -76,14 +74,11 @@ def _text(block: ContentBlock) -> str | None:
     return getattr(block.resource, "text", None) if block.type == "resource" else None
 
 
-def _image(block: ContentBlock) -> Image | None:
-    """A block's image, typed by its bytes: a provider fails the whole request on a wrong type."""
+def _picture(block: ContentBlock) -> Picture | None:
+    """The image in a block, if it has one. Its type comes from its bytes, and not from the server's word."""
     encoded = getattr(block.resource, "blob", "") if block.type == "resource" else getattr(block, "data", "")
     try:
         data = base64.b64decode(encoded)
     except ValueError:
         return None
-    kind = kind_of(data)
-    if kind is None or kind.media_type not in IMAGE_TYPES or len(data) > MAX_IMAGE_BYTES:
-        return None
-    return Image(kind.media_type, data)
+    return picture(data, len(data)) if is_image(data) else None

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from safetools import ConfigError
+from safetools import ConfigError, Tool
+from safetools.gates.deadline import Deadline
 from testbed import servers
 from testbed.servers import inside, is_running, received
 from testbed.services import wait_until
@@ -41,11 +42,12 @@ def either(request, serve, tmp_path):
         ({"lines": ["x" * 1_000_000], "times": 40}, "server.flooded"),
         ({"say": "x", "n": 33_000_000}, "server.flooded"),
         ({"lines": ['{"id":@ID,"result":{"content":[],"x":[' + "0," * 1_100_000 + "0]}}"]}, "server.flooded"),
+        ({"reply": {"result": {"content": [{"type": "text", "text": ""}] * 10_001}}}, "server.flooded"),
         ({"lines": ['{"jsonrpc":"2.0","id":@ID,"result":{']}, "server.bad_reply"),
         ({"reply": {"result": {"content": "text"}}}, "server.bad_reply"),
         ({"reply": {"result": None}}, "server.bad_reply"),
     ],
-    ids=["notices", "pings", "bytes", "one message", "values", "cut JSON", "no list", "no result"],
+    ids=["notices", "pings", "bytes", "one message", "values", "parts", "cut JSON", "no list", "no result"],
 )
 def test_a_flood_or_a_bad_reply_is_an_error_and_the_next_call_starts_afresh(
     either, tmp_path, arguments, code
@@ -111,6 +113,17 @@ def test_a_cancelled_call_is_cancelled_at_the_server_which_stays(either, tmp_pat
     assert len(received(tmp_path, "initialize")) == 1
 
 
+@pytest.mark.claim(id="SRV-6")
+def test_a_nested_call_is_cancelled_at_its_callers_deadline(serve, tmp_path):
+    def outer(context):
+        return context.call("s_act", {"sleep": 20}, deadline=Deadline.after(0.5))
+
+    registry = serve()
+    registry.register(Tool("outer", "Calls.", {}, outer, effects=[], calls=["s_act"], context=True))
+    assert registry.dispatch("outer").code == "tool.timeout"
+    wait_until(lambda: received(tmp_path, "notifications/cancelled"), 5)
+
+
 def test_a_chatty_server_is_no_flood(serve):
     registry = serve()
     for _ in range(3):
@@ -132,7 +145,10 @@ def test_calls_from_many_threads_get_their_own_answers(either):
     [
         ({"stderr": "No module named crm", "exit": 1}, r"exited\.\n    No module named crm"),
         ({"reply": None}, "did not list its tools within 0.5 s"),
-        ({"reply": {"error": {"code": 1, "message": "no\x1b"}}}, "could not be started"),
+        (
+            {"reply": {"error": {"code": 1, "message": "no\x1b"}}},
+            r"could not be started\.\n    MCPError: no⟦U\+001B⟧",
+        ),
     ],
 )
 def test_a_server_that_does_not_start_says_why(serve, tmp_path, behaviour, message):
