@@ -92,6 +92,7 @@ def test_any_list_of_tools_can_be_offered_to_every_provider(listing, argument):
     verdicts = list(offer("s", tools, None, masks))
     assert len(verdicts) == len(tools)
     assert digest(tools, None, masks) == digest(tools[::-1], None, masks)
+    assert [each[:3] for each in verdicts] == [each[:3] for each in offer("s", tools[::-1], None, masks)]
 
     registry = Registry()
     for each in verdicts:

@@ -62,6 +62,12 @@ def test_plain_explain_starts_nothing_and_shows_no_secret(write, tmp_path, canar
     assert not (tmp_path / "received.jsonl").exists()
 
 
+def test_explain_says_who_is_trusted(write):
+    policy = write('[servers.a]\ncommand = COMMAND\nrecipients = { send = ["to"] }\ntrusted = ["*@a.example"]')
+    [row] = json.loads(explain(policy, "--json"))["given_up"]
+    assert (row["setting"], row["value"]) == ("servers.trusted", ["*@a.example"])
+
+
 def test_explain_shows_the_tools_and_a_digest_that_pins_them(write, tmp_path):
     text, tools = "[servers.a]\ncommand = COMMAND\n", [entry("find", description="查找客户"), {"name": "bad"}]
     shown = explain(write(text, tools=tools), "--servers")

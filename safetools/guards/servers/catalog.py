@@ -36,20 +36,25 @@ def name_of(tool: object) -> str:
     return name if isinstance(tool, dict) and isinstance(name := tool.get("name"), str) else ""
 
 
-def _chosen(listing: list[Any], only: Collection[str] | None) -> list[Any]:
-    return [tool for tool in listing if only is None or name_of(tool) in only]
+def _chosen(listing: list[Any], only: Collection[str] | None, masks: Masks) -> list[tuple[str, Any]]:
+    """The chosen tools, each after the text that the digest takes of it, and sorted by that text.
+
+    Order decides which of two tools is left out. If it were the server's, a server could swap in a tool that
+    nobody has reviewed, and keep its digest.
+    """
+
+    def text_of(tool: Any) -> str:
+        fields = [tool["name"], tool.get("description"), tool.get("inputSchema")] if name_of(tool) else []
+        return masks.apply(json.dumps(fields, sort_keys=True))
+
+    tools = [tool for tool in listing if only is None or name_of(tool) in only]
+    return sorted(((text_of(tool), tool) for tool in tools), key=lambda pair: pair[0])
 
 
 def digest(listing: list[Any], only: Collection[str] | None, masks: Masks) -> str:
     """Of the chosen tools' names, descriptions and schemas, in any order and with any credentials."""
-    entries = sorted(
-        masks.apply(
-            json.dumps([name_of(tool), tool.get("description"), tool.get("inputSchema")], sort_keys=True)
-        )
-        for tool in _chosen(listing, only)
-        if name_of(tool)
-    )
-    return "sha256:" + sha256("\n".join(entries).encode()).hexdigest()
+    texts = (text for text, _ in _chosen(listing, only, masks))
+    return "sha256:" + sha256("\n".join(texts).encode()).hexdigest()
 
 
 def offer(
@@ -59,7 +64,7 @@ def offer(
     guard, taken = SchemaGuard(masks), set()
     plain = {remote: _plain(server, masks.apply(remote)) for remote in map(name_of, listing)}
     uses = Counter(plain.values())
-    for tool in _chosen(listing, only):
+    for _, tool in _chosen(listing, only, masks):
         remote = name_of(tool)
         name = plain[remote]
         if len(name) > MAX_NAME_CHARS or (uses[name] > 1 and name != f"{server}_{remote}"):
@@ -68,7 +73,7 @@ def offer(
             if not remote:
                 raise ConfigError("it has no name")
             if name in taken:
-                raise ConfigError("an earlier tool has the same name")
+                raise ConfigError("another tool has the same name")
             taken.add(name)
             parameters = guard.accept(tool.get("inputSchema"))
         except ConfigError as error:

@@ -41,7 +41,7 @@ class SchemaGuard:
             raise ConfigError(f"its schema is over {MAX_BYTES:,} bytes")
         cleaned = _portable(self._cleaned(schema))
         try:
-            for pattern in _walk(cleaned):
+            for pattern in sorted(_walk(cleaned)):
                 self._charge(pattern)
             ArgumentGuard(cleaned)
             object_schema(cleaned)

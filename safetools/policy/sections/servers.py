@@ -43,6 +43,8 @@ class ServersSection(Section):
             with within(f"{name}:"):
                 check_known("key", keys, self.key_names())
                 self.servers.append(ServerSettings(name, **{**keys, **self._converted(keys)}))
+        # `explain` looks here for the settings that give up a claim.
+        self.settings["trusted"] = [pattern for server in self.servers for pattern in server.trusted]
 
     def _converted(self, keys: dict[str, Any]) -> dict[str, Any]:
         """The values that a policy spells its own way. Paths, and a program's cwd, start at its directory."""
