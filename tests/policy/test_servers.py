@@ -63,7 +63,9 @@ def test_plain_explain_starts_nothing_and_shows_no_secret(write, tmp_path, canar
 
 
 def test_explain_says_who_is_trusted(write):
-    policy = write('[servers.a]\ncommand = COMMAND\nrecipients = { send = ["to"] }\ntrusted = ["*@a.example"]')
+    policy = write(
+        '[servers.a]\ncommand = COMMAND\nrecipients = { send = ["to"] }\ntrusted = ["*@a.example"]'
+    )
     [row] = json.loads(explain(policy, "--json"))["given_up"]
     assert (row["setting"], row["value"]) == ("servers.trusted", ["*@a.example"])
 
