@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from safetools.tools.calculator import calculator_tool
     from safetools.tools.fetch import fetch_tool
     from safetools.tools.files import file_tools
+    from safetools.tools.servers import server_tools
 
 # Imported on first use, so that a program pays only for the tools that it has.
 _HOMES = {
@@ -49,6 +50,7 @@ _HOMES = {
     "fetch_tool": "tools.fetch",
     "file_tools": "tools.files",
     "load_policy": "policy.load",
+    "server_tools": "tools.servers",
 }
 
 __all__ = [
@@ -79,6 +81,7 @@ __all__ = [
     "fetch_tool",
     "file_tools",
     "load_policy",
+    "server_tools",
     "tool",
 ]
 

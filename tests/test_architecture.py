@@ -30,7 +30,7 @@ FOR_TOOLS = """
     ctypes.c_double ctypes.c_float ctypes.c_ushort datetime.date datetime.time datetime.timedelta html.escape
     posixpath.join posixpath.normpath posixpath.split struct weakref.WeakKeyDictionary
     xml.etree.ElementTree xml.parsers.expat zipfile.ZipFile zipfile.ZipInfo
-    anydoc chardet pypdfium2 turbohtml w3lib.encoding safetools.extras safetools.spec.result
+    anydoc chardet mcp_types pypdfium2 turbohtml w3lib.encoding safetools.extras safetools.spec.result
     safetools.gates safetools.spec.isolation safetools.spec.tool safetools.tools
 """.split()  # noqa: SIM905
 

@@ -50,7 +50,7 @@ def test_every_policy_key_is_documented():
 
 
 def test_the_documented_error_codes_are_the_real_ones():
-    code = r"(?:call|tool|expr|path|file|document|url|net|flow)\.(?!py\b)[a-z_]+"
+    code = r"(?:call|tool|server|expr|path|file|document|url|net|flow)\.(?!py\b)[a-z_]+"
     source = "\n".join(file.read_text("utf-8") for file in ROOT.glob("safetools/**/*.py"))
     real = set(re.findall(rf'"({code})"', source))
     first_cells = " ".join(re.findall(r"^\|([^|]*)", MANUAL, re.MULTILINE))

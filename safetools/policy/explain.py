@@ -25,7 +25,8 @@ def _tool_names(policy: Policy) -> list[str]:
     for name, section in policy.sections.items():
         with within(f"{policy.path}: [{name}]"):
             names += section.tool_names()
-    if not policy.tools:  # otherwise the policy may name one that is not imported here
+    # Otherwise the policy may name a tool that is not imported or started here.
+    if not policy.tools and "servers" not in policy.sections:
         policy.check_tool_names(names)
     return names
 

@@ -95,6 +95,13 @@ LOOSENINGS = (
         "Private data can be sent to any host that may be fetched, without approval.",
         "allow",
     ),
+    Loosening(
+        "servers",
+        "trusted",
+        [],
+        ("SEND-1",),
+        "Private data can be sent to those recipients without approval.",
+    ),
 )
 
 # These have no policy key. Each is what is written in Python, the claims that it gives up, and its effect.
@@ -177,6 +184,13 @@ LIMITS = {
         "{adapters.mcp.http:MAX_CLIENTS} clients, {adapters.mcp.handles:MAX_HANDLES} handles, "
         "{adapters.mcp.approvals:MAX_PENDING} approvals waiting for at most "
         "{adapters.mcp.approvals:MAX_WAIT} s"
+    ),
+    "Other MCP servers": (
+        "{gates.servers.settings:TIMEOUT} s a call, {gates.servers.settings:START_TIMEOUT} s to start, "
+        "messages of {gates.servers.peer:MAX_MESSAGE_BYTES} bytes, "
+        "{gates.servers.connection:MAX_TOOLS} tools, "
+        "descriptions of {guards.servers.catalog:MAX_DESCRIPTION_CHARS} characters, schemas of "
+        "{guards.servers.schemas:MAX_BYTES} bytes, results of {gates.servers.settings:MAX_CHARS} characters"
     ),
     "Policy file": "{policy.load:MAX_BYTES} bytes",
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from safetools import fetch_tool, file_tools
+from safetools import fetch_tool, file_tools, server_tools
 from safetools.gates.http import HttpSettings
 from safetools.policy.promises import IN_CODE, LIMITS, LOOSENINGS
 from safetools.policy.sections import SECTIONS
@@ -73,6 +73,8 @@ def test_every_key_has_been_judged(section):
 
 @pytest.mark.parametrize("row", LOOSENINGS, ids=lambda row: row.key)
 def test_each_default_is_the_safe_value(row):
-    builders = {"files": [file_tools], "fetch": [HttpSettings, fetch_tool]}[row.section]
+    builders = {"files": [file_tools], "fetch": [HttpSettings, fetch_tool], "servers": [server_tools]}[
+        row.section
+    ]
     parameters = {name: p for each in builders for name, p in inspect.signature(each).parameters.items()}
     assert json.loads(json.dumps(parameters[row.key].default)) == row.safe

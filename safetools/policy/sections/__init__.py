@@ -9,11 +9,13 @@ from safetools.policy.sections.fetch import FetchSection
 from safetools.policy.sections.files import FilesSection
 from safetools.policy.sections.log import LogSection
 from safetools.policy.sections.rates import RatesSection
+from safetools.policy.sections.servers import ServersSection
 
 SECTIONS: dict[str, type[Section]] = {
     "calculator": CalculatorSection,
     "files": FilesSection,
     "fetch": FetchSection,
+    "servers": ServersSection,
     "rates": RatesSection,
     "log": LogSection,
 }
