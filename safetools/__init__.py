@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from safetools.tools.calculator import calculator_tool
     from safetools.tools.fetch import fetch_tool
     from safetools.tools.files import file_tools
+    from safetools.tools.run_python import python_tool
     from safetools.tools.servers import server_tools
 
 # Imported on first use, so that a program pays only for the tools that it has.
@@ -50,6 +51,7 @@ _HOMES = {
     "fetch_tool": "tools.fetch",
     "file_tools": "tools.files",
     "load_policy": "policy.load",
+    "python_tool": "tools.run_python",
     "server_tools": "tools.servers",
 }
 
@@ -81,6 +83,7 @@ __all__ = [
     "fetch_tool",
     "file_tools",
     "load_policy",
+    "python_tool",
     "server_tools",
     "tool",
 ]

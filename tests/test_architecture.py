@@ -26,6 +26,7 @@ PURE = """
 FOR_TOOLS = """
     codecs.BOM_UTF8 codecs.BOM_UTF16_BE codecs.BOM_UTF16_LE codecs.BOM_UTF32_BE codecs.BOM_UTF32_LE
     codecs.getincrementaldecoder codecs.getincrementalencoder codecs.lookup codecs.utf_8_decode
+    contextlib.ExitStack errno keyword pathlib.PurePosixPath stat
     importlib.util.find_spec mimetypes.types_map secrets sys.getsizeof time.monotonic
     ctypes.c_double ctypes.c_float ctypes.c_ushort datetime.date datetime.time datetime.timedelta html.escape
     posixpath.join posixpath.normpath posixpath.split struct weakref.WeakKeyDictionary

@@ -168,6 +168,11 @@ LIMITS = {
         "{gates.worker.frames:MAX_REPLY_BYTES} bytes, {gates.worker.pool:MAX_WORKERS} calls at once and "
         "{gates.worker.pool:MAX_PROCESSES} processes for each tool"
     ),
+    "Code": (
+        "{tools.run_python:TIMEOUT} s, {tools.run_python:MEMORY}, {tools.run_python.run:MAX_CALLS} "
+        "tool calls, {tools.run_python.overlay:MAX_CHANGES} changed files, results of "
+        "{tools.run_python.report:MAX_CHARS} characters, {gates.python.interpreter:MAX_PROCESSES} processes"
+    ),
     "Arguments": (
         "{guards.arguments.check:MAX_BYTES} bytes, {guards.arguments.values:MAX_VALUES} values, "
         "{guards.arguments.check:MAX_LEVELS} levels"

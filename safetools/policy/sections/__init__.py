@@ -8,6 +8,7 @@ from safetools.policy.sections.calculator import CalculatorSection
 from safetools.policy.sections.fetch import FetchSection
 from safetools.policy.sections.files import FilesSection
 from safetools.policy.sections.log import LogSection
+from safetools.policy.sections.python import PythonSection
 from safetools.policy.sections.rates import RatesSection
 from safetools.policy.sections.servers import ServersSection
 
@@ -15,6 +16,7 @@ SECTIONS: dict[str, type[Section]] = {
     "calculator": CalculatorSection,
     "files": FilesSection,
     "fetch": FetchSection,
+    "python": PythonSection,
     "servers": ServersSection,
     "rates": RatesSection,
     "log": LogSection,

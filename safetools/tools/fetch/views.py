@@ -5,6 +5,7 @@ import re
 import secrets
 
 from safetools.errors import ToolError
+from safetools.gates.caller import CALLER
 from safetools.guards.text import quote
 from safetools.guards.text.marking import mark_outside
 from safetools.guards.url.parse import MAX_URL_CHARS
@@ -117,7 +118,8 @@ def check_offset(page: Page, offset: int) -> None:
 
 def _page_end(text: str, offset: int) -> int:
     """Where a result that starts at `offset` ends: after a line if one ends near the limit, or a word."""
-    limit = offset + PAGE_CHARS
+    caller = CALLER.get()  # Code that calls the tool can take far more at once than a model.
+    limit = offset + PAGE_CHARS + max(((caller and caller.max_chars) or 0) - MAX_RESULT_CHARS, 0)
     if limit >= len(text):
         return len(text)
     for separator in ("\n", " "):

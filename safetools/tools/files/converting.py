@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from safetools.errors import Refused, ToolError
 from safetools.gates.cache import BoundedCache
 from safetools.gates.caller import CALLER
-from safetools.gates.deadline import Deadline
+from safetools.gates.deadline import NEVER, Deadline
 from safetools.gates.workspace import File, Workspace
 from safetools.gates.workspace.walk import reveal
 from safetools.guards.text import quote
@@ -89,10 +89,10 @@ def close_workers(workspace: Workspace) -> None:
 class Documents:
     """Converts documents for one call, all within the workspace's timeout from now."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, deadline: Deadline = NEVER) -> None:
         reveal(workspace.rules)  # first, so that the bytes go to a worker of this conversation alone
         self._workspace, self._timeout = workspace, workspace.settings.timeout
-        self._deadline = Deadline.after(self._timeout)
+        self._deadline = deadline.within(self._timeout)
 
     @property
     def _state(self) -> _Shared:

@@ -11,7 +11,14 @@ from safetools.guards.text import quote
 from safetools.spec.tool import ToolResult
 from safetools.tools.files.globs import FORMS, Glob
 from safetools.tools.files.matching import EDGES, LineMatcher
-from safetools.tools.files.presenting import BODY_CHARS, count, parse_shown_path, show_path, some_paths
+from safetools.tools.files.presenting import (
+    BODY_CHARS,
+    body_chars,
+    count,
+    parse_shown_path,
+    show_path,
+    some_paths,
+)
 from safetools.tools.files.searching import Output, Search
 from safetools.tools.files.selecting import Selection, meant
 
@@ -36,11 +43,12 @@ def _present(
     """
     tree = selection.tree
     page: list[str] = []
-    notes, room, has_more, is_late = [], BODY_CHARS, False, False
+    notes, room, has_more, is_late = [], body_chars(), False, False
+    max_rows = MAX_ROWS * room // BODY_CHARS
     try:
         for row in itertools.islice(rows, offset, None):
             room -= len(row) + 1
-            if page and (room < 0 or len(page) == MAX_ROWS):
+            if page and (room < 0 or len(page) == max_rows):
                 has_more = True
                 break
             page.append(row[:BODY_CHARS])

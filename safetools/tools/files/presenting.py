@@ -1,5 +1,6 @@
 """What the file tools share in how they show names and pages."""
 
+from safetools.gates.caller import CALLER
 from safetools.guards.path.names import readable
 from safetools.guards.text import make_visible, quote, restore_hidden
 
@@ -8,6 +9,12 @@ PAGE_CHARS = 20_000
 BODY_CHARS = PAGE_CHARS - 1_000
 
 _LINE_BREAK = "⟦U+000A⟧"
+
+
+def body_chars() -> int:
+    """The room on this call's page. Code that calls a tool can take far more at once than a model."""
+    caller = CALLER.get()
+    return BODY_CHARS + max(((caller and caller.max_chars) or 0) - PAGE_CHARS, 0)
 
 
 def show_path(path: str) -> str:

@@ -13,7 +13,7 @@ from safetools.spec.tool import ToolResult
 from safetools.tools.files.converting import Documents, kind_of_document
 from safetools.tools.files.decoding import Converted, Text
 from safetools.tools.files.masking import Secrets
-from safetools.tools.files.presenting import BODY_CHARS, count, parse_shown_path
+from safetools.tools.files.presenting import body_chars, count, parse_shown_path
 from safetools.tools.images import MAX_IMAGE_BYTES, is_image, picture
 from safetools.tools.signatures import NOTEBOOK
 
@@ -50,8 +50,8 @@ def _window(chunks: Iterator[bytes], column: int, offset: int) -> str:
                 break
             more, skip = more[skip:], max(skip - len(more), 0)
         text += more
-        if len(text) > BODY_CHARS:
-            return text[: BODY_CHARS + 1]
+        if len(text) > body_chars():
+            return text[: body_chars() + 1]
     if skip:
         message = f"Line {offset} ends before column {column}. Use a smaller one."
         raise ToolError(message, code="file.past_end")
@@ -73,14 +73,14 @@ def _page(text: str, offset: int, limit: int | None, column: int) -> tuple[str, 
     body = make_visible("\n".join([f"{number}\t{line}" for number, line in enumerate(wanted, offset)]))
     # A CR that ends a line's text would look like half of a CRLF, so it needs a marker too.
     body = body.replace("\r", make_visible("\r"))
-    if len(body) <= BODY_CHARS:
+    if len(body) <= body_chars():
         return body, [offset + len(wanted), 1] if len(wanted) < len(lines) else END
-    end = body.rfind("\n", 0, BODY_CHARS + 1)
+    end = body.rfind("\n", 0, body_chars() + 1)
     if end >= 0:
         whole_lines = body.count("\n", 0, end) + 1
         return body[:end], [offset + whole_lines, 1]
     number = f"{offset}\t"
-    taken = _fitting(lines[0], BODY_CHARS - len(number))
+    taken = _fitting(lines[0], body_chars() - len(number))
     return number + make_visible(lines[0][:taken]), [offset, column + taken]
 
 

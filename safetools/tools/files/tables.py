@@ -5,6 +5,7 @@ import itertools
 from pydantic_core import from_json
 
 from safetools.errors import ToolError
+from safetools.gates.deadline import NEVER, Deadline
 from safetools.gates.workspace import Workspace
 from safetools.guards.text import quote
 from safetools.guards.text.masks import MASK, covered
@@ -18,7 +19,9 @@ from safetools.tools.files.masking import Secrets
 _PLAIN_TYPES = {str, int, float, bool, type(None)}
 
 
-def read_table(workspace: Workspace, path: str, sheet: str | int | None = None) -> list[list[Value]]:
+def read_table(
+    workspace: Workspace, path: str, sheet: str | int | None = None, deadline: Deadline = NEVER
+) -> list[list[Value]]:
     """The rows of one sheet of an xlsx, xlsb, xls or ods file, with secrets masked.
 
     sheet: a name, or a number from 1 as `read_file` shows it. Default: the first sheet that is not hidden.
@@ -30,7 +33,7 @@ def read_table(workspace: Workspace, path: str, sheet: str | int | None = None) 
     Inside a tool's call, this makes the conversation private if the workspace is. Raises ToolError for a
     refused path, a file that is no workbook or cannot be read, and an unknown sheet.
     """
-    documents = Documents(workspace)
+    documents = Documents(workspace, deadline)
     with workspace.open(path) as file:
         kind = kind_of_document(file, Text(file))
         reply = documents.rows(file, kind, sheet) if kind else None
