@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from safetools.spec.isolation import Isolation
     from safetools.tools.calculator import calculator_tool
     from safetools.tools.fetch import fetch_tool
-    from safetools.tools.files import file_tools
+    from safetools.tools.files import file_tools, workspace_tools
     from safetools.tools.run_python import python_tool
     from safetools.tools.servers import server_tools
 
@@ -50,6 +50,7 @@ _HOMES = {
     "calculator_tool": "tools.calculator",
     "fetch_tool": "tools.fetch",
     "file_tools": "tools.files",
+    "workspace_tools": "tools.files",
     "load_policy": "policy.load",
     "python_tool": "tools.run_python",
     "server_tools": "tools.servers",
@@ -86,6 +87,7 @@ __all__ = [
     "python_tool",
     "server_tools",
     "tool",
+    "workspace_tools",
 ]
 
 

@@ -1,5 +1,6 @@
 """What a run may spend, and what it has spent."""
 
+import math
 import threading
 import time
 import zlib
@@ -168,8 +169,11 @@ class Meter(Limits):
         return self.spent is not None
 
     def _overdraws(self, size: int) -> bool:
+        return size > self.bytes_left()
+
+    def bytes_left(self) -> float:
         limit = self.budget.bytes_written
-        return limit is not None and self.usage.bytes_written + size > limit
+        return math.inf if limit is None else limit - self.usage.bytes_written
 
 
 def _size_to_write(call: Call) -> int:

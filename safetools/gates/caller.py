@@ -5,7 +5,7 @@ CALLER while a tool's function runs, so the gates can tell the flow guard direct
 Outside a call there is no caller, and nothing to tell.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -31,6 +31,8 @@ class Caller:
     """The task that awaits the call, if that runs in a thread."""
     max_chars: int | None = None
     """Set if the result goes to code and not to a model: a tool that pages may give this much at once."""
+    bytes_left: Callable[[], float] | None = None
+    """For a tool that writes: how much its run may still write."""
 
     def reveal(self, sources: Collection[str] = (ANYWHERE,)) -> None:
         """Record that the model is about to see private data. Raises Refused if that record would be lost."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from collections.abc import Collection, Mapping
@@ -41,6 +42,10 @@ class Limits:
 
     def record(self, call: Call, result: ToolResult) -> None:
         """Take note of a call's result."""
+
+    def bytes_left(self) -> float:
+        """How much may still be written, for a tool whose arguments do not show how much it writes."""
+        return math.inf
 
 
 _NO_LIMITS = Limits()
@@ -221,6 +226,8 @@ class Call:
         )
         if entry.source and entry.source not in chat.flow.sources:  # first, since an error can be private too
             caller.reveal([entry.source])
+        if entry.writes:
+            caller.bytes_left = self.limits.bytes_left
         if permit is not None:
             permit.remember(self._answer)
             caller.verdict = permit.verdict

@@ -3,7 +3,17 @@ import time
 
 import pytest
 
-from safetools import Agent, Budget, ConfigError, Registry, Tool, ToolResult, file_tools
+from safetools import (
+    Agent,
+    Budget,
+    ConfigError,
+    Registry,
+    Tool,
+    ToolResult,
+    Workspace,
+    file_tools,
+    python_tool,
+)
 from testbed.model import ModelServer, Say, call
 from testbed.scripted import MODES, Scripted, client_for, outcomes, run_as
 from testbed.toys import schema, toy
@@ -136,3 +146,16 @@ def test_a_models_own_timeout_is_not_the_budgets(mode):
 def test_a_bad_budget_names_its_key(limit):
     with pytest.raises(ConfigError, match=next(iter(limit))):
         Budget(**limit)
+
+
+@pytest.mark.claim(id="LOOP-1")
+def test_code_cannot_write_past_the_budget(tmp_path):
+    def write(name):
+        return [call("run_python", code=f"open({name!r}, 'w').write('x' * 600)")]
+
+    with Registry([python_tool(Workspace(tmp_path, write=True))]) as registry:
+        result = Agent(Scripted(write("a"), write("b")), registry, budget=Budget(bytes_written=1_000)).run(
+            "go"
+        )
+    assert outcomes(result)[1] == "call.over_budget"
+    assert [(tmp_path / name).exists() for name in "ab"] == [True, False]

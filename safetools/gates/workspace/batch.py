@@ -16,7 +16,8 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from safetools.errors import ToolError
+from safetools.errors import Refused, ToolError
+from safetools.gates.caller import CALLER
 from safetools.gates.deadline import Deadline
 from safetools.gates.workspace import changes, moving, undo
 from safetools.gates.workspace.access import Access
@@ -42,7 +43,14 @@ from safetools.guards.path.names import invalid
 from safetools.guards.text import quote
 
 # These are no fault of one item. To drop items for them would delete a moved file and not write its copy.
-_STOP_ALL = ("file.quota", "file.no_space", "file.not_kept", "file.timeout", "file.no_root")
+_STOP_ALL = (
+    "file.quota",
+    "file.no_space",
+    "file.not_kept",
+    "file.timeout",
+    "file.no_root",
+    "call.over_budget",
+)
 
 
 @dataclass(eq=False)
@@ -69,6 +77,8 @@ class Batch:
         self._dropped: list[tuple[Item, ToolError]] = []
         self._named: set[str] = set()  # the resolved paths of this round
         self._deleted: set[str] = set()
+        caller = CALLER.get()
+        self._bytes_left = caller.bytes_left() if caller and caller.bytes_left else math.inf
 
     @functools.cached_property
     def _journal(self) -> Journal:
@@ -153,6 +163,10 @@ class Batch:
         check_file(place)
         data = item.data() if callable(item.data) else item.data
         self._access.rules.check_size(item.path, len(data))
+        self._bytes_left -= len(data)
+        if self._bytes_left < 0:
+            message = "Nothing was changed: these files would pass the run's budget of bytes written."
+            raise Refused(message, "call.over_budget", {"setting": "bytes_written"})
         with contextlib.ExitStack() as stack:
             old, change = None, undo.describe(place, data)
             if place.status is not None:
