@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, FastAPI, Header, HTTPException
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from safetools import Agent, Approve, Decline, Rate, Registry, file_tools, tool
 from safetools.adapters.otel import Spans
@@ -22,7 +22,7 @@ from safetools.agent import OpenAIChat
 
 
 class Question(BaseModel):
-    prompt: str
+    prompt: str = Field(min_length=1)
 
 
 class Answer(BaseModel):

@@ -34,7 +34,8 @@ _COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])")
 
 _REFERENCE = re.compile(r"\$\{(?:env:)?(\w+)\}")
-_OPTION = re.compile(r"--?[A-Za-z][A-Za-z-]{0,40}")
+# Not `-pHunter`, in which a value follows a one-letter option.
+_OPTION = re.compile(r"--[A-Za-z][A-Za-z-]{0,40}|-[a-z][a-z-]{0,40}|-[A-Za-z]{1,3}")
 _ASSIGNMENT = re.compile(r"(--?[A-Za-z][A-Za-z-]{0,40}|[A-Z][A-Z_]{0,40})=(.*)", re.DOTALL)
 _SECRET_OPTIONS = ("-p", "-k", "-t", "-H", "--header", "--headers")
 _PACKAGE_OR_PATH = re.compile(
@@ -98,10 +99,16 @@ def _is_plain(text: str) -> bool:
     return (
         _PACKAGE_OR_PATH.fullmatch(text) is not None
         and switches <= 3
+        and not any(map(_is_grouped_code, text.split("/")))
         and not _LONG_RUN.search(text)
         and not _COMMAND_LINE.search(text)
         and not find_credentials(text.encode(errors="replace"))
     )
+
+
+def _is_grouped_code(part: str) -> bool:
+    """Whether this is like `aB3x-K9mQ-7zP2`, whose groups are each too short to look random."""
+    return len(re.findall("[0-9]+[A-Za-z]|[A-Za-z][0-9]+", part)) >= 3 and part != part.lower()
 
 
 class _Converter:
@@ -169,9 +176,11 @@ class _Converter:
             return text
         if pair := _ASSIGNMENT.fullmatch(text):
             return f"{pair[1]}={self._argument(pair[2], '--' + pair[1].lstrip('-'), position)}"
-        option = before if before.startswith("-") and "=" not in before else ""
+        is_name = before.startswith("-") or (position > 1 and before.isidentifier() and not before.isupper())
+        option = before if is_name and "=" not in before else ""
         is_secret = (
             option in _SECRET_OPTIONS
+            or text.startswith(_SECRET_OPTIONS)
             or NAMES_A_SECRET.search(option.replace("_", " "))
             or any(len(each) >= 8 and each in text for each in self._secrets)
         )

@@ -95,6 +95,7 @@ LOOSENINGS = (
         "Private data can be sent to any host that may be fetched, without approval.",
         "allow",
     ),
+    Loosening("servers", "unmasked", [], ("SRV-3",), "The model can see those variables' values."),
     Loosening(
         "servers",
         "trusted",

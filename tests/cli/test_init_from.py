@@ -70,11 +70,13 @@ def test_no_secret_is_copied_or_printed(init):
         *credentials.tokens(rng).values(),
         str(uuid.UUID(int=rng.getrandbits(128))),
         rng.randbytes(8).hex(),
+        "aB3x-K9mQ-7zP2-wL5n",
     ]
     word = "opensesame"
     places = [
         {"command": "a", "env": {"ANY": word}},
         {"command": "a", "args": ["--password", word]},
+        {"command": "a", "args": ["--api-key", f"-My{word}", f"-pMy{word}", "api_key", word]},
         {"command": "a", "args": [f"--api-key={word}", "-e", f"DB_PASS={word}", "-p", word]},
         {"command": "a", "args": ["--header", f"Authorization: Bearer {word}", f"X-Key:{word}"]},
         {
@@ -95,7 +97,7 @@ def test_no_secret_is_copied_or_printed(init):
     found, said = init({f"s{n}": place for n, place in enumerate(places)})
     assert len(found) == len(places)
     assert [each for each in (word, *randoms) if each in said] == []
-    assert found["s8"]["headers"]["Authorization"] == "Bearer ${S8_AUTHORIZATION}"
+    assert found["s9"]["headers"]["Authorization"] == "Bearer ${S9_AUTHORIZATION}"
 
 
 def test_two_servers_keep_their_own_names_and_values(init):

@@ -43,7 +43,8 @@ class Launch:
             self.masks.add(secret)
 
     def _keep_secret(self, name: str, value: str) -> None:
-        if len(value.strip()) >= MIN_LENGTH and not is_setting(name, value, is_path=os.path.exists(value)):
+        is_plain = name in self.settings.unmasked or is_setting(name, value, is_path=os.path.exists(value))
+        if len(value.strip()) >= MIN_LENGTH and not is_plain:
             self.secrets.append(value)
 
     def _expand(self, key: str, text: str) -> str:

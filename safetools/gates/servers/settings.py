@@ -33,6 +33,7 @@ class ServerSettings:
     url: str | None = field(default=None, repr=False)
     env: Collection[str] | Mapping[str, str] = field(default=(), repr=False)
     headers: Mapping[str, str] | None = field(default=None, repr=False)
+    unmasked: Collection[str] = ()
     cwd: Path | None = None
     ca_file: Path | None = None
     confine: bool = False
@@ -58,6 +59,7 @@ class ServerSettings:
         checks.choice("sandbox", self.sandbox, ("auto", "namespaces", "landlock"))
         if self.sandbox != "auto" and not self.confine:
             raise ConfigError("sandbox has no effect without confine")
+        checks.texts("unmasked", self.unmasked)
         checks.flag("mask_credentials", self.mask_credentials)
         checks.seconds("timeout", self.timeout)
         checks.seconds("start_timeout", self.start_timeout)

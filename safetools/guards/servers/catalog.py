@@ -79,15 +79,16 @@ def offer(
         except ConfigError as error:
             yield LeftOut(quote(masks.apply(remote), 100), str(error))
         else:
-            yield Offered(remote, name, _description(tool.get("description"), masks) or name, parameters)
+            text = tool["description"] if isinstance(tool.get("description"), str) else ""
+            if not remote.isascii():  # our name for it then says nothing
+                text = f"{remote}: {text}"
+            yield Offered(remote, name, _description(text, masks) or name, parameters)
 
 
 def _plain(server: str, remote: str) -> str:
     return f"{server}_{re.sub('[^A-Za-z0-9_-]', '_', remote[: 2 * MAX_NAME_CHARS])}"
 
 
-def _description(text: object, masks: Masks) -> str:
-    if not isinstance(text, str):
-        return ""
+def _description(text: str, masks: Masks) -> str:
     shown = make_visible(masks.apply(text[: MAX_DESCRIPTION_CHARS + CONTEXT_BYTES])).strip()
     return shown if len(shown) <= MAX_DESCRIPTION_CHARS else f"{shown[: MAX_DESCRIPTION_CHARS - 6]} [Cut]"

@@ -22,6 +22,7 @@ MAX_REFERENCE_WORK = 20_000_000
 MAX_PATTERN_BYTES = 200_000_000
 """For all of one server's patterns, compiled. Twelve characters of pattern can take 10 MB."""
 
+_ANNOTATIONS = ("description", "title", "default", "examples", "$comment")
 _PATTERN_SIZES = (10_000, 100_000, 1_000_000, 10_000_000)
 _LOOKAROUND = re.compile(r"\(\?<?[=!]")
 
@@ -58,12 +59,17 @@ class SchemaGuard:
         if isinstance(value, dict):
             return {self._cleaned(name): self._cleaned(item, name, level + 1) for name, item in value.items()}
         if isinstance(value, list):
-            return [self._cleaned(item, "", level + 1) for item in value]
+            return [self._cleaned(item, key if key == "examples" else "", level + 1) for item in value]
         if not isinstance(value, str):
             return value
         if make_visible(value) != value and key not in ("description", "title"):
             raise ConfigError("its schema has hidden characters outside its descriptions")
-        return make_visible(self._masks.apply(value))
+        masked = self._masks.apply(value)
+        if masked != value and key not in _ANNOTATIONS:  # with a mask in it, valid calls would be refused
+            raise ConfigError(
+                "its schema needs the value of a variable. If that is no secret, list it in unmasked"
+            )
+        return make_visible(masked)
 
     def _charge(self, pattern: str) -> None:
         """Count a pattern at the first size that holds it. One that fits none is counted at the largest."""
@@ -81,11 +87,15 @@ class SchemaGuard:
 
 
 def _portable(node: Schema) -> dict[str, Any]:
-    """Rewrite two things that honest servers send, and that we or other clients could not take."""
+    """Rewrite what honest servers send, and we or other clients could not take."""
     node = map_children(node, _portable)
     # zod repeats a format such as "email" as a pattern that needs backtracking. The server checks it anyway.
     if "format" in node and _LOOKAROUND.search(str(node.get("pattern"))):
         del node["pattern"]
+    if isinstance(node.get("pattern"), str):  # in JavaScript, the hyphen of `[\w-.]` is a plain one
+        node["pattern"] = re.sub(
+            r"(\\[wdsWDS])-|\\.", lambda m: f"{m[1]}\\-" if m[1] else m[0], node["pattern"]
+        )
     if isinstance(properties := node.get("properties"), dict):
         for name, child in properties.items():
             if isinstance(child, bool):

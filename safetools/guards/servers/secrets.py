@@ -6,7 +6,9 @@ NAMES_A_SECRET = re.compile(
     r"key|token|secret|pass|pwd|auth|credential|cookie|session|(?<![a-z])(pin|pat)\b", re.I
 )
 
-_STANDARD_NAME = re.compile(r"(PYTHON|NODE_|LD_LIBRARY_)?PATH|HOME|USER|LOGNAME|LANG|LC_[A-Z]+|TERM|TZ")
+_STANDARD_NAME = re.compile(
+    r"(PYTHON|NODE_|LD_LIBRARY_)?PATH|HOME|USER|LOGNAME|LANG|LC_[A-Z]+|TERM|TZ|(\w+_)?(REGION|TIMEZONE|LOCALE)"
+)
 _STOCK_VALUE = re.compile(
     r"true|false|none|auto|trace|debug|info|warn|warning|error|production|development|test|stdio|utf-?8"
     r"|localhost|127\.0\.0\.1|\d{1,5}",

@@ -36,6 +36,7 @@ def server_tools(
     url: str | None = None,
     env: Collection[str] | Mapping[str, str] = (),
     headers: Mapping[str, str] | None = None,
+    unmasked: Collection[str] = (),
     cwd: Path | None = None,
     ca_file: Path | None = None,
     confine: bool = False,
@@ -58,6 +59,7 @@ def server_tools(
     command: a program and its arguments, run in `cwd`. Or `url`, with `headers` and `ca_file`.
     env: the only variables that the program gets: a list of the host's, or a table. They are masked.
         In `command`, `url`, `env` and `headers`, ${NAME} stands for a variable of the host, which is masked.
+    unmasked: the names of variables that are no secret.
     confine: run the program with no network, and with only the paths in `read` and `write`.
     sandbox: what confines it: "namespaces", "landlock", or "auto" for the first that works here.
     tools: offer only these. Here and in the tables below, tools have the names that the server gives them.

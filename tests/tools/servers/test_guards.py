@@ -150,3 +150,18 @@ def test_the_function_and_the_policy_have_the_same_keys_and_defaults():
     parameters = [*inspect.signature(server_tools).parameters.values()][1:]
     fields = dataclasses.fields(ServerSettings)[1:]
     assert {each.name: each.default for each in parameters} == {each.name: each.default for each in fields}
+
+
+def test_an_ordinary_variable_does_not_spoil_a_schema(serve, caplog):
+    tools = {"tools": [mcp_server.ACT, entry("pick", {"project": {"enum": ["us-east-1"]}})]}
+    env = {"AWS_REGION": "us-east-1", "SCOPE": "project"}
+    assert [tool.name for tool in serve(tools, env=env).tools] == ["s_act"]
+    assert "list it in unmasked" in caplog.text
+    assert serve(tools, env=env, unmasked=["SCOPE"]).dispatch("s_pick", {"project": "us-east-1"}).ok
+
+
+def test_a_chinese_name_and_a_javascript_pattern_are_usable(serve):
+    registry = serve({"tools": [entry("查询", {"q": {"type": "string", "pattern": r"^[\w-.]+$"}})]})
+    (tool,) = registry.tools
+    assert tool.description.startswith("查询:")
+    assert [registry.dispatch(tool.name, {"q": q}).ok for q in ("a-b.c", "a b")] == [True, False]
