@@ -95,6 +95,14 @@ LOOSENINGS = (
         "Private data can be sent to any host that may be fetched, without approval.",
         "allow",
     ),
+    Loosening("servers", "unmasked", [], ("SRV-3",), "The model can see those variables' values."),
+    Loosening(
+        "servers",
+        "trusted",
+        [],
+        ("SEND-1",),
+        "Private data can be sent to those recipients without approval.",
+    ),
 )
 
 # These have no policy key. Each is what is written in Python, the claims that it gives up, and its effect.
@@ -141,6 +149,12 @@ LIMITS = {
         "{gates.dns:MAX_TTL} s"
     ),
     "Page": "{tools.fetch.fetcher:MAX_TEXT_CHARS} characters, {tools.fetch.views:PAGE_CHARS} at a time",
+    "Document": (
+        "{tools.files.converting:MAX_DOCUMENT_BYTES} bytes, {tools.documents.package:MAX_UNPACKED_BYTES} "
+        "unpacked, {tools.files.converting:MAX_TEXT_CHARS} characters, "
+        "{tools.documents.limits:MAX_TABLE_CELLS} cells for `read_table`"
+    ),
+    "Image": "{tools.images:MAX_IMAGE_BYTES} bytes, {tools.images:MAX_IMAGE_SIDE} pixels a side",
     "Page cache": (
         "{tools.fetch.cache:MAX_PAGES} pages, {tools.fetch.cache:MAX_BYTES} bytes and "
         "{tools.fetch.cache:MAX_AGE} s for each conversation, "
@@ -154,6 +168,11 @@ LIMITS = {
         "{spec.isolation:Isolation.timeout} s, {spec.isolation:Isolation.memory}, replies of "
         "{gates.worker.frames:MAX_REPLY_BYTES} bytes, {gates.worker.pool:MAX_WORKERS} calls at once and "
         "{gates.worker.pool:MAX_PROCESSES} processes for each tool"
+    ),
+    "Code": (
+        "{tools.run_python:TIMEOUT} s, {tools.run_python:MEMORY}, {tools.run_python.run:MAX_CALLS} "
+        "tool calls, {tools.run_python.overlay:MAX_CHANGES} changed files, results of "
+        "{tools.run_python.report:MAX_CHARS} characters, {gates.python.interpreter:MAX_PROCESSES} processes"
     ),
     "Arguments": (
         "{guards.arguments.check:MAX_BYTES} bytes, {guards.arguments.values:MAX_VALUES} values, "
@@ -171,6 +190,13 @@ LIMITS = {
         "{adapters.mcp.http:MAX_CLIENTS} clients, {adapters.mcp.handles:MAX_HANDLES} handles, "
         "{adapters.mcp.approvals:MAX_PENDING} approvals waiting for at most "
         "{adapters.mcp.approvals:MAX_WAIT} s"
+    ),
+    "Other MCP servers": (
+        "{gates.servers.settings:TIMEOUT} s a call, {gates.servers.settings:START_TIMEOUT} s to start, "
+        "messages of {gates.servers.peer:MAX_MESSAGE_BYTES} bytes, "
+        "{gates.servers.connection:MAX_TOOLS} tools, "
+        "descriptions of {guards.servers.catalog:MAX_DESCRIPTION_CHARS} characters, schemas of "
+        "{guards.servers.schemas:MAX_BYTES} bytes, results of {gates.servers.settings:MAX_CHARS} characters"
     ),
     "Policy file": "{policy.load:MAX_BYTES} bytes",
 }

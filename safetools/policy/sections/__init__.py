@@ -8,12 +8,16 @@ from safetools.policy.sections.calculator import CalculatorSection
 from safetools.policy.sections.fetch import FetchSection
 from safetools.policy.sections.files import FilesSection
 from safetools.policy.sections.log import LogSection
+from safetools.policy.sections.python import PythonSection
 from safetools.policy.sections.rates import RatesSection
+from safetools.policy.sections.servers import ServersSection
 
 SECTIONS: dict[str, type[Section]] = {
     "calculator": CalculatorSection,
     "files": FilesSection,
     "fetch": FetchSection,
+    "python": PythonSection,
+    "servers": ServersSection,
     "rates": RatesSection,
     "log": LogSection,
 }
