@@ -151,6 +151,7 @@ def run_command(commands: Commands, command: str, cwd: str = ".", timeout: float
     failure, written = outcome.failure, outcome.written
     details: dict[str, object] = {"sandbox": commands.level, "status": outcome.status}
     details |= {"changed": len(written.changed), "dropped": len(written.dropped), "change": written.undo_id}
+    details["bytes_written"] = written.size
     lines = [failure.text] if failure else []
     lines += [f"Exit status {outcome.status}."] * (outcome.status is not None)
     lines += filter(None, [outcome.output.rstrip("\n")])
@@ -167,7 +168,7 @@ def run_command(commands: Commands, command: str, cwd: str = ".", timeout: float
 
 
 def _changes(outcome: Outcome) -> Iterator[str]:
-    changed, dropped, _ = outcome.written
+    changed, dropped = outcome.written.changed, outcome.written.dropped
     for verb in ("created", "changed", "deleted"):
         if paths := [path for path, what in changed if what == verb]:
             more = _more(len(paths) - _MAX_CHANGES_SHOWN)

@@ -6,10 +6,12 @@ import venv
 
 import pytest
 
-from safetools import ConfigError, Workspace, command_tool, load_policy
+from safetools import Agent, Budget, ConfigError, Workspace, command_tool, load_policy
 from safetools.policy import explain
 from safetools.policy.load import Policy
 from testbed.commands import level, project, python  # noqa: F401
+from testbed.model import call
+from testbed.scripted import Scripted
 
 # ruff: noqa: F811
 
@@ -34,7 +36,13 @@ def test_a_failure_for_want_of_a_network_says_so(project):
 def test_a_venv_of_any_name_comes_first_and_its_editable_install_is_the_copy(project):
     venv.create(project.root / "env", symlinks=True)
     packages = f"env/lib/python3.{sys.version_info.minor}/site-packages"
-    project.write({"src/shop.py": "N = 1", f"{packages}/shop.pth": f"{project.root}/src\n", f"{packages}/dep.py": "N = 10"})
+    project.write(
+        {
+            "src/shop.py": "N = 1",
+            f"{packages}/shop.pth": f"{project.root}/src\n",
+            f"{packages}/dep.py": "N = 10",
+        }
+    )
     text = project.run("echo 'N = 2' > src/shop.py; python -c 'import shop, dep; print(shop.N + dep.N)'")
     assert text == 'Exit status 0.\n12\n[Changed: "src/shop.py"]'
 
@@ -42,7 +50,8 @@ def test_a_venv_of_any_name_comes_first_and_its_editable_install_is_the_copy(pro
 @pytest.mark.parametrize("cache", [{}, {"node_modules/.vite-temp/real": ""}], ids=["fresh", "used"])
 def test_build_tools_can_keep_caches_in_a_read_only_node_modules(project, cache):
     project.write({**cache, "node_modules/vite/i.js": "js", "node_modules/vite/.env": "hidden"})
-    script = "mkdir -p .vite-temp; touch .vite-temp/own; ls .vite-temp; echo x > vite/i.js; cat vite/.env vite/i.js"
+    script = "mkdir -p .vite-temp; touch .vite-temp/own; ls .vite-temp; "
+    script += "echo x > vite/i.js; cat vite/.env vite/i.js"
     assert project.run(f"exec 2> /dev/null; {script}; true", cwd="node_modules") == "Exit status 0.\nown\njs"
     assert not (project.root / "node_modules/.vite-temp/own").exists()
 
@@ -54,8 +63,16 @@ def test_node_can_tell_its_memory_use(project):
     assert text == "Exit status 0.\ntrue"
 
 
+def test_commands_share_the_runs_budget_of_bytes(project):
+    turns = ([call("run_command", command=f"head -c 600 /dev/zero > {name}")] for name in "ab")
+    Agent(Scripted(*turns), project.open().registry, budget=Budget(bytes_written=1_000)).run("go")
+    assert [(project.root / name).exists() for name in "ab"] == [True, False]
+
+
 def test_localhost_has_an_address(project):
-    assert project.run(python("import socket; print(socket.gethostbyname('localhost'))")).endswith("127.0.0.1")
+    assert project.run(python("import socket; print(socket.gethostbyname('localhost'))")).endswith(
+        "127.0.0.1"
+    )
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
@@ -82,7 +99,8 @@ def test_a_wrong_setting_is_named(tmp_path, settings, message):
 
 
 def test_a_policy_builds_it_explains_it_and_logs_its_level(project):
-    commands = f'[commands]\nsandbox = "{project.level.title()}"\nread = ["../outside"]\nenv = {{ KEY = "value-1" }}\n'
+    commands = f'[commands]\nsandbox = "{project.level.title()}"\n'
+    commands += 'read = ["../outside"]\nenv = { KEY = "value-1" }\n'
     policy = project.write({"policy.toml": commands}).root / "policy.toml"
     with pytest.raises(ConfigError, match=r"needs a \[files\]"):
         load_policy(policy)

@@ -31,11 +31,14 @@ Hidden = dict[str, int]
 """The absolute path of each entry to cut out, with its inode."""
 
 
-class _Directory(NamedTuple):
-    stamp: Stamp | None
-    hidden: Hidden
-    loose: list[str]
-    """Its files, unless it is part of an installed package. People put secrets in a venv's `activate`."""
+class _Tree(NamedTuple):
+    """What is known of one dependency directory. Each field is keyed by the path of a directory in it."""
+
+    changed_at: dict[str, tuple[int, int] | None]
+    """Every one's inode and ctime, which any new or renamed entry changes. None if it must be listed."""
+    hidden: dict[str, Hidden]
+    loose: dict[str, list[str]]
+    """The files outside installed packages. People put secrets in a venv's `activate`."""
 
 
 class Shared:
@@ -45,7 +48,7 @@ class Shared:
         self._root, self._rules, self._masking = root, rules, masking
         lifted = dataclasses.replace(rules.settings, lift=(*rules.settings.lift, "private-keys"))
         self._but_for_keys = Rules(lifted, ["/" + "/".join(parts) for parts in rules.roots])
-        self._trees: dict[str, dict[str, _Directory]] = {}
+        self._trees: dict[str, _Tree] = {}
         self._searched: dict[str, tuple[Stamp | None, int, bool]] = {}
         """For each file: its stamp, how far it has been searched, and whether a secret was found."""
         self._lock = threading.Lock()
@@ -53,58 +56,57 @@ class Shared:
     def hidden_in(self, top: str, deadline: Deadline) -> Hidden:
         """What must be cut out of the dependency directory at this absolute path. Raises TimeoutError."""
         with self._lock:
-            tree = self._trees.setdefault(top, {top: _Directory(None, {}, [])})
-            for path in [path for path, known in tree.items() if _has_changed(path, known.stamp)]:
+            tree = self._trees.setdefault(top, _Tree({}, {}, {}))
+            tree.changed_at.setdefault(top, None)
+            for path in _changed(tree.changed_at):
                 self._list(tree, path, deadline)
-            tree.setdefault(top, _Directory(None, {}, []))
-            hidden: Hidden = {}
-            for directory in [each for each in tree.values() if each.hidden or each.loose]:
-                hidden |= directory.hidden
-                for path in directory.loose:
-                    if self.holds_secret(path, deadline, skip_programs=True):
-                        with contextlib.suppress(FileNotFoundError):
-                            hidden[path] = os.lstat(path).st_ino
+            hidden = {path: inode for each in tree.hidden.values() for path, inode in each.items()}
+            for path in (path for each in tree.loose.values() for path in each):
+                if self.holds_secret(path, deadline, skip_programs=True):
+                    with contextlib.suppress(FileNotFoundError):
+                        hidden[path] = os.lstat(path).st_ino
             return hidden
 
-    def _list(self, tree: dict[str, _Directory], start: str, deadline: Deadline) -> None:
+    def _list(self, tree: _Tree, start: str, deadline: Deadline) -> None:
         """List a directory again, and those below it that are new."""
         pending = [start]
         while pending:
             deadline.left()
             path = pending.pop()
+            for record in tree:
+                record.pop(path, None)
             try:
-                tree[path], below = self._read(path)
+                pending += self._read(tree, path)
             except (FileNotFoundError, NotADirectoryError):
-                tree.pop(path, None)
                 continue
             except OSError:  # what cannot be searched is not shown
-                tree[path], below = _Directory(None, {path: 0}, []), []
-            new = [each for each in below if each not in tree]
-            tree |= dict.fromkeys(new, _Directory(None, {}, []))  # so that a retry after a timeout goes on
-            pending += new
+                tree.changed_at[path], tree.hidden[path] = None, {path: 0}
 
-    def _read(self, path: str) -> tuple[_Directory, list[str]]:
-        """What a directory hides, and its other subdirectories."""
-        status = os.lstat(path)
-        if not stat.S_ISDIR(status.st_mode):
+    def _read(self, tree: _Tree, path: str) -> list[str]:
+        """Record one directory, and return its subdirectories that are new."""
+        if not stat.S_ISDIR((status := os.lstat(path)).st_mode):
             raise NotADirectoryError
-        found, below = _Directory(settled_stamp(status), {}, []), []
+        changed_at = (status.st_ino, status.st_ctime_ns) if settled_stamp(status) else None
         with os.scandir(path) as listing:
             entries = {entry.name: entry for entry in listing}
         *above, own_name = path.removeprefix(self._root).split("/")
         if role(own_name, entries) == "history":
-            return found._replace(hidden={path: status.st_ino}), []
-        for name, entry in entries.items():
-            if entry.is_symlink():  # it leads only to what the sandbox shows anyway
-                continue
-            is_cache = own_name == "node_modules" and name in PACKAGE_CACHES
+            tree.hidden[path], entries = {path: status.st_ino}, {}
+        below = []
+        # A symlink leads only to what the sandbox shows anyway.
+        for entry in (each for each in entries.values() if not each.is_symlink()):
+            is_cache = own_name == "node_modules" and entry.name in PACKAGE_CACHES
             if is_cache or not (entry.is_dir() or entry.is_file()) or self._is_hidden(entry):
-                found.hidden[entry.path] = entry.inode()
+                tree.hidden.setdefault(path, {})[entry.path] = entry.inode()
             elif entry.is_dir():
                 below.append(entry.path)
             elif PACKAGES.isdisjoint(above):
-                found.loose.append(entry.path)
-        return found, below
+                tree.loose.setdefault(path, []).append(entry.path)
+        new = [each for each in below if each not in tree.changed_at]
+        tree.changed_at.update(
+            {path: changed_at, **dict.fromkeys(new)}
+        )  # a retry after a timeout finds these
+        return new
 
     def _is_hidden(self, entry: os.DirEntry[str]) -> bool:
         """By the workspace's rules, except that a library may keep its CA certificates, as certifi does."""
@@ -143,8 +145,13 @@ class Shared:
         return found
 
 
-def _has_changed(path: str, known: Stamp | None) -> bool:
-    try:
-        return stamp(os.lstat(path)) != known
-    except OSError:
-        return True
+def _changed(changed_at: dict[str, tuple[int, int] | None]) -> list[str]:
+    found = []
+    for path, known in changed_at.items():
+        try:
+            status = os.lstat(path)
+            if (status.st_ino, status.st_ctime_ns) != known:
+                found.append(path)
+        except OSError:
+            found.append(path)
+    return found

@@ -26,6 +26,8 @@ class Written(NamedTuple):
     dropped: list[tuple[str, str]]
     """Each path, and a sentence that names it and says why."""
     undo_id: str | None = None
+    size: int = 0
+    """The bytes of the files that were written."""
 
 
 def write_back(differences: list[Difference], work: str, workspace: Workspace, masking: Masking) -> Written:
@@ -57,7 +59,9 @@ def write_back(differences: list[Difference], work: str, workspace: Workspace, m
             dropped.append((path, f"{quote(path)} stays, because it holds files that were not deleted."))
         elif not (isinstance(item, MakeFolder) and any(each.startswith(f"{path}/") for each in made)):
             dropped.append((path, error.message.replace(quote(item.path), quote(path), 1)))
-    return Written(sorted(_described(items[item]) for item in applied.changed), sorted(dropped), applied.id)
+    size = sum(os.path.getsize(f"{work}/{item.path}") for item in applied.changed if isinstance(item, Write))
+    changed = sorted(_described(items[item]) for item in applied.changed)
+    return Written(changed, sorted(dropped), applied.id, size)
 
 
 def _reason_to_drop(each: Difference, work: str, workspace: Workspace) -> str | None:

@@ -78,8 +78,7 @@ def confining(landlock_version: int, read_only: bool = False) -> Filter:
             rules.allow(name, args=[(1 if name == "open" else 2, CmpOp.MASKED_EQ, os.O_RDONLY, writing)])
     else:
         _allow_opening(rules, may_truncate=landlock_version >= _LANDLOCK_WITH_TRUNCATE)
-    for command in _FCNTLS.split():
-        rules.allow("fcntl", args={1: getattr(fcntl, command)})
+    _allow_fcntls(rules, _FCNTLS)
     for command in _IOCTLS.split():
         rules.allow("ioctl", args={1: getattr(termios, command)})
     for name in ("kill", "tgkill"):
@@ -153,9 +152,7 @@ def for_program(level: str, landlock_version: int) -> Filter:
     are_signals_kept_in = in_namespaces or landlock_version >= _LANDLOCK_WITH_SIGNALS
     for name in _known(_SIGNALS + " pidfd_send_signal" * are_signals_kept_in):
         (rules.allow if are_signals_kept_in else rules.notify)(name)
-    for command in f"{_FCNTLS} {_PROGRAM_FCNTLS}".split():
-        if hasattr(fcntl, command):
-            rules.allow("fcntl", args={1: getattr(fcntl, command)})
+    _allow_fcntls(rules, f"{_FCNTLS} {_PROGRAM_FCNTLS}")
     for request in (
         *(getattr(termios, name) for name in f"{_IOCTLS} {_TERMINAL_IOCTLS}".split()),
         *_PTY_IOCTLS,
@@ -185,6 +182,12 @@ def for_program(level: str, landlock_version: int) -> Filter:
         for name in _known(names):
             rules.errno(name, error)
     return rules
+
+
+def _allow_fcntls(rules: Filter, commands: str) -> None:
+    for command in commands.split():
+        if hasattr(fcntl, command):  # a Python that was built against old headers lacks the newer ones
+            rules.allow("fcntl", args={1: getattr(fcntl, command)})
 
 
 def _allow_opening(rules: Filter, *, may_truncate: bool) -> None:

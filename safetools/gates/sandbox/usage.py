@@ -18,6 +18,8 @@ THREADS_PER_PROCESS = 16
 
 _BLOCK = 4096
 _CROWD = 200
+_WALK_SECONDS = 3
+_UNLINKED_SECONDS = 0.2  # these may be in memory, where the file system's free space does not show them
 
 
 class Watch:
@@ -32,7 +34,10 @@ class Watch:
         self._free_at_start = self._free_at_walk = free_bytes(writable[0])
         self._room = caps.disk // 16
         """How much the file system may fill before the files are measured again."""
-        self._next_walk = time.monotonic() + 0.25
+        self._named = 0
+        """The bytes of the files that the last walk found."""
+        self._next_walk = time.monotonic() + _WALK_SECONDS
+        self._next_look = time.monotonic() + _UNLINKED_SECONDS
 
     def exceeded(self) -> str | None:
         """The name of a cap that the run is over, if there is one."""
@@ -51,15 +56,20 @@ class Watch:
 
     def _is_disk_exceeded(self, members: list[Member]) -> bool:
         """Walking the files is slow, so it is done when the file system has filled, and otherwise rarely."""
-        started, free = time.monotonic(), free_bytes(self._writable[0])
-        if started < self._next_walk and abs(self._free_at_walk - free) < self._room:
+        now, free = time.monotonic(), free_bytes(self._writable[0])
+        must_walk = now >= self._next_walk or abs(self._free_at_walk - free) >= self._room
+        if not must_walk and now < self._next_look:
             return False
         try:
-            used = disk_usage(self._writable) + _unlinked(members)
+            if must_walk:
+                self._named = disk_usage(self._writable)
+            used = self._named + _unlinked(members)
         except OSError:  # the run has made something unreadable, so all that was written meanwhile counts
             used = self._free_at_start - free
-        self._free_at_walk, self._room = free, self._caps.disk - used
-        self._next_walk = started + max(0.25, 50 * (time.monotonic() - started))
+        if must_walk:
+            self._free_at_walk, self._room = free, self._caps.disk - used
+            self._next_walk = now + max(_WALK_SECONDS, 100 * (time.monotonic() - now))
+        self._next_look = now + _UNLINKED_SECONDS
         return used > self._caps.disk
 
 
