@@ -13,6 +13,8 @@ from functools import cache
 from io import StringIO
 from unicodedata import combining, normalize
 
+from safetools.tools.documents.radicals import RADICALS
+
 # Markup that may stand between the letters of a match: Markdown marks, backslashes, invisible joiners, a
 # hyphen at a line's end, a link's URL, and a break in a table cell.
 _MARKUP = r"[*`~\[^_|\\\xad\u200b-\u200d\u2060]|-\n|\]\([^\s()]*+(?:\([^\s()]*+\)[^\s()]*+)*+\)|<br>"
@@ -25,6 +27,8 @@ _JSON_ESCAPE = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[
 _ACCENT = re.compile("[\u0300-\u036f]")
 # Hangul's vowels and finals, and half-width voicing marks, join the letter before them as an accent does.
 _JOINERS = "\u1160-\u11ff\uff9e\uff9f"
+# What Unicode does not decompose, although a reader takes it for a ligature, an accent or an ideograph.
+_PLAIN = RADICALS | str.maketrans({"œ": "oe", "æ": "ae", "ø": "o", "ł": "l", "đ": "d"})
 _MAX_MARKS = 4  # normalizing takes time quadratic in the marks on one letter
 _MAX_GROWTH = 4  # one Arabic ligature stands for 18 characters
 
@@ -73,7 +77,7 @@ def _fold(unit: str) -> str:
     """Reduce a JSON escape, or a character with its marks, to lower case without accents or ligatures."""
     if re.fullmatch(_JSON_ESCAPE, unit):
         unit = json.loads(f'"{unit}"')
-    folded = normalize("NFC", _ACCENT.sub("", normalize("NFKD", unit).casefold()))
+    folded = normalize("NFC", _ACCENT.sub("", normalize("NFKD", unit).casefold())).translate(_PLAIN)
     return folded if len(folded) <= _MAX_GROWTH else unit
 
 

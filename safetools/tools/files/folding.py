@@ -3,6 +3,7 @@
 import itertools
 import unicodedata
 
+from safetools.tools.documents.radicals import RADICALS
 from safetools.tools.files.matching import LineMatcher
 
 _MAX_GROWTH = 4  # one Arabic ligature stands for 18 characters
@@ -26,7 +27,7 @@ def find_either_way(matcher: LineMatcher, block: bytes) -> list[tuple[int, int, 
 def _plain(block: bytes) -> bytes:
     """Character by character, since normalizing a run of combining marks takes quadratic time."""
     text = block.decode()
-    forms = ((character, unicodedata.normalize("NFKC", character)) for character in set(text))
+    forms = ((each, unicodedata.normalize("NFKC", each).translate(RADICALS)) for each in set(text))
     table = {
         ord(character): form for character, form in forms if form != character and len(form) <= _MAX_GROWTH
     }

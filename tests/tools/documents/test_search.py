@@ -12,6 +12,8 @@ from safetools.tools.documents.search import find
         ("call len() twice", "call `len()` twice"),
         ("example", "exam-\nple"),
         ("well-known", "well-\nknown"),
+        ("长江 民族", "⻓江 ⺠族"),
+        ("oeuvre lodz", "Œuvre Łódź"),
         ("a|b", "a\\|b"),
         ("H2O", "H_2O"),
         ("Alice 30", "Alice | 30"),

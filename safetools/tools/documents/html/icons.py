@@ -11,7 +11,9 @@ _SHOWN_LATER = f'{CELLS}, img[alt]:not([alt=""]), iframe, video, audio, embed, o
 _ICON_SET = r"(?:fa|bi|mdi|ri|ti|pi|lucide|feather|[a-z]{0,9}icons?)[-_]{1,2}(?:circle-|square-)?"
 _MARK = re.compile(
     rf"(?<![\w-])(?:{_ICON_SET}|(?=(?:check|tick|cross|yes|no)(?:mark)?(?![\w-])))"
-    r"(?:(check|tick|ok|done|yes)|(times|x|close|cross|remove|cancel|no)|(minus|dash))(?:mark)?(?![a-z])",
+    r"(?:(check|tick|ok|done|yes)|(times|x|close|cross|remove|cancel|no)|(minus|dash))(?:mark)?(?![a-z])"
+    r"(?:[-_]?(?:circle|square|fill(?:ed)?|solid|outlined?|line|bold|thick|alt|sm|lg|o|\d+)(?![a-z]))*+"
+    r"(?=([-_][a-z_-]{1,20})|)",  # any other ending may change the meaning, as in `check-off` or `x-ray`
     re.I,
 )
 _SIGNS = re.compile(r"[^\w\ue000-\uf8ff]{1,10}")  # the private use area means nothing without its font
@@ -39,13 +41,18 @@ def icon_name(element: Element) -> str:
 
 
 def icon_mark(element: Element) -> str:
-    """The tick, cross or dash that is named by the classes or files of an element and its parts, if any."""
+    """The tick, cross or dash that is named by the classes or files of an element and its parts, if any.
+
+    A variant of one that may mean something else is given by its name.
+    """
     parts = element.iter_elements(include_self=True)
     names = (
         " ".join(part.attr(name) or "" for name in ("class", "src", "href", "xlink:href")) for part in parts
     )
-    marks = ("✓✗−"[found.lastindex - 1] for found in map(_MARK.search, names) if found and found.lastindex)
-    return next(marks, "")
+    found = next(filter(None, map(_MARK.search, names)), None)
+    if found is None:
+        return ""
+    return found[0] + found[4] if found[4] else "✓" if found[1] else "✗" if found[2] else "−"
 
 
 def _is_icon_font(element: Element) -> bool:

@@ -54,21 +54,6 @@ def write_layout(document: Document, styled: Styled) -> None:
         for element in styled[tag]:
             if element.tag == "span" and not element.closest(tag) and not element.select_one("br"):
                 element.tag = tag
-    _part_numbers(document)
-
-
-def _part_numbers(document: Document) -> None:
-    """Put a space between adjacent links or styled spans that would otherwise join two numbers.
-
-    Such elements are nearly always set apart by a linked style sheet, which is not downloaded.
-    """
-    for right in document.select("a + a, span[class] + span[class]:not(pre *, code *)"):
-        left = right.text[:1].isdecimal() and right.previous_sibling
-        if isinstance(left, Element) and left.text[-1:].isdecimal():
-            # An animated counter shows one number with a span for each digit, so those stay joined.
-            is_counter = right.tag == "span" and len(left.text) == len(right.text) == 1
-            if not is_counter and not right.closest("pre, code"):
-                right.insert_before(Text(" "))
 
 
 def protect_spaces(text: str) -> str:

@@ -10,6 +10,7 @@ from safetools.tools.documents.html.layout import restore_spaces, write_layout
 from safetools.tools.documents.html.links import resolve_links
 from safetools.tools.documents.html.listings import gather_listings, write_listings
 from safetools.tools.documents.html.notation import write_notation
+from safetools.tools.documents.html.numbers import part_numbers
 from safetools.tools.documents.html.styles import find_styled, read_rules
 from safetools.tools.documents.html.tables import square_tables
 from safetools.tools.documents.html.visibility import remove_unseen
@@ -51,6 +52,7 @@ def html_to_markdown(markup: str, url: str, max_chars: int, *, xhtml: bool) -> t
     write_layout(document, styled)
     write_listings(document, styled)
     name_icon_cells(document)
+    part_numbers(document)
     write_notation(document, styled["struck"])
     resolve_links(document, url, text_limit)
     square_tables(document, text_limit)

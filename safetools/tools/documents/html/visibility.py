@@ -6,6 +6,7 @@ from turbohtml import Document, Element, Text
 
 from safetools.errors import Refused
 from safetools.tools.documents.html.icons import CELLS, icon_mark, icon_name
+from safetools.tools.documents.html.numbers import gap_for
 from safetools.tools.documents.html.styles import CSS_COMMENT
 
 MAX_DEPTH = 512  # where the parser stops nesting, as browsers do
@@ -61,7 +62,7 @@ def remove_unseen(document: Document) -> None:
             elif element.tag in ("td", "th") and not _has_no_box(element):
                 element.replace_with(_blank(element, ""))
             else:
-                element.extract()
+                element.replace_with(*([] if _has_no_box(element) else gap_for(element)))
     for icon in reversed(icons):
         icon.replace_with(_blank(icon, icon_name(icon)))
 
@@ -96,7 +97,7 @@ def _stand_in(element: Element) -> list[Text | Element]:
     name = element.attr("aria-label") or (title.text if title else "")
     if name and element.matches('[role="img"], td *') and not _is_hidden(element):
         return [Text(f" {name} ")]
-    return [_blank(element, name or icon_mark(element))] if element.closest(CELLS) else []
+    return [_blank(element, name or icon_mark(element))] if element.closest(CELLS) else [*gap_for(element)]
 
 
 def _check_depth(element: Element) -> None:
