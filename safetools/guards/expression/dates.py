@@ -38,7 +38,7 @@ _PART = re.compile("[0-9]+")
 _FULL_YEAR = re.compile("[0-9]{4}")
 _ROUND_NUMBER = re.compile(r"\b[0-9]{2}[05]0\b")
 _LIKELY_YEAR = f"(?:{_RECENT}|(?:1[5-8]|21)[0-9][1-9])"
-_USUAL = re.compile(f"{_LIKELY_YEAR}[-/].+[-/].+|.+[-/].+[-/]{_LIKELY_YEAR}|{_DAY}/{_DAY}/[2-9][1-9]")
+_USUAL = re.compile(f"{_LIKELY_YEAR}[-/].+[-/].+|.+[-/].+[-/]{_LIKELY_YEAR}|{_DAY}/{_DAY}/[0-9][0-9]")
 
 
 def refuse_dates(text: str, allowance: cost.Allowance) -> None:
