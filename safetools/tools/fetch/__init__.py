@@ -51,5 +51,5 @@ def fetch_tool(
         max_chars=views.MAX_RESULT_CHARS,
         destination=fetcher.destination,
         context=True,
-        close=fetcher.converter.close,
+        close=fetcher.close,
     )

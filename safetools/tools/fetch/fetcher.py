@@ -41,6 +41,11 @@ class Fetcher:
         self.converter = Converter(client.settings.timeout, memory)
         self._store = PageStore()
 
+    def close(self) -> None:
+        """End the idle workers and connections. A later call starts new ones."""
+        self.converter.close()
+        self._client.close()
+
     def destination(self, context: Context, url: str, offset: int = 0, find: str = "") -> Destination | None:
         """Tell the flow guard where the call would send a request. None if the cache can answer it.
 

@@ -6,6 +6,7 @@ import pickle
 import re
 import subprocess
 import sys
+import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -402,3 +403,18 @@ def test_a_wrong_setting_is_named(key):
 )
 def test_retry_after_is_shown_if_it_is_a_time(web, value, shown):
     assert f"HTTP status 429.{shown}\n" in web.serve(reply("slow down", 429, {"Retry-After": value})).text
+
+
+def test_closing_the_registry_ends_the_connection():
+    hung_up = threading.Event()
+
+    class Watched(Site):
+        def close_request(self, request):
+            super().close_request(request)
+            hung_up.set()
+
+    with Watched({"/": html("<p>a")}) as site:
+        with Registry([tool_for(site)]) as registry:
+            assert inside(registry.call("fetch_url", {"url": site.url()})) == "a"
+            assert not hung_up.is_set()
+        assert hung_up.wait(10)
