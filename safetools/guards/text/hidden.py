@@ -24,6 +24,7 @@ _FLAGS = "|".join(_flag(region) for region in ("gbeng", "gbsct", "gbwls"))
 _SUSPECT = re.compile(f"({_FLAGS})|[{_HIDDEN}]|\r(?!\n)")
 # `re` scans for one set of characters several times as fast as for the alternatives above.
 _MAY_BE_SUSPECT = re.compile(f"[{_HIDDEN}\r]")
+_HARMLESS_ASCII = bytes(code for code in range(128) if not _MAY_BE_SUSPECT.match(chr(code)))
 _MARKER = re.compile(r"⟦U\+([0-9A-F]{4,5})⟧")
 # Characters that draw nothing, yet pass `str.isprintable`: the rest of Unicode's Default_Ignorable_Code_Point
 # (variation selectors and fillers), and three blank symbols.
@@ -32,16 +33,23 @@ _IS_BLANK = re.compile(f"[{_BLANK}\u2800\ufffc\U0001d159]")
 _LINE_ENDS = {0x0A: "\\n", 0x0D: "\\r", 0x2028: "\\u2028", 0x2029: "\\u2029"}
 
 
+def _is_plain(text: str) -> bool:
+    """True only if the text has no hidden character. ASCII is checked as bytes, several times as fast."""
+    if text.isascii():
+        return not text.encode().translate(None, _HARMLESS_ASCII)
+    return not _MAY_BE_SUSPECT.search(text)
+
+
 def make_visible(text: str) -> str:
     """Replace each hidden character with a marker such as `⟦U+001B⟧`. A second pass changes nothing."""
-    if not _MAY_BE_SUSPECT.search(text):
+    if _is_plain(text):
         return text
     return _SUSPECT.sub(lambda found: found[1] or f"⟦U+{ord(found[0]):04X}⟧", text)
 
 
 def remove_hidden(text: str) -> str:
     """Drop the characters that `make_visible` would mark. Only for text that is never written back."""
-    return _SUSPECT.sub(r"\1", text) if _MAY_BE_SUSPECT.search(text) else text
+    return text if _is_plain(text) else _SUSPECT.sub(r"\1", text)
 
 
 def _invisible(text: str) -> list[str]:

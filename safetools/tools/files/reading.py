@@ -17,6 +17,8 @@ from safetools.tools.files.presenting import BODY_CHARS, count, parse_shown_path
 from safetools.tools.images import MAX_IMAGE_BYTES, is_image, picture
 from safetools.tools.signatures import NOTEBOOK
 
+_CR_MARKER = make_visible("\r")
+
 
 def _from_line(chunks: Iterator[bytes], line: int, path: str) -> tuple[Iterator[bytes], bytes]:
     """Skip to a line. Return the text from there on, and the bytes before it, where a secret may start.
@@ -72,7 +74,7 @@ def _page(text: str, offset: int, limit: int | None, column: int) -> tuple[str, 
     wanted = lines[:limit]
     body = make_visible("\n".join([f"{number}\t{line}" for number, line in enumerate(wanted, offset)]))
     # A CR that ends a line's text would look like half of a CRLF, so it needs a marker too.
-    body = body.replace("\r", make_visible("\r"))
+    body = body.replace("\r", _CR_MARKER)
     if len(body) <= BODY_CHARS:
         return body, [offset + len(wanted), 1] if len(wanted) < len(lines) else END
     end = body.rfind("\n", 0, BODY_CHARS + 1)
