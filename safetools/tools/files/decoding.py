@@ -94,13 +94,16 @@ def _detect(sample: bytes, among: tuple[str, ...] | None = None) -> Encoding | N
 
     Colour codes are removed first, since chardet takes them for binary data. So are ASCII lines, which would
     make source code with a few foreign comments look English. A line that declares an encoding stays.
+    If most of the other lines are UTF-8, chardet gets only those, since one cut character rules UTF-8 out.
     """
     import chardet
 
     sample = _COLOUR_CODES.sub(b"", sample)
     if 0 not in sample:  # UTF-16 cannot be split into lines before it is decoded.
         lines = sample.splitlines(keepends=True)
-        sample = b"".join(line for line in lines if not _is_ascii_text(line) or _DECLARATION.match(line))
+        lines = [line for line in lines if not _is_ascii_text(line) or _DECLARATION.match(line)]
+        in_utf8 = [line for line in lines if not line.isascii() and _is_utf8(line)]
+        sample = b"".join(in_utf8 if 2 * len(in_utf8) > len(lines) else lines)
     name = chardet.detect(
         sample,
         prefer_superset=True,
@@ -181,8 +184,9 @@ class Text:
         sample = self._file.read(start, SAMPLE_BYTES) if start else chunk[:SAMPLE_BYTES]
         sample = sample.replace(b"\0", b" ")
         self.encoding, self._is_settled = guess(sample), True
-        if self.encoding.guess and self._likely and not self._likely.is_wide and _fits(sample, self._likely):
-            self.encoding = self._likely
+        likely = self._likely if self.encoding.guess else None
+        if likely and not likely.is_wide and (likely.codec == self.encoding.codec or _fits(sample, likely)):
+            self.encoding = likely
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the text as UTF-8, with LF for each line ending. An undecodable byte is kept as it is."""
@@ -199,6 +203,15 @@ class Text:
             yield chunk
         if held:
             yield b"\n" if self.cr_ends_lines else held
+
+    def has_bad_bytes(self) -> bool:
+        """Whether some bytes are not valid in the encoding, as when a log goes on in another."""
+        try:
+            for _ in codecs.iterdecode(self.chunks(), "utf-8"):
+                pass
+        except UnicodeDecodeError:
+            return True
+        return False
 
     def _in_utf8(self) -> Iterator[bytes]:
         """Convert each raw chunk to UTF-8. Raises ToolError if the decoder gives up."""

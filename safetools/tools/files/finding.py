@@ -20,6 +20,9 @@ MAX_ROWS = 500
 _SUFFIXES = {"file": "", "folder": "/", "link": " (link)", "special": " (special file)"}
 # The ways in which a pattern asks for a line break, or for "anything, on any line".
 _LINE_BREAKS = re.compile(r"\\[nr]|\\(x0|u000)[aAdD]|\(\?\w*s|\[(\\s\\S|\\S\\s|\\w\\W|\\d\\D)\]")
+# Between two pieces of text, \s, \W or a repeated set such as [^)]*: any of them could match a line break.
+_MAY_SPAN_LINES = re.compile(r"[^^](\\[sW]|\[\^(?![^]]*\\n)[^]]*\][*+]).*\w")
+_LIKE_PLAIN_TEXT = re.compile(r"(?<!\\)(\w[(\[][\w, ]*[)\]]|\$\w)")  # f(x), a[0], $5
 
 
 def _present(
@@ -75,15 +78,6 @@ def list_files(workspace: Workspace, path: str = ".", pattern: str = "", offset:
         return _present(selection, rows, offset, lambda: nothing)
 
 
-def _with_contents(glob: str) -> str:
-    """Extend a glob that may name a directory to the files in it, since only files are searched."""
-    if glob.startswith("!"):
-        return glob
-    if glob.endswith("/"):
-        return glob + "**"
-    return glob + "{,/**}" if set(glob).isdisjoint("*?") else glob
-
-
 def _no_matches(pattern: str, literal: bool) -> str:
     """The words "No matches", with a hint if the pattern has syntax that means something else in grep."""
     if ("|" if literal else "\\|") in pattern:
@@ -92,6 +86,10 @@ def _no_matches(pattern: str, literal: bool) -> str:
         return rf"No matches. \< and \> were taken as plain text. {EDGES}"
     if _LINE_BREAKS.search(re.sub(r"\[\^[^]]*\]", "", pattern)):
         return "No matches. Lines are searched one at a time, without their endings. Send one line."
+    if not literal and _MAY_SPAN_LINES.search(pattern):
+        return "No matches. Lines are searched one at a time, so text that spans two is not found."
+    if not literal and _LIKE_PLAIN_TEXT.search(pattern):
+        return "No matches. The pattern is a regular expression. For plain text, set literal to true."
     return "No matches."
 
 
@@ -114,14 +112,15 @@ def search_files(
     """
     matcher = LineMatcher(pattern, literal, ignore_case)
     with workspace.tree(parse_shown_path(path)) as tree:
-        only = Glob(_with_contents(meant(workspace, tree, glob))) if glob else None
+        only = Glob(meant(workspace, tree, glob), with_contents=True) if glob else None
         selection = Selection(workspace, tree, only)
         search = Search(workspace, tree, matcher, encoding)
 
         def nothing() -> str:
             if glob and not search.met_a_file:
                 return f"No file fits the glob {quote(glob)}, so nothing was searched. {FORMS}"
-            return _no_matches(pattern, literal)
+            unmet = f" No file fits {some_paths(only.unmet())} in the glob." if only and only.unmet() else ""
+            return _no_matches(pattern, literal) + unmet
 
         with contextlib.closing(search.rows(selection, output, context)) as rows:
             result = _present(selection, rows, offset, nothing, search.notes)

@@ -36,18 +36,30 @@ def _expand_braces(glob: str) -> list[str]:
     return done
 
 
+def _as_gitignore(glob: str, with_contents: bool) -> list[str]:
+    """Write a glob without braces as gitignore lines. With contents, a directory stands for its files too."""
+    line = glob[1:] if glob.startswith("./") else glob
+    line = re.sub(r"(?<![^/])\*\*(?=[^/*])", "**/*", line)  # to git, the ** of src/**.ts is a single *
+    # Escape a leading "#" or "!", which gitignore would read as a comment or a negation.
+    line = ("\\" if line.startswith(("#", "!")) else "") + line
+    if with_contents and line.endswith("/"):
+        return [line + "**"]
+    return [line, line + "/**"] if with_contents and set(line).isdisjoint("*?") else [line]
+
+
 class Glob:
     """A gitignore pattern that ignores letter case and may hold `{a,b}`. A leading `!` inverts it.
 
     Raises ToolError if it is not a valid glob.
     """
 
-    def __init__(self, glob: str) -> None:
+    def __init__(self, glob: str, *, with_contents: bool = False) -> None:
         self.wanted = not glob.startswith("!")
-        lines = _expand_braces(fold(glob.removeprefix("!")))
-        lines = [line[1:] if line.startswith("./") else line for line in lines]
-        # Escape a leading "#" or "!", which gitignore would read as a comment or a negation.
-        lines = [("\\" if line.startswith(("#", "!")) else "") + line for line in lines]
+        alternatives = _expand_braces(fold(glob.removeprefix("!")))
+        with_contents = with_contents and self.wanted
+        self._lines = {each: _as_gitignore(each, with_contents) for each in alternatives}
+        self._met: set[str] = set()
+        lines = [line for each in self._lines.values() for line in each]
         try:
             self._patterns = Patterns(("", line) for line in lines)
         except ValueError:
@@ -59,4 +71,12 @@ class Glob:
     def matches(self, path: str, start: str, folder: bool) -> bool:
         """Whether `path` matches, taken from the root or from the directory `start`. Models write both."""
         names = {path, path.removeprefix(start + "/")}
-        return any(self._patterns.matching(fold(name), folder) for name in names) == self.wanted
+        lines = [found.text for name in names for found in self._patterns.matching(fold(name), folder)]
+        self._met.update(() if folder else lines)
+        return bool(lines) == self.wanted
+
+    def unmet(self) -> list[str]:
+        """The alternatives, such as the `.tsx` of `{*.ts,.tsx}`, that were wanted and have fitted no file."""
+        return sorted(
+            each for each, lines in self._lines.items() if self.wanted and self._met.isdisjoint(lines)
+        )

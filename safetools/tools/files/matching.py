@@ -22,7 +22,9 @@ _TOO_LARGE = "it is too large. Use smaller repeat counts."
 _CLASSES = (r"\w", r"\W", r"\d", r"\D", r"\s", r"\S")
 _ESCAPES = re.compile(r"\\Q.*?(?:\\E|$)|\\u([0-9A-Fa-f]{4})|\\U([0-9A-Fa-f]{8})|\\.", re.DOTALL)
 _TOKENS = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*+\]?", re.DOTALL)
-_BEYOND_ASCII = re.compile(_TOKENS.pattern + r"|([^\x00-\x7f])", re.DOTALL)
+# A letter with its accents or voicing marks, the parts of a Hangul syllable, or one character beyond ASCII.
+_LETTER = r"\w[\u0300-\u036f\u3099\u309a\u1160-\u11ff]{1,4}|[^\x00-\x7f]"
+_BEYOND_ASCII = re.compile(f"{_TOKENS.pattern}|({_LETTER})", re.DOTALL)
 _AT_MOST = re.compile(_TOKENS.pattern + r"|\{(,\d+\})", re.DOTALL)
 _STRUCTURE = re.compile(r"\{([0-9]*),?([0-9]*)\}|.", re.DOTALL)
 # A pattern is meant for one line, so the start and end of the text are those of the line.
@@ -84,9 +86,12 @@ def _written_out(outline: str) -> int:
 
 
 def _in_either_form(token: re.Match[str]) -> str:
-    """Make a letter such as "é" also match "e" plus an accent, which is how macOS may store it."""
-    apart = unicodedata.normalize("NFD", token[0])
-    return f"(?:{token[0]}|{apart})" if token[1] and apart != token[0] else token[0]
+    """Make "é", alone or in a set, and "e" plus an accent match each other. macOS may store the latter."""
+    is_set = token[0].startswith("[") and not token[0].startswith("[^")
+    letters = re.findall(_LETTER, token[0]) if token[1] or is_set else []
+    forms = (unicodedata.normalize(form, letter) for letter in letters for form in ("NFC", "NFD"))
+    others = [form for form in dict.fromkeys(forms) if form not in letters]
+    return f"(?:{'|'.join([token[0], *others])})" if others else token[0]
 
 
 def _in_re2_syntax(pattern: str) -> str:
@@ -138,7 +143,7 @@ class LineMatcher:
         if not literal:  # RE2 would take {,3} for plain text.
             source = _AT_MOST.sub(lambda found: "{0" + found[1] if found[1] else found[0], source)
         as_regex = re.escape(source) if literal else source
-        if literal and unicodedata.normalize("NFD", source) != source:
+        if literal and any(unicodedata.normalize(form, source) != source for form in ("NFC", "NFD")):
             source, literal = as_regex, False
         source = source if literal else _in_re2_syntax(source)
         options = re2.Options()
@@ -146,8 +151,17 @@ class LineMatcher:
         options.literal, options.case_sensitive = literal, not ignore_case
         self._options = options
         self._regex = self._compile(source)
-        self.may_match_a_mask = _may_match_a_bracket(as_regex) or bool(self._regex.search(MASK.encode()))
-        """If False, text without a match has none once its secrets are masked either."""
+        # A mask can make the edge of a word. Without its \b, a pattern matches no less and cannot notice one.
+        wider = _TOKENS.sub(lambda token: "(?:)" if token[0] == r"\b" else token[0], pattern)
+        wider = re.sub(r"^\(\?:\)(?=\w)", "", wider)  # RE2 skips ahead only to a word that comes first
+        is_wider = r"\b" in outline and not self._has_class_at_edge
+        self._wider = LineMatcher(wider, False, ignore_case) if is_wider else None
+        self.may_match_a_mask: bool = (
+            self._wider.may_match_a_mask
+            if self._wider
+            else _may_match_a_bracket(as_regex) or bool(self._regex.search(MASK.encode()))
+        )
+        """If False, text that fails `may_find` has no match once its secrets are masked either."""
         # Count a class such as \pL as one: it compiles to many instructions, but few run for any byte.
         classes_as_one = re.sub(r"\\[pP](\{\^?\w+\}|\w)|(\\.)", lambda found: found[2] or r"\d", source)
         instructions = 1 if literal else self._compile(classes_as_one).programsize
@@ -184,6 +198,9 @@ class LineMatcher:
         if is_ascii not in self._with_classes:
             self._with_classes[is_ascii] = self._compile(_with_pythons_classes(self._source, is_ascii))
         return self._with_classes[is_ascii]
+
+    def may_find(self, lines: bytes) -> bool:
+        return any((self._wider or self).find(lines))
 
     def find(self, lines: bytes) -> Iterator[tuple[int, int, int]]:
         """Yield, for each matching line, the byte offsets of its start, its first match and its end."""

@@ -67,6 +67,7 @@ class Search:
         self._encoding = None if tree.is_folder else encoding
         self._likely = named(encoding) if encoding else None
         self._guessed: list[str] = []
+        self._mixed: list[str] = []
         self._binary: list[str] = []
         self._unreadable: dict[str, list[str]] = {}
         self._links: list[str] = []
@@ -90,7 +91,11 @@ class Search:
             again = " The same search again gets further." if self._tree.is_folder else ""
             notes.append(f"[Did not reach {number}: {paths}.{again}]")
         if self._guessed:
-            notes.append(f"[The encoding is a guess for {some_paths(self._guessed)}.]")
+            unused = " Your encoding did not fit. To force it, give one file as path." if self._likely else ""
+            notes.append(f"[The encoding is a guess for {some_paths(self._guessed)}.{unused}]")
+        if self._mixed:
+            advice = "To search those parts, give one file as path, with their encoding."
+            notes.append(f"[Parts of {some_paths(self._mixed)} are in another encoding or damaged. {advice}]")
         if self._binary:
             notes.append(f"[Skipped {count(len(self._binary), 'binary file')}: {some_paths(self._binary)}.]")
         for cause, skipped in self._unreadable.items():
@@ -165,13 +170,15 @@ class Search:
                 yield f"{path}:{lines}"
         if self._matcher.beyond_ascii:  # A wrong guess at the encoding would have hidden matches.
             self._note_guess(text, file.path)
+            if isinstance(text, Text) and not text.encoding.guess and text.has_bad_bytes():
+                self._mixed.append(file.path)
 
     def _may_match(self, file: File, text: Text | Converted) -> bool:
         """False if the file has no match, masked or not. Such a file is spared the cost of masking."""
         if self._matcher.may_match_a_mask or isinstance(text, Converted):
             return True
         blocks = self._blocks(self._secrets.chunks(file, text, self._encoding), file.path)
-        return any(any(self._matcher.find(block)) for block, _ in blocks)
+        return any(self._matcher.may_find(block) for block, _ in blocks)
 
     def _masked_blocks(self, file: File, text: Text | Converted) -> Iterator[tuple[bytes, int]]:
         return self._blocks(self._secrets.masked(self._secrets.chunks(file, text, self._encoding)), file.path)

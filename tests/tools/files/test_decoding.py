@@ -250,3 +250,35 @@ def test_an_early_bad_byte_gives_a_guess_that_damages_nothing(tree):
     assert tools.edit_file(path="f", old="port", new="北京").code == "file.encoding_guessed"
     assert tools.edit_file(path="f", old="port", new="北京", encoding="utf-8").ok
     assert tree.bytes("f") == f"{CHINESE} 北京\n".encode() + b"\xff\n"
+
+
+@pytest.mark.parametrize("place", [0, 250, 500])
+def test_one_cut_character_does_not_garble_a_utf8_log(tree, place):
+    lines = ["订单 数量 完成 ok\n".encode()] * 500
+    lines.insert(place, b"\xe6\x95 cut\n")
+    tools = tree.fill({"f": b"".join(lines)}).tools()
+    assert "\n2\t订单 数量 完成 ok\n" in tools.read_file(path="f").text
+    assert tools.search_files(pattern="数量", output="counts").text.startswith("f:500\n")
+    named = tools.search_files(pattern="数量", output="counts", encoding="utf-8").text
+    assert named.startswith('f:500\n\n[Parts of "f" are in another encoding or damaged.')
+
+
+def test_a_search_says_where_the_encoding_for_a_folder_was_not_used(tree):
+    tools = tree.fill({"f": CHINESE.encode("gbk")}).tools()
+    assert "Your encoding did not fit" in tools.search_files(pattern="无此", encoding="utf-8").text
+
+
+def test_a_search_says_when_a_file_goes_on_in_another_encoding(tree):
+    tools = tree.fill({"f": "héllo\n".encode() * 9000 + CHINESE.encode("gbk"), "g": "héllo"}).tools()
+    assert 'Parts of "f" are in another encoding' in tools.search_files(pattern="北京").text
+    assert tools.search_files(pattern="北京", path="f", encoding="gbk").text.startswith("f:9001:")
+
+
+@pytest.mark.claim(id="FILE-3")
+def test_an_edit_never_starts_at_what_may_be_half_of_a_character(tree):
+    """Read as Big5, the bytes of "üller" start with one character, whose second byte is the "l"."""
+    text = "Herr Müller wohnt in der Nähe von Köln und fährt täglich zur Arbeit.\n"
+    tools = tree.fill({"f": text.encode("cp1252")}).tools()
+    assert tools.edit_file(path="f", old="ller", new="nch").code == "file.encoding_guessed"
+    assert tree.bytes("f") == text.encode("cp1252")
+    assert tools.edit_file(path="f", old="ller", new="nch", encoding="cp1252").ok

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -523,3 +524,44 @@ def test_a_fork_while_other_threads_search(tree):
         finally:
             stop.set()
     assert [each.result() for each in busy] == [None, None]
+
+
+def test_a_double_star_before_a_name_reaches_every_level(tree):
+    tools = tree.fill({"src/a.ts": "x", "src/deep/c.ts": "x", "b.ts": "x"}).tools()
+    assert tools.search_files(pattern="x", glob="src/**.ts", output="files").text == "src/a.ts\nsrc/deep/c.ts"
+
+
+@pytest.mark.parametrize(("glob", "unmet"), [("{*.ts,.tsx}", ".tsx"), ("*.{ts,.tsx}", "*..tsx")])
+def test_no_matches_names_each_part_of_the_glob_that_fits_no_file(tree, glob, unmet):
+    tools = tree.fill({"a.ts": "", "b.tsx": "x", "d/c": ""}).tools()
+    assert (
+        tools.search_files(pattern="x", glob=glob).text
+        == f'[No matches. No file fits "{unmet}" in the glob.]'
+    )
+    assert tools.search_files(pattern="x", glob="{*.ts,d}").text == "[No matches.]"
+
+
+@pytest.mark.parametrize("word", ["résumé", "ガイド", "한국", "việt"])
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+@pytest.mark.parametrize("literal", [False, True])
+def test_composed_and_decomposed_letters_find_each_other(tree, word, form, literal):
+    tools = tree.fill({name: unicodedata.normalize(name, word) for name in ("NFC", "NFD")}).tools()
+    pattern = unicodedata.normalize(form, word)
+    assert tools.search_files(pattern=pattern, literal=literal, output="files").text == "NFC\nNFD"
+
+
+def test_a_set_finds_a_decomposed_letter(tree):
+    assert tree.fill({"f": "cafe\u0301"}).tools().search_files(pattern="caf[éè]$").text == "f:1:cafe\u0301"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "hint"),
+    [
+        (r"def f\(a,\s*b\)", "spans two"),
+        (r"f\([^)]*b\)", "spans two"),
+        ("a[0]", "literal"),
+        ("$5", "literal"),
+    ],
+)
+def test_no_matches_says_why_the_text_that_was_meant_may_be_missed(tree, pattern, hint):
+    assert hint in tree.fill({"f": "def f(a,\n  b): a[0] $5"}).tools().search_files(pattern=pattern).text

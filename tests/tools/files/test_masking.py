@@ -221,3 +221,11 @@ def test_a_secret_beyond_ascii_is_not_disguised_either(tree, secret, stored):
 def test_a_gitignore_does_not_match_names_by_a_secret(tree):
     tools = tree.fill({".gitignore": f"{TOKEN}\n[{TOKEN}]\n", f"a/{TOKEN}": "", f"a/{TOKEN[9]}": ""}).tools()
     assert len(tools.list_files(path="a").text.split("\n")) == 2
+
+
+@pytest.mark.claim(id="MASK-4")
+@pytest.mark.parametrize("pattern", [r"\bkey\b", r"\bsecret\b", r"\bkeyabcd", r"key\b.", r"\bend$"])
+def test_a_word_edge_is_judged_in_the_masked_text(tree, pattern):
+    registry = Registry(file_tools(tree.fill({"f": "keyabcdefend"}).root), secrets=["abcdef"])
+    found = registry.call("search_files", {"pattern": pattern})
+    assert found == ("[No matches.]" if "abcd" in pattern else "f:1:key⟦secret⟧end")
