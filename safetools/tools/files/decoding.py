@@ -103,7 +103,9 @@ def _detect(sample: bytes, among: tuple[str, ...] | None = None) -> Encoding | N
         lines = sample.splitlines(keepends=True)
         lines = [line for line in lines if not _is_ascii_text(line) or _DECLARATION.match(line)]
         in_utf8 = [line for line in lines if not line.isascii() and _is_utf8(line)]
-        sample = b"".join(in_utf8 if 2 * len(in_utf8) > len(lines) else lines)
+        kept = b"".join(in_utf8 if 2 * len(in_utf8) > len(lines) else lines)
+        # A later line that has come to stand first must not pass for a BOM.
+        sample = b" " + kept if kept.startswith(_ANY_MARK) and not sample.startswith(_ANY_MARK) else kept
     name = chardet.detect(
         sample,
         prefer_superset=True,
@@ -206,9 +208,11 @@ class Text:
 
     def has_bad_bytes(self) -> bool:
         """Whether some bytes are not valid in the encoding, as when a log goes on in another."""
+        decoder = codecs.getincrementaldecoder("utf-8")()
         try:
-            for _ in codecs.iterdecode(self.chunks(), "utf-8"):
-                pass
+            for chunk in self.chunks():
+                decoder.decode(chunk)
+            decoder.decode(b"", final=True)
         except UnicodeDecodeError:
             return True
         return False

@@ -282,3 +282,8 @@ def test_an_edit_never_starts_at_what_may_be_half_of_a_character(tree):
     assert tools.edit_file(path="f", old="ller", new="nch").code == "file.encoding_guessed"
     assert tree.bytes("f") == text.encode("cp1252")
     assert tools.edit_file(path="f", old="ller", new="nch", encoding="cp1252").ok
+
+
+def test_a_later_line_that_starts_as_a_bom_does_not_name_the_encoding(tree):
+    tools = tree.fill({"f": b"\n\xfe\xff0\x81\xe9\x87 old\n"}).tools()
+    assert tools.read_file(path="f").text.endswith("old")
