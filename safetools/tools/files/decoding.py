@@ -94,16 +94,13 @@ def _detect(sample: bytes, among: tuple[str, ...] | None = None) -> Encoding | N
 
     Colour codes are removed first, since chardet takes them for binary data. So are ASCII lines, which would
     make source code with a few foreign comments look English. A line that declares an encoding stays.
-    If most of the other lines are UTF-8, chardet gets only those, since one cut character rules UTF-8 out.
     """
     import chardet
 
     sample = _COLOUR_CODES.sub(b"", sample)
     if 0 not in sample:  # UTF-16 cannot be split into lines before it is decoded.
         lines = sample.splitlines(keepends=True)
-        lines = [line for line in lines if not _is_ascii_text(line) or _DECLARATION.match(line)]
-        in_utf8 = [line for line in lines if not line.isascii() and _is_utf8(line)]
-        kept = b"".join(in_utf8 if 2 * len(in_utf8) > len(lines) else lines)
+        kept = b"".join(line for line in lines if not _is_ascii_text(line) or _DECLARATION.match(line))
         # A later line that has come to stand first must not pass for a BOM.
         sample = b" " + kept if kept.startswith(_ANY_MARK) and not sample.startswith(_ANY_MARK) else kept
     name = chardet.detect(

@@ -252,15 +252,13 @@ def test_an_early_bad_byte_gives_a_guess_that_damages_nothing(tree):
     assert tree.bytes("f") == f"{CHINESE} 北京\n".encode() + b"\xff\n"
 
 
-@pytest.mark.parametrize("place", [0, 250, 500])
-def test_one_cut_character_does_not_garble_a_utf8_log(tree, place):
-    lines = ["订单 数量 完成 ok\n".encode()] * 500
-    lines.insert(place, b"\xe6\x95 cut\n")
-    tools = tree.fill({"f": b"".join(lines)}).tools()
-    assert "\n2\t订单 数量 完成 ok\n" in tools.read_file(path="f").text
-    assert tools.search_files(pattern="数量", output="counts").text.startswith("f:500\n")
-    named = tools.search_files(pattern="数量", output="counts", encoding="utf-8").text
-    assert named.startswith('f:500\n\n[Parts of "f" are in another encoding or damaged.')
+def test_a_log_with_a_cut_character_is_never_searched_wrongly_in_silence(tree):
+    lines = "订单 数量 完成 ok\n".encode() * 250
+    tools = tree.fill({"f": lines + b"\xe6\x95 cut\n" + lines}).tools()
+    assert "guess" in tools.search_files(pattern="数量").text
+    assert "Your encoding did not fit" in tools.search_files(pattern="数量", encoding="utf-8").text
+    named = tools.search_files(pattern="数量", path="f", output="counts", encoding="utf-8").text
+    assert named.startswith("f:500\n")
 
 
 def test_a_search_says_where_the_encoding_for_a_folder_was_not_used(tree):
