@@ -100,7 +100,9 @@ def _detect(sample: bytes, among: tuple[str, ...] | None = None) -> Encoding | N
     sample = _COLOUR_CODES.sub(b"", sample)
     if 0 not in sample:  # UTF-16 cannot be split into lines before it is decoded.
         lines = sample.splitlines(keepends=True)
-        sample = b"".join(line for line in lines if not _is_ascii_text(line) or _DECLARATION.match(line))
+        kept = b"".join(line for line in lines if not _is_ascii_text(line) or _DECLARATION.match(line))
+        # A later line that has come to stand first must not pass for a BOM.
+        sample = b" " + kept if kept.startswith(_ANY_MARK) and not sample.startswith(_ANY_MARK) else kept
     name = chardet.detect(
         sample,
         prefer_superset=True,
@@ -181,8 +183,9 @@ class Text:
         sample = self._file.read(start, SAMPLE_BYTES) if start else chunk[:SAMPLE_BYTES]
         sample = sample.replace(b"\0", b" ")
         self.encoding, self._is_settled = guess(sample), True
-        if self.encoding.guess and self._likely and not self._likely.is_wide and _fits(sample, self._likely):
-            self.encoding = self._likely
+        likely = self._likely if self.encoding.guess else None
+        if likely and not likely.is_wide and (likely.codec == self.encoding.codec or _fits(sample, likely)):
+            self.encoding = likely
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the text as UTF-8, with LF for each line ending. An undecodable byte is kept as it is."""
@@ -199,6 +202,17 @@ class Text:
             yield chunk
         if held:
             yield b"\n" if self.cr_ends_lines else held
+
+    def has_bad_bytes(self) -> bool:
+        """Whether some bytes are not valid in the encoding, as when a log goes on in another."""
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        try:
+            for chunk in self.chunks():
+                decoder.decode(chunk)
+            decoder.decode(b"", final=True)
+        except UnicodeDecodeError:
+            return True
+        return False
 
     def _in_utf8(self) -> Iterator[bytes]:
         """Convert each raw chunk to UTF-8. Raises ToolError if the decoder gives up."""
