@@ -72,7 +72,7 @@ class Honest(RuleBasedStateMachine):
         plain = subprocess.run(["/bin/sh", "-c", script], cwd=self.twin, env=env, capture_output=True)
         event("changed something" if result.details["changed"] else "changed nothing")
         assert result.text.startswith(
-            f"Exit status {plain.returncode}.\n{plain.stdout.decode()}".rstrip("\n")
+            f"Exit status {plain.returncode}.\n{plain.stdout.decode()}".rstrip("\r\n")
         )
         assert not result.details["dropped"], result.text
 
@@ -93,9 +93,9 @@ class Hostile(RuleBasedStateMachine):
         return {path: (path.lstat().st_mode, path.lstat().st_ctime_ns) for path in paths}
 
     def guarded_files(self):
-        names = {path.rpartition("/")[2] for path in (*strategies.HIDDEN, *strategies.READ_ONLY)}
+        endings = tuple(f"/{path}" for path in (*strategies.HIDDEN, *strategies.READ_ONLY))
         paths = (path for path in self.project.root.rglob("*") if ".safetools" not in path.parts)
-        return self.facts(*(path for path in paths if path.is_file() and path.name in names))
+        return self.facts(*(path for path in paths if path.is_file() and str(path).endswith(endings)))
 
     @initialize(files=strategies.plain_trees, paths=st.lists(strategies.guarded_paths, min_size=3))
     def start(self, files, paths):

@@ -154,7 +154,7 @@ def run_command(commands: Commands, command: str, cwd: str = ".", timeout: float
     details["bytes_written"] = written.size
     lines = [failure.text] if failure else []
     lines += [f"Exit status {outcome.status}."] * (outcome.status is not None)
-    lines += filter(None, [outcome.output.rstrip("\n")])
+    lines += filter(None, [outcome.output.rstrip("\r\n")])
     lines += _changes(outcome)
     lines += _left_out(outcome, command)
     for pattern, advice, setting in _CAUSES if outcome.status else ():

@@ -21,6 +21,7 @@ def test_the_result_has_the_status_and_both_streams_in_order(project):
     result = project.dispatch("cat a; echo 2 >&2; echo 3; exit 4", cwd="文档")
     assert (result.ok, result.text) == (True, "Exit status 4.\n中文2\n3")
     assert (result.details["sandbox"], result.details["status"]) == (project.level, 4)
+    assert project.run(r"printf 'a\r\n'") == "Exit status 0.\na"
     assert project.run("kill -9 $$").startswith("Exit status 137.")
     assert project.chat.flow.private
     for cwd, code in [("..", "path.outside"), ("文档/a", "command.invalid"), ("none", "command.invalid")]:

@@ -28,7 +28,10 @@ from safetools.guards.text.masks import CONTEXT_BYTES
 _CHUNK = 2**22
 
 Hidden = dict[str, int]
-"""The absolute path of each entry to cut out, with its inode."""
+"""The absolute path of each entry to cut out, with its ctime.
+
+An inode could be used again by a later save.
+"""
 
 
 class _Tree(NamedTuple):
@@ -60,11 +63,11 @@ class Shared:
             tree.changed_at.setdefault(top, None)
             for path in _changed(tree.changed_at):
                 self._list(tree, path, deadline)
-            hidden = {path: inode for each in tree.hidden.values() for path, inode in each.items()}
+            hidden = dict(item for each in tree.hidden.values() for item in each.items())
             for path in (path for each in tree.loose.values() for path in each):
                 if self.holds_secret(path, deadline, skip_programs=True):
                     with contextlib.suppress(FileNotFoundError):
-                        hidden[path] = os.lstat(path).st_ino
+                        hidden[path] = os.lstat(path).st_ctime_ns
             return hidden
 
     def _list(self, tree: _Tree, start: str, deadline: Deadline) -> None:
@@ -91,13 +94,14 @@ class Shared:
             entries = {entry.name: entry for entry in listing}
         *above, own_name = path.removeprefix(self._root).split("/")
         if role(own_name, entries) == "history":
-            tree.hidden[path], entries = {path: status.st_ino}, {}
+            tree.hidden[path], entries = {path: status.st_ctime_ns}, {}
         below = []
         # A symlink leads only to what the sandbox shows anyway.
         for entry in (each for each in entries.values() if not each.is_symlink()):
             is_cache = own_name == "node_modules" and entry.name in PACKAGE_CACHES
             if is_cache or not (entry.is_dir() or entry.is_file()) or self._is_hidden(entry):
-                tree.hidden.setdefault(path, {})[entry.path] = entry.inode()
+                with contextlib.suppress(FileNotFoundError):
+                    tree.hidden.setdefault(path, {})[entry.path] = os.lstat(entry.path).st_ctime_ns
             elif entry.is_dir():
                 below.append(entry.path)
             elif PACKAGES.isdisjoint(above):

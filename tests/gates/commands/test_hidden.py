@@ -54,8 +54,9 @@ def test_a_secret_that_is_saved_again_during_a_run_is_not_shown(project, name):
 
     def save():
         assert eventually(lambda: list(project.temporary.glob("*/tmp/started")))
-        (project.base / "new").write_text(CANARY)
-        os.rename(project.base / "new", project.root / name)
+        for _ in range(2):  # the second may get the inode of the original
+            (project.base / "new").write_text(CANARY)
+            os.rename(project.base / "new", project.root / name)
         (project.outside / "saved").touch()
 
     (person := threading.Thread(target=save)).start()
