@@ -24,6 +24,12 @@ def pytest_report_header():
     return f"network: tripwire on, namespace {'on' if IN_NAMESPACE else 'not available here'}"
 
 
+def pytest_terminal_summary(terminalreporter):
+    reasons = {report.longrepr[2] for report in terminalreporter.stats.get("skipped", ())}
+    for reason in sorted(each for each in reasons if "level here" in each):
+        terminalreporter.write_line(f"Tests of the sandbox: {reason}")
+
+
 def pytest_collection_finish():
     gc.freeze()  # the frameworks' modules would otherwise be scanned again at each collection
 

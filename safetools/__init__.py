@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from safetools.tools.calculator import calculator_tool
     from safetools.tools.fetch import fetch_tool
     from safetools.tools.files import file_tools, workspace_tools
+    from safetools.tools.run_command import command_tool
     from safetools.tools.run_python import python_tool
     from safetools.tools.servers import server_tools
 
@@ -48,6 +49,7 @@ _HOMES = {
     "TRUST_ORIGIN": "registry",
     "Workspace": "gates.workspace",
     "calculator_tool": "tools.calculator",
+    "command_tool": "tools.run_command",
     "fetch_tool": "tools.fetch",
     "file_tools": "tools.files",
     "workspace_tools": "tools.files",
@@ -81,6 +83,7 @@ __all__ = [
     "ToolResult",
     "Workspace",
     "calculator_tool",
+    "command_tool",
     "fetch_tool",
     "file_tools",
     "load_policy",

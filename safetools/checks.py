@@ -2,12 +2,17 @@
 
 import inspect
 import os
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from safetools.errors import ConfigError
 
 LANGUAGES = ("en", "zh")
+MAX_SIZE = 2**40
+
+_SIZE = re.compile(r"([0-9]{1,13}(?:\.[0-9]{1,3})?) ?([KMG])i?B", re.IGNORECASE | re.ASCII)
+_UNITS = {"K": 2**10, "M": 2**20, "G": 2**30}
 
 
 def wrong(key: str, expected: str, value: object) -> ConfigError:
@@ -47,6 +52,15 @@ def seconds(key: str, value: object) -> float:
     if not isinstance(value, int | float) or isinstance(value, bool) or not 0 < value <= 86_400:
         raise wrong(key, "a number of seconds above 0 and at most 86400", value)
     return value
+
+
+def size(key: str, value: object, megabytes: int) -> int:
+    """A number of bytes, or a string such as "1.5GB", of at least so many `megabytes`."""
+    found = _SIZE.fullmatch(value) if isinstance(value, str) else None
+    count = int(float(found[1]) * _UNITS[found[2].upper()]) if found else value
+    if not isinstance(count, int) or not megabytes * 2**20 <= count <= MAX_SIZE:
+        raise wrong(key, f'a size from {megabytes}MB to 1024GB, such as "256MB"', value)
+    return count
 
 
 def items(key: str, value: object) -> tuple[Any, ...]:

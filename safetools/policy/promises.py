@@ -25,7 +25,7 @@ LOOSENINGS = (
         "files",
         "lift",
         [],
-        ("SECRET-1", "SECRET-3", "SECRET-4", "MASK-3"),
+        ("SECRET-1", "SECRET-3", "SECRET-4", "MASK-3", "CMD-2", "CMD-3"),
         "What each named rule covers becomes ordinary. With a python rule, a model can run code in the host.",
     ),
     Loosening(
@@ -173,6 +173,15 @@ LIMITS = {
         "{tools.run_python:TIMEOUT} s, {tools.run_python:MEMORY}, {tools.run_python.run:MAX_CALLS} "
         "tool calls, {tools.run_python.overlay:MAX_CHANGES} changed files, results of "
         "{tools.run_python.report:MAX_CHARS} characters, {gates.python.interpreter:MAX_PROCESSES} processes"
+    ),
+    "Command": (
+        "{gates.commands.settings:TIMEOUT} s, {gates.commands.settings:MEMORY} of memory, "
+        "{gates.commands.settings:PROCESSES} processes, {gates.commands.settings:DISK} of disk, "
+        "{gates.commands.output:MAX_BYTES} bytes of output, {gates.commands.writeback:MAX_CHANGES} changes"
+    ),
+    "Copies for commands": (
+        "{gates.commands.copies:MAX_COPIES} for each tool, idle for {gates.commands.copies:IDLE_SECONDS} s, "
+        "of {gates.commands.mirror:MAX_FILES} files and {gates.commands.mirror:MAX_BYTES} bytes"
     ),
     "Arguments": (
         "{guards.arguments.check:MAX_BYTES} bytes, {guards.arguments.values:MAX_VALUES} values, "

@@ -1,7 +1,6 @@
 """The limits and grants of a function that runs in a worker process."""
 
 import os
-import re
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,11 +8,7 @@ from dataclasses import dataclass
 from safetools import checks
 from safetools.errors import ConfigError
 
-MIN_MEMORY = 64 * 2**20
-MAX_MEMORY = 2**40
-
-_SIZE = re.compile(r"([0-9]{1,13}(?:\.[0-9]{1,3})?) ?([KMG])i?B", re.IGNORECASE | re.ASCII)
-_UNITS = {"K": 2**10, "M": 2**20, "G": 2**30}
+MAX_MEMORY = checks.MAX_SIZE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,11 +59,7 @@ def check_installation() -> None:
 
 
 def _size(value: object) -> int:
-    found = _SIZE.fullmatch(value) if isinstance(value, str) else None
-    size = int(float(found[1]) * _UNITS[found[2].upper()]) if found else value
-    if not isinstance(size, int) or not MIN_MEMORY <= size <= MAX_MEMORY:
-        raise checks.wrong("memory", 'a size from 64MB to 1024GB, such as "256MB"', value)
-    return size
+    return checks.size("memory", value, megabytes=64)
 
 
 def _paths(key: str, value: object) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ DOCUMENT = (Path(__file__).parents[2] / "SECURITY.md").read_text("utf-8")
 
 # A new key must go here or into LOOSENINGS, so that nobody adds one without asking what it gives up.
 GIVE_UP_NOTHING = {
+    "commands": {"sandbox", "read", "env", "timeout", "memory", "processes", "disk"},
     "files": {"root", "write", "deny", "max_file_bytes", "timeout", "quota"},
     "fetch": {"allow", "deny", "ports", "nameservers", "resolver", "timeout", "max_bytes", "max_redirects"}
     | {"ca_file", "user_agent", "headers", "proxy", "link_bits"},

@@ -5,6 +5,7 @@ Each section imports its tools only when it is used, so a program pays only for 
 
 from safetools.policy.sections.base import Section
 from safetools.policy.sections.calculator import CalculatorSection
+from safetools.policy.sections.commands import CommandsSection
 from safetools.policy.sections.fetch import FetchSection
 from safetools.policy.sections.files import FilesSection
 from safetools.policy.sections.log import LogSection
@@ -19,5 +20,6 @@ SECTIONS: dict[str, type[Section]] = {
     "python": PythonSection,
     "servers": ServersSection,
     "rates": RatesSection,
+    "commands": CommandsSection,
     "log": LogSection,
 }
