@@ -48,6 +48,13 @@ def _relations(targets):
     return f'<Relationships xmlns="{_OOXML}/package/2006/relationships">{items}</Relationships>'
 
 
+def with_part(data, owner, kind, xml):
+    """The file with one more part, to which `owner`, a part with no other relations, refers as r1."""
+    folder, _, name = owner.rpartition("/")
+    listing = _relations([(kind, f"{kind}1.xml")])
+    return zipped(unzipped(data) | {f"{folder}/_rels/{name}.rels": listing, f"{folder}/{kind}1.xml": xml})
+
+
 def _office(main, types, parts, relations):
     folder, name = main.split("/")
     overrides = "".join(
@@ -114,8 +121,11 @@ def xlsx(sheets, hidden=(), calculation=""):
     return _office("xl/workbook.xml", types, files, [*relations, ("styles", "styles.xml")])
 
 
-def xls(texts, raised_from):
-    """Column A holds the texts. Each is a superscript from this character on, and spans two records."""
+def xls(texts, raised_from, struck=False, cells=(), format=None):
+    """Column A holds the texts. Each is raised, or struck, from this character on, and spans two records.
+
+    `cells` are more records, as pairs of a kind and a body. Style 1 is struck, and style 2 has the `format`.
+    """
 
     def record(kind, body):
         return struct.pack("<HH", kind, len(body)) + body
@@ -123,7 +133,11 @@ def xls(texts, raised_from):
     def begin(kind):
         return record(0x809, struct.pack("<HH12x", 0x600, kind))
 
-    fonts = (record(0x31, struct.pack("<5H4xBB", 200, 0, 0, 400, script, 1, 0) + b"A") for script in (0, 1))
+    looks = [(0, 0), (8, 0) if struck else (0, 1), (8, 0)]
+    fonts = [record(0x31, struct.pack("<5H4xBB", 200, flags, 0, 400, up, 1, 0) + b"A") for flags, up in looks]
+    if format:
+        fonts.append(record(0x41E, struct.pack("<HHB", 164, len(format), 1) + format.encode("utf-16-le")))
+    fonts += (record(0xE0, struct.pack("<HH16x", *style)) for style in [(0, 0), (2, 0), (0, 164)])
     strings, pending = b"", struct.pack("<II", len(texts), len(texts))
     for text in texts:
         pending += struct.pack("<HBH", len(text), 8, 1) + text[:1].encode("latin-1")
@@ -131,7 +145,8 @@ def xls(texts, raised_from):
         pending = b"\1" + text[1:].encode("utf-16-le") + struct.pack("<HH", raised_from, 1)
     head = begin(5) + b"".join(fonts) + strings + record(0x3C, pending)
     head += record(0x85, struct.pack("<I2xBB", len(head) + 17, 1, 0) + b"S") + record(0x0A, b"")
-    cells = b"".join(record(0xFD, struct.pack("<HHHI", row, 0, 0, row)) for row in range(len(texts)))
+    cells = [*((0xFD, struct.pack("<HHHI", row, 0, 0, row)) for row in range(len(texts))), *cells]
+    cells = b"".join(record(*each) for each in cells)
     stream = (head + begin(0x10) + cells + record(0x0A, b"")).ljust(4096, b"\0")
 
     def entry(name, kind, child, start, size):

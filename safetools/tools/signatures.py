@@ -33,9 +33,10 @@ _KINDS = {
 _SIGNATURES = tuple(_KINDS)
 
 # The name of a part, after the length fields of a zip entry's header. A zip of documents has no such entry.
+# Programs differ in which part they write first, and a file that was cut off has only its first ones.
 _OFFICE_PART = re.compile(
     rb"\0(?:\[Content_Types\]\.xml|word/document|xl/workbook|ppt/presentation|content\.xml"
-    rb"|mimetypeapplication/vnd\.oasis)"
+    rb"|docProps/(?:app|core)\.xml|_rels/\.rels|xl/worksheets/|ppt/slide|mimetypeapplication/vnd\.oasis)"
 )
 _NOTEBOOK_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|metadata|nbformat|nbformat_minor)"\s*:')
 _PDF_START = re.compile(rb"%PDF-\d\.\d\s+(?:%[^\r\n]*\s+)*\d+ \d+ obj")

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from safetools.tools.documents.errors import require, too_large
+from safetools.tools.documents.numbering import spell_numbers
 from safetools.tools.documents.package import Package
+from safetools.tools.documents.scripts import struck
 from safetools.tools.documents.tables import table_lines
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ _NUMERALS |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 def to_markdown(package: Package, format: "Format", kind: str) -> str:
     """`to_document` has no OCR, so unlike anydoc's other functions it cannot upload the file."""
     anydoc = require("anydoc", kind)
+    package.drop_images()
     try:
         document = anydoc.to_document(package.to_bytes(), format)
     except anydoc.ResourceLimitError as error:
@@ -39,7 +42,7 @@ def _block(block: "Block") -> str:
         case "paragraph":
             return _inlines(block.content).strip()
         case "heading":
-            text = _inlines(block.content).strip().replace("\n", " ")
+            text = spell_numbers(_inlines(block.content)).strip().replace("\n", " ")
             return text and f"{'#' * (block.level or 1)} {text}"
         case "list" if items := block.list:
             return _list(items)
@@ -58,8 +61,7 @@ def _inlines(inlines: Sequence["Inline"] | None) -> str:
     pieces = []
     for is_struck, group in itertools.groupby(inlines or (), _is_struck):
         text = "".join(map(_inline, group))
-        words = text.strip()
-        pieces.append(text.replace(words, f"~~{words}~~") if is_struck and words else text)
+        pieces.append(struck(text) if is_struck else text)
     return "".join(pieces)
 
 
@@ -90,7 +92,7 @@ def _inline(inline: "Inline") -> str:
 def _list(items: "List") -> str:
     lines = []
     for number, item in enumerate(items.items, items.start):
-        label = item.marker_label or _label(items.marker, number)
+        label = spell_numbers(item.marker_label or "") or _label(items.marker, number)
         lines.append(f"{label} " + _blocks(item.blocks, "\n").replace("\n", "\n" + " " * (len(label) + 1)))
     return "\n".join(lines)
 

@@ -7,6 +7,12 @@ from typing import Any, NamedTuple
 
 Value = str | int | float | bool | None
 
+Texts = dict[tuple[int, int], str | None]
+"""By row and column, the text that replaces what calamine reads, or None if the whole cell is struck."""
+
+# "General", as Chinese, Japanese and Korean programs may store it. calamine takes its G for a date's era.
+LOCAL_GENERAL = ("G/通用格式", "G/標準", "G/표준")
+
 _EXACT_INTEGERS = 2**53
 
 
@@ -15,6 +21,15 @@ class Axes(NamedTuple):
 
     rows: Sequence[int]
     columns: Sequence[int]
+
+
+class Corrections(NamedTuple):
+    """What calamine cannot tell of a sheet."""
+
+    axes: Axes | None = None
+    """Set if the sheet was closed up before parsing."""
+    texts: Texts | None = None
+    notes: Sequence[str] = ()
 
 
 def no_value_note(formula: str) -> str:
@@ -36,7 +51,7 @@ def plain_value(cell: Any) -> Value:
         return cell.isoformat()
     if isinstance(cell, datetime.timedelta):
         return _duration(cell)
-    return str(cell.value)  # an error, such as #DIV/0!
+    return str(cell.value).replace("#DATA!", "#GETTING_DATA")  # an error, of which calamine misspells one
 
 
 def as_text(cell: Any) -> str:

@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Iterator
 
 from safetools.errors import ToolError
-from safetools.tools.documents import opendocument
+from safetools.tools.documents import opendocument, xls
+from safetools.tools.documents.cells import Corrections
 from safetools.tools.documents.errors import damaged, locked, require
 from safetools.tools.documents.limits import check_length
 from safetools.tools.documents.notebook import notebook_to_markdown
@@ -16,7 +17,6 @@ from safetools.tools.documents.pdf import pdf_to_text
 from safetools.tools.documents.slides import slides_to_markdown
 from safetools.tools.documents.word import word_to_markdown
 from safetools.tools.documents.workbook import Workbook
-from safetools.tools.documents.xls import texts_with_scripts
 from safetools.tools.documents.xlsx import rewrite_workbook
 from safetools.tools.signatures import NOTEBOOK, OLD_OFFICE, PDF, ZIPPED_OFFICE, Kind
 
@@ -84,16 +84,16 @@ def _open(data: bytes, kind: Kind) -> Workbook | tuple[str, Package, str] | None
         application = package.read("mimetype").removeprefix(_OPENDOCUMENT)
         if application.startswith(b"spreadsheet"):
             axes = opendocument.rewrite_spreadsheet(package)
-            return Workbook(package.to_bytes(), axes)
+            return Workbook(package.to_bytes(), {name: Corrections(each) for name, each in axes.items()})
         return ("odt", package, "") if application.startswith(b"text") else None
-    mains = [part for role, part in package.relations("").values() if role == "officeDocument"]
+    mains = [each.part for each in package.relations("", "officeDocument").values()]
     if not (found := _MAIN_PART.match(mains[0].lower())):
         return None
     format = _FORMATS[found[1] or found[2]]
     if format != "xlsx":
         return format, package, mains[0]
-    axes = {} if mains[0].endswith(".bin") else rewrite_workbook(package, mains[0])
-    return Workbook(package.to_bytes(), axes)
+    corrections = rewrite_workbook(package, mains[0])
+    return Workbook(package.to_bytes(), corrections)
 
 
 def _open_old(data: bytes) -> Workbook | None:
@@ -112,7 +112,7 @@ def _open_old(data: bytes) -> Workbook | None:
     is_mixed = has_stream("WordDocument") or has_stream("PowerPoint Document")
     if is_mixed and require("anydoc", "workbook").format_from_bytes(data) != "xlsx":
         return None
-    return Workbook(data, texts=texts_with_scripts(data))
+    return Workbook(xls.with_plain_formats(data), xls.corrections(data))
 
 
 @contextlib.contextmanager

@@ -7,14 +7,17 @@ from xml.etree.ElementTree import Element
 from safetools.tools.documents.blocks import to_markdown
 from safetools.tools.documents.cells import Axes, no_value_note
 from safetools.tools.documents.package import Package
-from safetools.tools.documents.scripts import with_script_marks
+from safetools.tools.documents.scripts import with_script_marks, with_strike_marks
 
 _OFFICE, _STYLE, _TABLE, _TEXT = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("office", "style", "table", "text")
 )
 _CALC_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
+_STRIKE = _STYLE + "text-line-through-style"
 _CONTENT = "content.xml"
-_CELL_TO_REWRITE = re.compile(rb'value-type="error"|<table:table-cell(?![^>]*value-type)[^>]*formula=')
+_CELL_TO_REWRITE = re.compile(
+    rb'line-through-style="[^n]|value-type="error"|<table:table-cell(?![^>]*value-type)[^>]*formula='
+)
 _MANY_ROWS = re.compile(rb'number-rows-repeated="\d{4}')
 _MAX_ROWS = 2**24
 
@@ -24,7 +27,7 @@ Styles = dict[str | None, dict[str, str]]
 
 def text_to_markdown(package: Package) -> str:
     with package.editing(_CONTENT) as root:
-        _rewrite_text(root, _styles(package, root))
+        _rewrite_text(root, _styles(package, root), marks_struck=False)  # anydoc marks it
     margins: dict[str, None] = {}
     if "styles.xml" in package:
         pages = package.tree("styles.xml")
@@ -92,8 +95,8 @@ def _styles(package: Package, root: Element) -> Styles:
     return styles
 
 
-def _rewrite_text(root: Element, styles: Styles) -> None:
-    """Remove hidden text and tracked deletions, and write out scripts and comments."""
+def _rewrite_text(root: Element, styles: Styles, marks_struck: bool = True) -> None:
+    """Remove hidden text and tracked deletions, and write out scripts, strikes and comments."""
     for element in list(root.iter()):
         if element.tag == _TEXT + "tracked-changes" or element.get(_TEXT + "display") == "none":
             element[:] = []
@@ -108,7 +111,9 @@ def _rewrite_text(root: Element, styles: Styles) -> None:
             for element, slot, properties in pieces
         ]
         signs = [_sign(properties.get(_STYLE + "text-position", "0")) for _, _, properties in pieces]
-        for (element, slot, _), text in zip(pieces, with_script_marks(texts, signs), strict=True):
+        strikes = [marks_struck and properties.get(_STRIKE, "none") != "none" for _, _, properties in pieces]
+        marked = with_strike_marks(with_script_marks(texts, signs), strikes)
+        for (element, slot, _), text in zip(pieces, marked, strict=True):
             setattr(element, slot, text)
 
 

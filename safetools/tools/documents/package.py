@@ -38,6 +38,8 @@ class Package:
         self._data = data
         self._archive = zipfile.ZipFile(io.BytesIO(data))
         self._replaced: dict[str, bytes] = {}
+        self._dropped: set[str] = set()
+        self._listings: dict[str, list[Element]] = {}
         entries = self._archive.infolist()
         if any(entry.flag_bits & 1 for entry in entries):
             raise locked("document")
@@ -70,27 +72,35 @@ class Package:
     def tree(self, part: str) -> Element:
         return ElementTree.fromstring(self.read(part))
 
-    def relations(self, part: str) -> dict[str, Relation]:
-        """The parts that `part` refers to, by id. Those of "" are the archive's main parts."""
-        folder, name = posixpath.split(part)
-        listing = posixpath.join(folder, "_rels", f"{name}.rels")
+    def relations(self, part: str, *kinds: str) -> dict[str, Relation]:
+        """The parts of these kinds, or of any, that `part` refers to, by id. "" is the archive itself."""
+        folder, _, name = part.rpartition("/")
+        if part not in self._listings:
+            listing = f"{folder}/_rels/{name}.rels".lstrip("/")
+            self._listings[part] = list(self.tree(listing)) if listing in self else []
         return {
             each.get("Id", ""): Relation(
-                each.get("Type", "").rpartition("/")[2],
+                kind,
                 posixpath.normpath(posixpath.join("/", folder, unquote(each.get("Target", "")))).lstrip("/"),
             )
-            for each in (self.tree(listing) if listing in self else ())
+            for each in self._listings[part]
+            if (kind := each.get("Type", "").rpartition("/")[2]) in kinds or not kinds
             if each.get("TargetMode") != "External"
         }
 
     def related(self, part: str, *kinds: str) -> list[str]:
         """The existing parts of these kinds that `part` refers to."""
-        return [
-            each.part for each in self.relations(part).values() if each.kind in kinds and each.part in self
-        ]
+        return [each.part for each in self.relations(part, *kinds).values() if each.part in self]
 
     def replace(self, part: str, data: bytes) -> None:
         self._replaced[self._entries[part.lower()].filename] = data
+
+    def drop_images(self) -> None:
+        """Leave images out of `to_bytes`. anydoc would unpack and copy each, and none is shown."""
+        self._dropped = {entry.filename for name, entry in self._entries.items() if "/media/" in name}
+
+    def is_replaced(self, part: str) -> bool:
+        return self._entries[part.lower()].filename in self._replaced
 
     @contextlib.contextmanager
     def editing(self, part: str) -> Iterator[Element]:
@@ -104,13 +114,13 @@ class Package:
 
     def to_bytes(self) -> bytes:
         """The archive with its replaced parts. They are appended, so that no other part is unpacked."""
-        if not self._replaced:
+        if not self._replaced and not self._dropped:
             return self._data
-        buffer = io.BytesIO(self._data)
-        with zipfile.ZipFile(buffer, "a") as archive:
-            archive.filelist = [entry for entry in archive.filelist if entry.filename not in self._replaced]
+        gone, buffer = self._dropped.union(self._replaced), io.BytesIO()
+        buffer.write(memoryview(self._data)[: self._archive.start_dir])
+        with zipfile.ZipFile(buffer, "w") as archive:  # mode "a" would parse the directory a second time
+            archive.filelist = [each for each in self._archive.filelist if each.filename not in gone]
             for name, data in self._replaced.items():
-                del archive.NameToInfo[name]
                 archive.writestr(zipfile.ZipInfo(name), data)
         return buffer.getvalue()
 
@@ -141,6 +151,12 @@ def namespace_of(element: Element) -> str:
 def relation_id(element: Element) -> str:
     """The value of `r:id`."""
     return next(value for name, value in element.items() if name.endswith("}id"))
+
+
+def baseline_sign(font: Element) -> str:
+    """`^`, `_` or nothing, for the properties of a run in a slide or a drawing."""
+    baseline = float(font.get("baseline", "0").rstrip("%"))
+    return "^" if baseline > 0 else "_" if baseline < 0 else ""
 
 
 def mark_scripts(elements: Sequence[Element], signs: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
-"""Superscripts and subscripts in plain text: 10⁶ must become 10^6, never 106."""
+"""Superscripts, subscripts and struck text in plain text: 10⁶ must become 10^6, never 106."""
 
 import itertools
+import re
 from collections.abc import Sequence
 
 
@@ -12,6 +13,25 @@ def script_marks(text: str, sign: str, following: str) -> tuple[str, str]:
     runs_on = following.isascii() and following.isalnum() and following.isdigit() == text[-1].isdigit()
     one_term = text.isalnum() or text.lstrip("+-−").isdigit() or text[0] + text[-1] == "[]" or len(text) == 1
     return (sign, "") if one_term and not runs_on else (f"{sign}(", ")")
+
+
+def struck(text: str) -> str:
+    words = text.strip()
+    return text.replace(words, f"~~{words}~~") if words else text
+
+
+def with_strike_marks(texts: Sequence[str], strikes: Sequence[bool]) -> list[str]:
+    """The pieces of one line, with `~~` around each stretch of those that are struck."""
+    marked = list(texts)
+    filled = (index for index, text in enumerate(texts) if text.strip())
+    for is_struck, group in itertools.groupby(filled, strikes.__getitem__):
+        if is_struck:
+            indexes = list(group)
+            first, last = indexes[0], indexes[-1]
+            marked[first] = re.sub(r"(?=\S)", "~~", marked[first], count=1)
+            end = len(marked[last].rstrip())
+            marked[last] = f"{marked[last][:end]}~~{marked[last][end:]}"
+    return marked
 
 
 def with_script_marks(texts: Sequence[str], signs: Sequence[str]) -> list[str]:

@@ -3,7 +3,8 @@
 import re
 
 from safetools.tools.documents.blocks import to_markdown
-from safetools.tools.documents.package import Package, mark_scripts, relation_id
+from safetools.tools.documents.charts import rewrite_charts
+from safetools.tools.documents.package import Package, baseline_sign, mark_scripts, relation_id
 
 # anydoc runs all slides together, so each slide gets a text box that holds its label.
 _LABEL = (
@@ -16,16 +17,14 @@ _HAS_SCRIPT = re.compile(rb"""baseline=["']-?[1-9]""")
 
 
 def slides_to_markdown(package: Package, main: str) -> str:
-    relations = package.relations(main)
+    relations = package.relations(main, "slide")
     slides = [relations[relation_id(each)].part for each in package.tree(main).iterfind("{*}sldIdLst/*")]
-    for part in (each.part for each in relations.values() if each.kind == "slide"):
-        for each in (part, *package.related(part, "notesSlide")):
-            if _HAS_SCRIPT.search(package.read_xml(each)):
-                _write_scripts(package, each)
     for number, part in enumerate(slides, 1):
-        xml = package.read(part)
+        xml = _with_scripts(package, part)
+        for notes in package.related(part, "notesSlide"):
+            _with_scripts(package, notes)
         label = f"[Slide {number} of {len(slides)}{', hidden' if _IS_HIDDEN.search(xml) else ''}]"
-        package.replace(part, _with_label(xml, label))
+        package.replace(part, _with_label(xml, " ".join([label, *rewrite_charts(package, part)])))
     return to_markdown(package, "pptx", "PowerPoint presentation")
 
 
@@ -39,14 +38,16 @@ def _with_label(xml: bytes, label: str) -> bytes:
     return xml[: start.start()] + shapes + xml[start.end() :]
 
 
-def _write_scripts(package: Package, part: str) -> None:
+def _with_scripts(package: Package, part: str) -> bytes:
+    xml = package.read_xml(part)
+    if not _HAS_SCRIPT.search(xml):
+        return xml
     with package.editing(part) as root:
         for paragraph in root.iterfind(".//{*}p"):
             texts, signs = [], []
             for run in paragraph.iterfind("{*}r"):
-                formatting = run.find("{*}rPr")
-                baseline = 0 if formatting is None else float(formatting.get("baseline", "0").rstrip("%"))
                 for text in run.iterfind("{*}t"):
                     texts.append(text)
-                    signs.append("^" if baseline > 0 else "_" if baseline < 0 else "")
+                    signs.append(baseline_sign(next(run.iterfind("{*}rPr"), run)))
             mark_scripts(texts, signs)
+    return package.read(part)

@@ -1,4 +1,4 @@
-"""Finds the superscripts and subscripts of an xls file, which calamine drops.
+"""Finds what calamine drops from an xls file: scripts, strikes and formulas that were never calculated.
 
 The container is described in [MS-CFB], and the records in [MS-XLS].
 """
@@ -8,41 +8,79 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 
-from safetools.tools.documents.scripts import with_script_marks
+from safetools.tools.documents.cells import LOCAL_GENERAL, Corrections, Texts, no_value_note
+from safetools.tools.documents.scripts import with_script_marks, with_strike_marks
 
-Texts = dict[int, dict[tuple[int, int], str]]
-"""For each sheet by its index, the text of some cells by row and column."""
-
-_EOF, _FONT, _CONTINUE, _SHEET, _STRINGS, _STRING_CELL = 0x0A, 0x31, 0x3C, 0x85, 0xFC, 0xFD
+_EOF, _FONT, _CONTINUE, _SHEET, _STYLE, _STRINGS = 0x0A, 0x31, 0x3C, 0x85, 0xE0, 0xFC
+_FORMULA, _NUMBERS, _STRING_CELL = 0x06, 0xBD, 0xFD
+_CELLS = (_FORMULA, _NUMBERS, _STRING_CELL, 0x203, 0x204, 0x205, 0x27E)
 _SIGNS = {1: "^", 2: "_"}
-# A font record up to its weight, which is normal or bold, and its kind of script.
-_SCRIPT_FONT = re.compile(rb"\x31\0.\0.{6}(?:\x90\x01|\xbc\x02)[\1\2]\0", re.DOTALL)
+_STRUCK = 8
+# A font record that is struck, or has a script after its weight, which is normal or bold.
+_MARKED_FONT = re.compile(
+    rb"\x31\0.\0..(?:[\x08-\x0f]\0..(?:\x90\x01|\xbc\x02)|.{4}(?:\x90\x01|\xbc\x02)[\1\2]\0)", re.DOTALL
+)
+_EMPTY_RESULT = b"\3\0\0\0\0\0\xff\xff"
 _SMALL_STREAM_BYTES = 4096
 
+_Font = tuple[str, bool]
+"""Its sign as a script, and whether it is struck."""
 
-def texts_with_scripts(data: bytes) -> Texts:
-    """The cells whose text is partly raised or lowered, with `^` and `_` written in."""
-    if not _SCRIPT_FONT.search(data):
+
+def with_plain_formats(data: bytes) -> bytes:
+    """The file with a 0 for the G of each LOCAL_GENERAL in a number format's record."""
+    for general in (text.encode("utf-16-le") for text in LOCAL_GENERAL):
+        if general in data:
+            data = re.sub(
+                rb"(?s)(\x1e\x04.\0...\0\x01(?:..){0,30}?)G(?=%b)" % re.escape(general[1:]), rb"\g<1>0", data
+            )
+    return data
+
+
+def corrections(data: bytes) -> dict[int, Corrections]:
+    """By the index of each sheet.
+
+    A program that cannot calculate stores empty text as each formula's result. That is told from a true
+    result by there being no other in the workbook.
+    """
+    if not _MARKED_FONT.search(data) and _EMPTY_RESULT not in data:
         return {}
     stream = _workbook_stream(data)
-    signs, sheet_starts, string_records, previous = [], [], [], 0
+    fonts: list[_Font] = []
+    styles, sheet_starts, string_records, previous = [], [], [], 0
     for kind, body in _records(stream, 0):
         previous = previous if kind == _CONTINUE else kind
         if kind == _FONT:
-            signs.append(_SIGNS.get(body[8], ""))
+            fonts.append((_SIGNS.get(body[8], ""), bool(body[2] & _STRUCK)))
+        elif kind == _STYLE:
+            styles.append(int.from_bytes(body[:2], "little"))
         elif kind == _SHEET:
             sheet_starts.append(int.from_bytes(body[:4], "little"))
         elif previous == _STRINGS:
             string_records.append(body)
-    signs.insert(4, "")  # no font has the number 4
-    strings = dict(_marked_strings(_Strings(string_records), signs)) if string_records else {}
-    texts: Texts = {}
-    for sheet, start in enumerate(sheet_starts if strings else ()):
-        cells = (
-            struct.unpack("<HHxxI", body) for kind, body in _records(stream, start) if kind == _STRING_CELL
-        )
-        texts[sheet] = {(row, column): strings[index] for row, column, index in cells if index in strings}
-    return texts
+    fonts.insert(4, ("", False))  # no font has the number 4
+    struck_fonts = {number for number, (_, is_struck) in enumerate(fonts) if is_struck}
+    struck_styles = {style for style, font in enumerate(styles) if font in struck_fonts}
+    strings = dict(_rich_strings(_Strings(string_records), fonts)) if string_records else {}
+    sheets = [[each for each in _records(stream, start) if each[0] in _CELLS] for start in sheet_starts]
+    results = {body[6:14] for cells in sheets for kind, body in cells if kind == _FORMULA}
+    found = {}
+    for sheet, cells in enumerate(sheets if strings or struck_styles or results == {_EMPTY_RESULT} else ()):
+        texts: Texts = {}
+        for kind, body in cells:
+            row, first = struct.unpack_from("<HH", body)
+            for column, at in enumerate(range(4, len(body) - 2, 6) if kind == _NUMBERS else [4], first):
+                is_struck = int.from_bytes(body[at : at + 2], "little") in struck_styles
+                if kind == _FORMULA and results == {_EMPTY_RESULT}:
+                    texts[row, column] = no_value_note("")
+                elif kind == _STRING_CELL and (rich := strings.get(int.from_bytes(body[6:], "little"))):
+                    pieces, signs, strikes = rich
+                    marked = with_strike_marks(with_script_marks(pieces, ["", *signs]), [is_struck, *strikes])
+                    texts[row, column] = "".join(marked)
+                elif is_struck:
+                    texts[row, column] = None
+        found[sheet] = Corrections(texts=texts)
+    return found
 
 
 def _workbook_stream(data: bytes) -> bytes:
@@ -115,18 +153,23 @@ class _Strings:
             is_wide, self._end = self.take(1)[0] & 1, next(self._ends)
 
 
-def _marked_strings(table: _Strings, signs: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """The index and the text of each string that has a script. `signs` has one entry for each font."""
+def _rich_strings(
+    table: _Strings, fonts: Sequence[_Font]
+) -> Iterator[tuple[int, tuple[list[str], list[str], list[bool]]]]:
+    """By index, each string of several fonts: its pieces, then the sign and strike of all but the first.
+
+    The first piece has its cell's font.
+    """
     for index in range(struct.unpack("<4xI", table.take(8))[0]):
         length, flags = struct.unpack("<HB", table.take(3))
         run_count = int.from_bytes(table.take(2 if flags & 8 else 0), "little")
         phonetic_bytes = int.from_bytes(table.take(4 if flags & 4 else 0), "little")
         text = table.characters(length, flags & 1)
         runs = [
-            (2 * start, signs[font]) for start, font in struct.iter_unpack("<HH", table.take(4 * run_count))
+            (2 * start, fonts[font]) for start, font in struct.iter_unpack("<HH", table.take(4 * run_count))
         ]
         table.take(phonetic_bytes)
-        if any(sign for _, sign in runs):
+        if runs:
             edges = itertools.pairwise([0, *(start for start, _ in runs), len(text)])
             pieces = [text[start:end].decode("utf-16-le", "replace") for start, end in edges]
-            yield index, "".join(with_script_marks(pieces, ["", *(sign for _, sign in runs)]))
+            yield index, (pieces, [font[0] for _, font in runs], [font[1] for _, font in runs])

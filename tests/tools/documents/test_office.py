@@ -16,12 +16,33 @@ STYLES = (
     '<w:style w:styleId="Loop"><w:basedOn w:val="Loop"/></w:style>'
     f'<w:style w:styleId="Up"><w:rPr>{UP}</w:rPr></w:style>'
 )
+DELETED = "<w:del><w:r><w:delText>X</w:delText></w:r></w:del>"
 ENTRIES = '<w:listEntry w:val="A"/><w:listEntry w:val="B"/>'
 
 
 def field(data):
     start = f'<w:fldChar w:fldCharType="begin"><w:ffData>{data}</w:ffData></w:fldChar>'
     return f'<w:r>{start}</w:r><w:r><w:fldChar w:fldCharType="end"/></w:r>'
+
+
+def coded(*pieces):
+    start, end = (f'<w:r><w:fldChar w:fldCharType="{step}"/></w:r>' for step in ("begin", "end"))
+    return start + "".join(f"<w:r><w:instrText>{piece}</w:instrText></w:r>" for piece in pieces) + end
+
+
+def numbering(*levels, start=1):
+    xml = "".join(
+        f'<w:lvl w:ilvl="{index}"><w:start w:val="{start}"/><w:numFmt w:val="{format}"/>'
+        f'<w:lvlText w:val="{pattern}"/></w:lvl>'
+        for index, (format, pattern) in enumerate(levels)
+    )
+    instance = '<w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num>'
+    return f'<w:abstractNum w:abstractNumId="0">{xml}</w:abstractNum>{instance}'
+
+
+def item(*runs, level=0, mark="", style=""):
+    number = f'<w:numPr><w:ilvl w:val="{level}"/><w:numId w:val="1"/></w:numPr>'
+    return paragraph(f"<w:pPr>{style}{number}<w:rPr>{mark}</w:rPr></w:pPr>", *runs)
 
 
 @pytest.mark.parametrize(
@@ -50,6 +71,8 @@ def field(data):
         ([field('<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>'), " yes"], "[x] yes"),
         ([field('<w:checkBox><w:default w:val="0"/></w:checkBox>'), " no"], "[ ] no"),
         ([field(f'<w:ddList><w:result w:val="1"/>{ENTRIES}</w:ddList>')], "B"),
+        ([coded(" E", "Q \\f(1,2) "), " cup"], "[Field: EQ \\f(1,2)] cup"),
+        (['<w:fldSimple w:instr="EQ \\r(2)"/>', coded("EDITTIME")], "[Field: EQ \\r(2)]"),
         (["A", "<w:r><w:noBreakHyphen/></w:r>", "1", "<w:r><w:tab/></w:r>", "2"], "A-1 2"),
     ],
 )
@@ -85,14 +108,95 @@ def test_words_outside_the_body():
 
 
 @pytest.mark.parametrize(
-    ("format", "labels"), [("decimal", "4. 5."), ("lowerLetter", "d. e."), ("upperRoman", "IV. V.")]
+    ("format", "pattern", "start", "labels"),
+    [
+        ("decimal", "%1.", 4, "4. 5."),
+        ("lowerLetter", "%1.", 4, "d. e."),
+        ("upperRoman", "%1.", 4, "IV. V."),
+        ("chineseCounting", "第%1条", 10, "第十条 第十一条"),
+        ("chineseCountingThousand", "%1、", 100, "一百、 一百零一、"),
+        ("chineseCountingThousand", "%1.", 1009, "一千零九. 一千零一十."),
+        ("japaneseCounting", "（%1）", 1, "（一） （二）"),
+        ("chineseLegalSimplified", "%1", 20, "贰拾 贰拾壹"),
+        ("ideographTraditional", "%1", 1, "甲 乙"),
+        ("decimalEnclosedCircle", "%1", 20, "⑳ 21"),
+    ],
 )
-def test_a_list_keeps_its_labels(format, labels):
-    level = f'<w:lvl w:ilvl="0"><w:start w:val="4"/><w:numFmt w:val="{format}"/></w:lvl>'
-    numbering = f'<w:abstractNum w:abstractNumId="0">{level}</w:abstractNum>'
-    numbering += '<w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num>'
-    item = paragraph('<w:pPr><w:numPr><w:ilvl w:val="0"/><w:numId w:val="1"/></w:numPr></w:pPr>', "x")
-    assert markdown_of(docx(item, item, numbering=numbering)).split()[::2] == labels.split()
+def test_a_list_keeps_its_labels(format, pattern, start, labels):
+    data = docx(item("x"), item("x"), numbering=numbering((format, pattern), start=start))
+    assert markdown_of(data).split()[::2] == labels.split()
+
+
+def test_each_level_of_a_heading_or_a_label_has_its_own_numerals():
+    data = docx(
+        item("总则", style='<w:pStyle w:val="H"/>'),
+        item("x", level=1),
+        styles='<w:style w:type="paragraph" w:styleId="H"><w:name w:val="heading 1"/></w:style>',
+        numbering=numbering(("chineseCounting", "第%1章"), ("decimal", "%1-%2")),
+    )
+    assert markdown_of(data) == "# 第一章 总则\n\n一-1 x"
+
+
+@pytest.mark.parametrize(
+    ("blocks", "text"),
+    [
+        ([item(DELETED, mark="<w:del/>"), item("b")], "2. b"),
+        ([item(f"<w:moveFrom>{run('X')}</w:moveFrom>", mark="<w:moveFrom/>"), item("b")], "2. b"),
+        ([item(run("X", "<w:vanish/>"), mark="<w:vanish/>"), item("b")], "2. b"),
+        ([item("X", style='<w:pStyle w:val="Gone"/>'), item("b")], "2. b"),
+        ([item("1", mark="<w:del/>"), item("5", mark="<w:del/>"), "<w:bookmarkEnd/>", item("0")], "2. 150"),
+        ([item("Term. ", mark="<w:vanish/>"), paragraph("b")], "2. Term. b"),
+        ([item(DELETED, mark="<w:del/>")], ""),
+        ([item("b", mark="<w:del/>")], "2. b"),
+    ],
+)
+def test_a_paragraph_whose_mark_is_deleted_or_hidden_joins_the_next(blocks, text):
+    data = docx(item("a"), *blocks, numbering=numbering(("decimal", "%1.")), styles=STYLES)
+    assert markdown_of(data) == f"1. a\n{text}".strip()
+
+
+@pytest.mark.parametrize(
+    "deleted",
+    [
+        "",
+        "<m:r><w:del ><m:t>5</m:t></w:del></m:r>",
+        "<m:f><m:fPr><m:ctrlPr><w:del /></m:ctrlPr></m:fPr>"
+        "<m:num><m:r><w:del><m:t>5</m:t></w:del></m:r></m:num></m:f>",
+    ],
+)
+def test_changes_in_an_equation_are_accepted(deleted):
+    runs = f'<m:r><m:t>y=</m:t></m:r>{deleted}<m:r><w:ins w:id="1"><m:t>7</m:t></w:ins></m:r>'
+    math = f'<m:oMath xmlns:m="http://schemas.openxmlformats.org/officeDocument/2006/math">{runs}</m:oMath>'
+    assert markdown_of(docx(f"<w:p>{math}</w:p>")) == "$y=7$"
+
+
+@pytest.mark.parametrize(
+    "wrapper", ["<w:sdt><w:sdtPr/><w:sdtContent>{}</w:sdtContent></w:sdt>", "<w:customXml>{}</w:customXml>"]
+)
+def test_table_rows_in_a_content_control(wrapper):
+    a, b, c = (f"<w:tr><w:tc>{paragraph(text)}</w:tc><w:tc>{paragraph('1')}</w:tc></w:tr>" for text in "abc")
+    text = markdown_of(docx(f"<w:tbl>{a}{wrapper.format(wrapper.format(b) + c)}</w:tbl>"))
+    assert text.endswith("| b | 1 |\n| c | 1 |")
+
+
+def test_a_header_keeps_repeated_and_struck_values_and_gives_a_text_box_once():
+    box = f"<w:txbxContent>{paragraph('box')}</w:txbxContent>"
+    both = f"<w:r><AlternateContent><Choice>{box}</Choice><Fallback>{box}</Fallback></AlternateContent></w:r>"
+    price = paragraph(run("5", "<w:strike/>"), run("9 ", "<w:dstrike/>"), "49")
+    data = docx(paragraph("a"), header=paragraph("3") * 2 + price + paragraph(both))
+    assert markdown_of(data) == "a\n\n[Header: 3 3 ~~59~~ 49 box]"
+
+
+def test_a_comment_is_text_whatever_it_holds():
+    comment = f'<w:comment w:id="0">{paragraph("1<2 & 好") * 2}</w:comment>'
+    data = docx(paragraph("a", '<w:r><w:commentReference w:id="0"/></w:r>'), comments=comment)
+    assert markdown_of(data) == "a [Comment by someone: 1<2 & 好 1<2 & 好]"
+
+
+@pytest.mark.parametrize("first", ["docProps/app.xml", "_rels/.rels", "xl/worksheets/sheet1.xml"])
+def test_a_file_that_is_cut_off_is_damaged_whichever_part_comes_first(first):
+    with pytest.raises(ToolError, match="damaged"):
+        markdown_of(zipped({first: "<a/>"})[:60])
 
 
 @pytest.mark.parametrize(

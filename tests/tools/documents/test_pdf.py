@@ -53,6 +53,49 @@ def test_a_table_keeps_its_columns_on_the_next_page():
     assert text.endswith("[Page 2 of 2]\n| Gift |  | 5 |\n| --- | --- | --- |\n| Loan |  | 6 |")
 
 
+def grid(xs, ys):
+    lines = [f"{x} {ys[0]} m {x} {ys[-1]} l S\n" for x in xs]
+    return "".join(lines + [f"{xs[0]} {y} m {xs[-1]} {y} l S\n" for y in ys])
+
+
+@pytest.mark.parametrize("item_y", [666, 652], ids=["centered", "at the bottom"])
+def test_a_wrapped_cell_stays_with_its_item(item_y):
+    note = "".join(text_at(200, 680 - 14 * n, word) for n, word in enumerate(["one", "two", "three"]))
+    table = "".join(cells([("Item", "Note", "Qty")])) + note + text_at(50, item_y, "Bolt")
+    table += text_at(350, item_y, "5") + grid([40, 190, 340, 490], [715, 695, 645])
+    assert read(table).endswith("| --- |\n| Bolt | one two three | 5 |")
+
+
+def test_rows_with_no_line_between_them_stay_apart():
+    rows = [ROWS[0], ("Rent", "900", ""), ("Gift", "", "8"), ("Food", "70", "")]
+    text = read("".join(cells(rows)) + grid([40, 190, 340, 490], [715, 695, 630]))
+    assert text.endswith("| Rent | 900 |  |\n| Gift |  | 8 |\n| Food | 70 |  |")
+
+
+def test_a_chinese_word_that_is_spread_out_is_one_cell():
+    table = "".join(cells([("ABCD", "1"), ("ABCD", "2"), ("E", "3")])) + text_at(75, 660, "F")
+    assert read(table, glyphs="营业收入合计").endswith("| 营业收入 | 2 |\n| 合计 | 3 |")
+
+
+def test_lone_chinese_characters_under_their_own_headings_are_two_cells():
+    assert read("".join(cells([("AB", "CD"), ("E", "F")])), glyphs="性别民族男汉").endswith("| 男 | 汉 |")
+
+
+@pytest.mark.parametrize(
+    ("lines", "text"),
+    [
+        (["A" * 20 + "B", "CD"], "按" * 20 + "违约金"),
+        (["A" * 20 + "E", "CD"], "按" * 20 + "。\n约金"),
+        (["AB", "CD"], "按违\n约金"),
+        (["A" * 20, "A" * 30], "按" * 20 + "\n" + "按" * 30),
+    ],
+    ids=["wrapped", "a sentence ends", "a list", "a heading"],
+)
+def test_only_chinese_lines_that_wrap_are_joined(lines, text):
+    commands = "".join(text_at(50, 700 - 15 * n, line) for n, line in enumerate(lines))
+    assert read(commands, glyphs="按违约金。") == text
+
+
 def test_columns_of_prose_are_read_one_after_the_other():
     lines = [f"this is line {number} of a paper in two columns" for number in range(12)]
     commands = "".join(text_at(50 + 270 * (n // 6), 700 - 14 * (n % 6), line) for n, line in enumerate(lines))

@@ -1,16 +1,20 @@
 """Workbooks, converted in this process."""
 
 import re
+import struct
 
 import pytest
 
 from safetools import Refused
+from safetools.tools.documents.formats import read_rows
+from safetools.tools.signatures import ZIPPED_OFFICE
 from testbed.documents import (
     DATE_STYLE,
     ROUNDED_STYLE,
     markdown_of,
     opendocument,
     unzipped,
+    with_part,
     xls,
     xlsx,
     zipped,
@@ -41,7 +45,9 @@ def shown(value, **settings):
         ((f's="{DATE_STYLE}"', "<v>45355.75</v>"), "2024-03-04T18:00:00"),
         ((f's="{DATE_STYLE}"', "<f>A1-5</f><v>-5</v>"), "-5"),
         (('t="e"', "<f>1/0</f><v>#DIV/0!</v>"), "#DIV/0!"),
+        (('t="e"', "<v>#GETTING_DATA</v>"), "#GETTING_DATA"),
         (('t="inlineStr"', POWER), "10^6"),
+        (('t="inlineStr"', "<is><r><rPr><strike/></rPr><t>59</t></r><r><t>49</t></r></is>"), "~~59~~49"),
         (("", "<f>6*7</f><v>42</v>"), "42"),
         (("", "<f>6*0</f><v>0</v>"), "0"),
         (('t="str"', '<f>""</f><v></v>'), None),
@@ -92,6 +98,62 @@ def test_cells_on_a_long_diagonal_are_refused():
 
 def test_superscripts_in_an_xls_file():
     assert markdown_of(xls(["106", "1米2"], raised_from=2)).endswith("| 1 | 10^6 |\n| 2 | 1米^2 |")
+
+
+def styled(rows, styles):
+    parts = unzipped(xlsx({"S": rows}))
+    return zipped(parts | {"xl/styles.xml": f"<styleSheet>{styles}</styleSheet>"})
+
+
+@pytest.mark.parametrize("row", [1, 900_000])
+def test_a_cell_in_a_struck_font(row):
+    styles = '<fonts><font/><font><strike/></font></fonts><cellXfs><xf/><xf fontId="1"/></cellXfs>'
+    partly = 's="1" t="inlineStr"', "<is><r><t>59</t></r><r><rPr/><t>49</t></r></is>"  # as Excel saves it
+    data = styled({row: {"A": ('s="1"', "<v>59</v>"), "B": partly, "C": 1, "D": ('s="1"', "")}}, styles)
+    assert markdown_of(data).endswith(f"| {row} | ~~59~~ | ~~59~~49 | 1 |")
+    assert read_rows(data, ZIPPED_OFFICE, None) == '[[59,"~~59~~49",1]]'
+
+
+def test_the_general_format_in_chinese_is_no_date():
+    code = "[$-804]G/通用格式"
+    styles = f'<numFmts><numFmt numFmtId="164" formatCode="{code}"/></numFmts>'
+    styles += '<cellXfs><xf numFmtId="164"/></cellXfs>'
+    assert markdown_of(styled({1: {"A": ('s="0"', "<v>1500</v>")}}, styles)).endswith("| 1 | 1500 |")
+    number = 0x203, struct.pack("<3Hd", 0, 1, 2, 1500)
+    assert markdown_of(xls([code], 99, cells=[number], format=code)).endswith(f"| 1 | {code} | 1500 |")
+
+
+def test_a_text_box_follows_its_sheet():
+    runs = '<r><t>Was </t></r><r><rPr strike="sngStrike"/><t>59</t></r><br/><r><t>net</t></r>'
+    drawing = f'<wsDr xmlns="urn:x"><sp><txBody><p>{runs}</p></txBody></sp></wsDr>'
+    data = with_part(xlsx({"S": {}}), "xl/worksheets/sheet1.xml", "drawing", drawing)
+    assert markdown_of(data) == "[Sheet 1 of 1: S]\n[No cells.]\n[Text box: Was ~~59~~ net]"
+
+
+def test_struck_text_in_an_xls_file():
+    numbers = 0xBD, struct.pack("<HHHIHIH", 0, 1, 0, 7 << 2 | 2, 1, 8 << 2 | 2, 2)
+    assert markdown_of(xls(["4959"], 2, struck=True, cells=[numbers])).endswith(
+        "| 1 | 49~~59~~ | 7 | ~~8~~ |"
+    )
+
+
+def test_an_xls_file_that_was_never_calculated():
+    def formula(column, result):
+        return 6, struct.pack("<3H8s6xHBH", 0, column, 0, result, 3, 0x1E, 1)
+
+    empty, calculated = formula(1, b"\3\0\0\0\0\0\xff\xff"), formula(2, struct.pack("<d", 42))
+    assert markdown_of(xls(["ab"], 9, cells=[empty])).endswith("| 1 | ab | [formula with no stored value] |")
+    assert markdown_of(xls(["ab"], 9, cells=[empty, calculated])).endswith("| 1 | ab | 42 |")
+
+
+def test_struck_text_in_an_opendocument_spreadsheet():
+    properties = '<style:text-properties style:text-line-through-style="solid"/>'
+    styles = f'<style:style style:name="s">{properties}</style:style>'
+    text = '<text:p><text:span text:style-name="s">59</text:span>49</text:p>'
+    cell = f'<table:table-cell office:value-type="string">{text}</table:table-cell>'
+    row = f"<table:table-row>{cell}</table:table-row>"
+    data = opendocument("spreadsheet", f'<table:table table:name="S">{row}</table:table>', styles)
+    assert markdown_of(data).endswith("| 1 | ~~59~~49 |")
 
 
 def test_an_opendocument_spreadsheet():

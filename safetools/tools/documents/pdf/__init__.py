@@ -25,7 +25,7 @@ def pdf_to_text(data: bytes, max_chars: int) -> tuple[str, str]:
     """The title and the text. Raises ToolError for a password, and PdfiumError for a damaged file."""
     pdfium = require("pypdfium2", "PDF document")
     from safetools.tools.documents.pdf.layout import Layout
-    from safetools.tools.documents.pdf.words import borders_of, comments, field_words, text_words
+    from safetools.tools.documents.pdf.words import comments, field_words, shapes_of, text_words
 
     try:
         document = pdfium.PdfDocument(data)
@@ -40,7 +40,7 @@ def pdf_to_text(data: bytes, max_chars: int) -> tuple[str, str]:
             words = text_words(page) + field_words(page)
             lines = [
                 f"[Page {number} of {len(document)}]",
-                layout.arrange(words, borders_of(page)),
+                layout.arrange(words, shapes_of(page)),
                 *comments(page),
             ]
             if not words:

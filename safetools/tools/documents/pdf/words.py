@@ -12,7 +12,8 @@ from typing import Any
 
 from pypdfium2 import raw
 
-from safetools.tools.documents.pdf.layout import Borders, Word
+from safetools.tools.documents.pdf.cells import Box
+from safetools.tools.documents.pdf.layout import Word
 
 # PDFium puts U+0002 or U+FFFE for a hyphen that ends a line, and no line break after it.
 _LINE = re.compile("[^\r\n\x02\ufffe]+[\x02\ufffe]?")
@@ -77,11 +78,11 @@ def _spans(handle: Any, text: str, start: int, end: int) -> Iterator[tuple[int, 
             yield from ((index, index + 1) for index in range(first, last))
 
 
-def borders_of(page: Any) -> Borders:
-    """Finds the sides of the page's drawn shapes, which are read only if the page has a table."""
+def shapes_of(page: Any) -> Callable[[], list[Box]]:
+    """Finds the bounds of the page's drawn shapes, which are read only if the page has a table."""
 
     @functools.cache
-    def boxes() -> list[tuple[float, float, float, float]]:
+    def boxes() -> list[Box]:
         sides, found = [ctypes.c_float() for _ in range(4)], []
         for index in range(raw.FPDFPage_CountObjects(page)):
             shape = raw.FPDFPage_GetObject(page.raw, index)
@@ -90,13 +91,7 @@ def borders_of(page: Any) -> Borders:
                 found.append((sides[0].value, sides[1].value, sides[2].value, sides[3].value))
         return found
 
-    def crossing(angle: int, baseline: float) -> list[float]:
-        upright = boxes() if angle == 0 else ()
-        return [
-            x for left, bottom, right, top in upright if bottom < baseline + 3 < top for x in (left, right)
-        ]
-
-    return crossing
+    return boxes
 
 
 def field_words(page: Any) -> list[Word]:
