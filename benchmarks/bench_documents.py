@@ -2,6 +2,9 @@
 
 markitdown is no dependency of any extra. It runs in a process of its own, under the Python that
 MARKITDOWN_PYTHON names or else this one. The public files are read from SAFETOOLS_CORPUS.
+
+markitdown takes many seconds for each large file, so there it is timed once, and we three times. That keeps
+the whole run under two minutes.
 """
 
 import contextlib
@@ -111,12 +114,13 @@ def cases():
             print(*(root / name for name in names), sep="\n", file=peer.stdin, flush=True)
             return [json.loads(peer.stdout.readline()) for _ in names]
 
-        def case(work, names):
-            agree = partial(_keeps_the_words, registry, names)
+        def case(work, names, peer_is_slow=False):
+            sides = partial(ours, names), "markitdown", partial(theirs, names)
             return Case(
-                work, "`Registry.call`", partial(ours, names), "markitdown", partial(theirs, names), 10, agree
+                work, "`Registry.call`", *sides, 10, partial(_keeps_the_words, registry, names), peer_is_slow
             )
 
+        theirs(["missing"])  # wait for its imports, which are not to be timed
         formats = {}
         corpus = os.environ.get("SAFETOOLS_CORPUS")
         for path in sorted(Path(corpus).glob("documents/*/*.*")) if corpus else ():
@@ -127,4 +131,4 @@ def cases():
             yield case(f"Public {format} files: {len(names)}", names)
         for work, (name, data) in _large_files().items():
             (root / name).write_bytes(data)
-            yield case(f"{work}, {len(data) / 1e6:.1f} MB", [name])
+            yield case(f"{work}, {len(data) / 1e6:.1f} MB", [name], peer_is_slow=True)
