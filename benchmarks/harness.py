@@ -24,6 +24,8 @@ class Case(NamedTuple):
     """The least speed-up that meets the goal. "Within 1.3 times its time" is 1 / 1.3."""
     agree: Callable = operator.eq
     """Given our answer and the peer's, says whether both did the same job."""
+    peer_is_slow: bool = False
+    """Time only the run of the peer that gives its answer, since it takes seconds."""
 
 
 class Timing(NamedTuple):
@@ -57,9 +59,13 @@ def _peak_bytes(func):
 
 
 def measure(case):
-    answers = case.ours(), case.peer()
+    ours, start = case.ours(), time.perf_counter()
+    answers, peer = (ours, case.peer()), time.perf_counter() - start
     if not case.agree(*answers):
         raise AssertionError(f"{case.work}: the answers differ: {[repr(a)[:300] for a in answers]}")
+    if case.peer_is_slow:
+        ours = statistics.median(_seconds_each(case.ours, 1) for _ in range(3))
+        return Timing(ours, peer, peer / ours, _peak_bytes(case.ours))
     sides = [(f, max(1, int(SECONDS_A_ROUND / _seconds_each(f, 1)))) for f in (case.ours, case.peer)]
     rounds = [[_seconds_each(func, count) for func, count in sides] for _ in range(ROUNDS)]
     ours, peer = (statistics.median(column) for column in zip(*rounds, strict=True))
