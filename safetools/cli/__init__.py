@@ -33,6 +33,6 @@ class _Commands(click.Group):
 @click.group(cls=_Commands)
 @click.version_option(package_name="safetools")
 def main() -> None:
-    """A calculator, file tools and web fetch that are safe to hand to a model you cannot trust."""
+    """Tools that are safe to hand to a model you cannot trust."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a result must not be lost to the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")

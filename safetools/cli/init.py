@@ -27,6 +27,12 @@ root = "workspace"           # nothing outside this folder can be reached
 # write = ["out/**"]         # gitignore patterns, or true. Absent: read-only
 # deny = ["private/**"]      # hidden, on top of the built-in secrets such as .env and keys
 
+# Code that computes on those files. Needs the python extra.
+# [python]
+
+# Shell commands, in a sandbox on a copy of those files. Needs Linux.
+# [commands]
+
 # Public web pages. Once the model has read a file, it may fetch only the URLs that the user wrote.
 # [fetch]
 # allow = ["*.python.org"]   # absent: any public host

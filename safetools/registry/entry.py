@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from safetools.errors import ConfigError
 from safetools.guards.arguments.check import ArgumentGuard
 from safetools.guards.arguments.schema import takes_free_text
-from safetools.guards.flow.rate import Window
+from safetools.guards.flow.rate import RateCounter
 from safetools.guards.flow.state import ANYWHERE
 from safetools.spec.tool import Tool, unconverted
 
@@ -69,15 +69,15 @@ class Entry:
 
             self.recipients = Recipients(tool.trusted)
         self.is_async = inspect.iscoroutinefunction(unconverted(self.func))
-        self._window = tool.rate and Window(tool.rate.calls, tool.rate.seconds)
-        self._window_lock = threading.Lock()
+        self._rate = tool.rate and RateCounter(tool.rate.calls, tool.rate.seconds)
+        self._rate_lock = threading.Lock()
 
     def check_rate(self, conversation: str, labels: Mapping[str, str], *, count: bool) -> None:
         """Raise Refused if the tool's rate allows this conversation no call now. Otherwise `count` one."""
-        if self.tool.rate and self._window:
+        if self.tool.rate and self._rate:
             key = conversation if self.tool.rate.per is None else labels.get(self.tool.rate.per)
-            with self._window_lock:
-                (self._window.count if count else self._window.check)(key, time.monotonic())
+            with self._rate_lock:
+                (self._rate.count if count else self._rate.check)(key, time.monotonic())
 
     def close(self) -> None:
         """Call the tool's `close`, and stop its idle workers if it is isolated."""

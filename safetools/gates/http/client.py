@@ -11,10 +11,11 @@ from safetools.gates.caller import CALLER, Caller
 from safetools.gates.deadline import NEVER, Deadline
 from safetools.gates.http.settings import HttpKeywords, HttpSettings
 from safetools.guards.address import parse_address
+from safetools.guards.flow.redirect import check_trusted
 from safetools.guards.flow.state import Destination, Verdict
 from safetools.guards.url import Url, parse_url
 from safetools.guards.url.hosts import permits
-from safetools.guards.url.redirect import check_trusted, follow
+from safetools.guards.url.redirect import follow
 from safetools.guards.url.request import Request, check_headers, check_method, headers_for
 
 if TYPE_CHECKING:

@@ -50,8 +50,9 @@ class Access:
         self.check_not_in_venv(place)
 
     def check_not_in_venv(self, place: Place) -> None:
-        """Raise Refused below a directory with a pyvenv.cfg: a virtual environment can have any name."""
-        if any(os.access("pyvenv.cfg", os.F_OK, dir_fd=folder) for folder in place.folders[1:]):
+        """Raise Refused inside a venv or a conda environment, which can have any name."""
+        markers = ("pyvenv.cfg", "conda-meta")
+        if any(os.access(name, os.F_OK, dir_fd=folder) for folder in place.folders[1:] for name in markers):
             self.rules.check_dependency(place.asked, place.parts)
 
     @contextlib.contextmanager

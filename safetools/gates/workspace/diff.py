@@ -7,18 +7,18 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from safetools.errors import ToolError
 from safetools.gates.workspace.files import File, time_limit
 from safetools.gates.workspace.journal import Change, Journal
 from safetools.gates.workspace.undo import holds
+from safetools.guards.path.rules import FileSettings
 
-if TYPE_CHECKING:
-    from safetools.gates.workspace.workspace import Workspace
+Open = Callable[[str], File]
+"""Opens a file of the workspace, under its rules."""
 
 
-def diff(workspace: "Workspace", journal: Journal, change: Change) -> bytes:
+def diff(open_path: Open, settings: FileSettings, journal: Journal, change: Change) -> bytes:
     """The diff of a change, or of each step of a batch. If there is no text to compare, a line says why."""
     newer = itertools.takewhile(lambda other: other.id != change.id, journal.changes())
     later = [step for other in newer for step in other.steps or [other]]
@@ -28,12 +28,14 @@ def diff(workspace: "Workspace", journal: Journal, change: Change) -> bytes:
         by_name[os.path.basename(other.path)].append(other)
     after_moves = [other for other in later if other.path in moved_to]
     return b"".join(
-        _diff(workspace, journal, step, by_name[os.path.basename(step.path)] + after_moves)
+        _diff(open_path, settings, journal, step, by_name[os.path.basename(step.path)] + after_moves)
         for step in (change.steps if change.action == "batch" else [change])
     )
 
 
-def _diff(workspace: "Workspace", journal: Journal, change: Change, later: list[Change]) -> bytes:
+def _diff(
+    open_path: Open, settings: FileSettings, journal: Journal, change: Change, later: list[Change]
+) -> bytes:
     """`later` are the changes that may have replaced or moved what this one wrote."""
     path = os.fsencode(change.path)
     if change.source is not None:
@@ -42,23 +44,19 @@ def _diff(workspace: "Workspace", journal: Journal, change: Change, later: list[
         return b"%s is a new folder\n" % path
 
     def kept(change: Change) -> File:
-        return File(journal.day(change.day), change.id, change.path, time_limit(workspace.settings.timeout))
+        return File(journal.day(change.day), change.id, change.path, time_limit(settings.timeout))
 
     def successors() -> Iterator[Callable[[], File]]:
         """What the change wrote is still in the workspace, or else a later change has kept or moved it."""
-        yield partial(workspace.open, f"./{change.path}", suggest=False)
+        yield partial(open_path, f"./{change.path}")
         for other in later:
-            yield (
-                partial(workspace.open, f"./{other.path}", suggest=False)
-                if other.source
-                else partial(kept, other)
-            )
+            yield (partial(open_path, f"./{other.path}") if other.source else partial(kept, other))
 
     head, old, new = b"", b"", None if change.after else b""
     if change.action != "create":
         try:
             with kept(change) as file:
-                if file.size > workspace.settings.max_file_bytes:
+                if file.size > settings.max_file_bytes:
                     return b"%s had %d bytes, too many to show\n" % (path, file.size)
                 old = file.read(0, file.size)
                 if change.mode not in (None, mode := file.status.st_mode & 0o777):

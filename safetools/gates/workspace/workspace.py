@@ -234,7 +234,7 @@ class Workspace:
         with self._store.history() as journal:
             change = undo.pick(journal, id, None)
             assert journal is not None
-            return diff(self, journal, change)
+            return diff(functools.partial(self.open, suggest=False), self.settings, journal, change)
 
     def undo(self, id: str | None = None, *, conversation: str | None = None) -> Change:
         """Take back a change: without an `id`, the latest that is not undone, of `conversation` if given.

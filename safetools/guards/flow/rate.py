@@ -6,7 +6,7 @@ from collections import OrderedDict, deque
 from safetools.errors import Refused
 
 
-class Window:
+class RateCounter:
     """Allows each key `calls` calls in any `seconds`. The caller supplies the time, and holds a lock."""
 
     def __init__(self, calls: int, seconds: float) -> None:

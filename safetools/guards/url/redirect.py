@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from urllib.parse import quote as percent_encode
 
 from safetools.errors import Refused
-from safetools.guards.flow.state import Destination, Flow
 from safetools.guards.text import quote
-from safetools.guards.url.parse import MAX_URL_CHARS, Url, parse_url
+from safetools.guards.url.parse import Url, parse_url
 from safetools.guards.url.request import READING_METHODS, Request
 
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
@@ -77,19 +76,3 @@ def _kept_on_https(current: Url, plain: Url) -> Url:
     if plain.host != current.host or url == current:
         raise Refused("A redirect from https to http is not followed. Try another URL.", code="net.downgrade")
     return url
-
-
-def check_trusted(first: Url, url: Url, destination: Destination, flow: Flow) -> None:
-    """Raise Refused if a request that may hold private data is redirected to an origin that may not have it.
-
-    `first` is the URL that the flow guard cleared. Without this check, an open redirect at that origin would
-    pass the model's text on to any site.
-    """
-    is_upgrade = (first.port, url.port) == (80, 443) and url.origin == f"https://{first.host}"
-    if url.origin != first.origin and not is_upgrade and not flow.trusts(destination):
-        raise Refused(
-            f"It leads to {quote(str(url), MAX_URL_CHARS)}, on a site that may not be sent private data "
-            "without approval. That URL needs a call of its own.",
-            code="flow.redirect",
-            details={"setting": "trusted"},
-        )

@@ -329,8 +329,9 @@ def test_a_root_that_is_made_anew_is_followed_and_no_other(tmp_path, keep):
 
 
 @pytest.mark.claim(id="SECRET-3")
-def test_a_virtual_environment_under_any_name_is_read_only(tree):
-    tools = tree.fill({"py/pyvenv.cfg": "", "py/bin/pytest": "a", "f": ""}).tools()
+@pytest.mark.parametrize("marker", ["pyvenv.cfg", "conda-meta/history"])
+def test_a_virtual_environment_under_any_name_is_read_only(tree, marker):
+    tools = tree.fill({f"py/{marker}": "", "py/bin/pytest": "a", "f": ""}).tools()
     results = [
         tools.edit_file(path="py/bin/pytest", old="a", new="b"),
         tools.write_file(path="py/new/x", content=""),

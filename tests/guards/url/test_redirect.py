@@ -3,9 +3,10 @@ import contextlib
 import pytest
 
 from safetools import Refused
+from safetools.guards.flow.redirect import check_trusted
 from safetools.guards.flow.state import Destination, Flow
 from safetools.guards.url import parse_url
-from safetools.guards.url.redirect import check_trusted, follow, location_of
+from safetools.guards.url.redirect import follow, location_of
 from safetools.guards.url.request import Request
 from testbed.network import failure
 
