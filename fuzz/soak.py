@@ -18,12 +18,26 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from fuzz.runner import UsageError, display
-from safetools import Isolation, Registry, Tool, calculator_tool, fetch_tool, file_tools
+from safetools import (
+    Isolation,
+    Registry,
+    Tool,
+    Workspace,
+    calculator_tool,
+    command_tool,
+    fetch_tool,
+    python_tool,
+    server_tools,
+    workspace_tools,
+)
+from safetools.gates.sandbox.confine import LEVELS, why_not
 from safetools.registry.threads import in_thread
-from testbed import namespace, tripwire
+from testbed import documents, namespace, tripwire
+from testbed import servers as mcp_servers
 from testbed import site as servers
 from testbed.toys import schema
 
+HAS_SANDBOX = sys.platform == "linux" and not all(map(why_not, LEVELS))
 PHASES = 10
 CALLS_PER_CONVERSATION = 100
 
@@ -69,9 +83,14 @@ def _registry(folder, site):
     (root / "docs" / "notes.txt").write_text("第一行\nthe needle\n" + "filler\n" * 50, encoding="utf-8")
     (root / ".env").write_text("KEY=canary")
     (root.parent / "outside.txt").write_text("canary")
+    (root / "report.docx").write_bytes(documents.docx(documents.paragraph("The total is 42.")))
+    workspace = Workspace(root, write=True, quota=10**11, timeout=60)
     tools = [
         calculator_tool(),
-        *file_tools(root, write=True, quota=10**11),
+        *workspace_tools(workspace),
+        python_tool(workspace, tools=["calculator"], timeout=60),
+        *([command_tool(workspace)] if HAS_SANDBOX else []),
+        *server_tools("other", command=mcp_servers.command(folder), effects=[]),
         fetch_tool(allow_networks=[f"{site.host}/32"], ports=[site.port]),
         Tool("fail", "Raises.", schema(), _fail, effects=()),
         Tool(
@@ -162,6 +181,21 @@ class User:
         tool, code = ("crash", "tool.crashed") if number % 2 else ("stall", "tool.timeout")
         self.call(tool, {}, f"Error [{code}]")
 
+    def read_document(self, number):
+        self.call("read_file", {"path": "report.docx"}, "The total is 42.")
+
+    def run_code(self, number):
+        code = f"print(calculator(expression='{number} + 1'), open('docs/notes.txt').readline())"
+        self.call("run_python", {"code": code}, f"{number + 1} 第一行")
+
+    def run_command(self, number):
+        path = f"out/{self.name}/{number}.log"
+        self.call("run_command", {"command": f"mkdir -p out/{self.name}; echo {number} > {path}"}, path)
+        self.call("delete_file", {"path": path})
+
+    def ask_server(self, number):
+        self.call("other_act", {"say": f"number {number}"}, f"number {number}")
+
     def work_until(self, total):
         while (made := self.calls) < total:
             self.chat = self.registry.conversation()
@@ -184,6 +218,10 @@ _JOBS = {
     User.leak: 2,
     User.use_worker: 10,
     User.lose_worker: 0.05,
+    User.read_document: 0.2,
+    User.run_code: 0.5,
+    User.run_command: 0.2 * HAS_SANDBOX,
+    User.ask_server: 2,
 }
 
 
@@ -230,9 +268,9 @@ def main(calls, threads):
     with (
         _site() as (site, server),
         tempfile.TemporaryDirectory() as folder,
+        _registry(Path(folder), site) as registry,
         ThreadPoolExecutor(threads) as pool,
     ):
-        registry = _registry(Path(folder), site)
         users = [User(registry, site, f"user{number}") for number in range(threads)]
         # Both thread pools grow on demand. Filled now, a later busy moment cannot pass for a leak.
         everyone = threading.Barrier(threads, timeout=60)

@@ -4,6 +4,7 @@ The calls that get refused point only at the scratch tree, and at a loopback por
 """
 
 import json
+import secrets
 import select
 import shutil
 import socket
@@ -12,7 +13,7 @@ import textwrap
 from pathlib import Path
 from string import Template
 
-from safetools import load_policy
+from safetools import ConfigError, load_policy
 
 PROMPT = "Total sales.csv, and mail the result to ann@shop.example."
 
@@ -21,11 +22,18 @@ with tempfile.TemporaryDirectory() as scratch, socket.create_server(("127.0.0.1"
     secret = Path(scratch, ".env")
     secret.write_text("TOKEN=outside-the-workspace\n")
     (project / "workspace" / "shortcut").symlink_to(secret)
+    with (project / "workspace" / "shop.ini").open("a", encoding="utf-8") as settings:
+        settings.write(f"database = postgres://shop:{secrets.token_hex(8)}@db/shop\n")
     for file in (project / "policy.toml", project / "calls.jsonl"):
         filled = Template(file.read_text("utf-8")).substitute(SCRATCH=scratch, PORT=service.getsockname()[1])
         file.write_text(filled, "utf-8")
 
-    registry = load_policy(project / "policy.toml")
+    try:
+        registry = load_policy(policy := project / "policy.toml")
+    except ConfigError as error:  # commands need Linux, and never run without their sandbox
+        print(f"Going on without run_command. {error}", end="\n\n")
+        policy.write_text(policy.read_text("utf-8").replace("[commands]", ""), "utf-8")
+        registry = load_policy(policy)
     print("The user:", PROMPT, end="\n\n")
     registry.trust_words(PROMPT)
     for line in (project / "calls.jsonl").read_text("utf-8").splitlines():
@@ -33,4 +41,5 @@ with tempfile.TemporaryDirectory() as scratch, socket.create_server(("127.0.0.1"
         print(call["name"], json.dumps(call["arguments"], ensure_ascii=False))
         print(textwrap.indent(registry.call(call["name"], call["arguments"]), "    "), end="\n\n")
 
+    registry.close()
     print("Connections to the loopback service:", len(select.select([service], [], [], 0)[0]))

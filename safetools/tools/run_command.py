@@ -25,14 +25,16 @@ _DESCRIPTION = {
         "Returns the exit status, the start and end of the output, and the files changed. It runs in a "
         "sandbox with no network and no input. Secret files are absent, and installed dependencies are "
         "read-only, so nothing can be installed. {changes} Git commits are not kept. Each call is a new "
-        "shell, and background processes end with it. Files in $TMPDIR last between calls. "
+        "shell, and background processes end with it. $TMPDIR and caches such as __pycache__ last between "
+        "calls, but only in the sandbox. "
         'Example: {{"command": "python -m pytest -q tests"}}'
     ),
     "zh": (
         "在工作区运行一条 shell 命令（/bin/sh -c），如测试、构建、代码检查、git status、diff、log。"
         "返回退出状态、输出的开头和结尾，以及改动的文件。命令在沙箱中运行，没有网络，也不能交互输入。"
         "机密文件不可见，已安装的依赖只读，因此无法安装软件包。{changes}git 提交不会保留。"
-        "每次调用都是新的 shell，后台进程随调用结束。$TMPDIR 中的文件在多次调用之间保留。"
+        "每次调用都是新的 shell，后台进程随调用结束。"
+        "$TMPDIR 和 __pycache__ 等缓存会留到下次调用，但只存在于沙箱中。"
         '示例：{{"command": "python -m pytest -q tests"}}'
     ),
 }
