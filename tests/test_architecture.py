@@ -28,7 +28,8 @@ FOR_TOOLS = """
     codecs.getincrementaldecoder codecs.getincrementalencoder codecs.lookup codecs.utf_8_decode
     contextlib.ExitStack errno keyword pathlib.PurePosixPath stat
     importlib.util.find_spec mimetypes.types_map secrets sys.getsizeof time.monotonic
-    ctypes.c_double ctypes.c_float ctypes.c_ushort datetime.date datetime.datetime datetime.time datetime.timedelta html.escape
+    ctypes.c_double ctypes.c_float ctypes.c_ushort datetime.date datetime.datetime
+    datetime.time datetime.timedelta html.escape
     posixpath.join posixpath.normpath posixpath.split struct weakref.WeakKeyDictionary
     xml.etree.ElementTree xml.parsers.expat zipfile.ZipFile zipfile.ZipInfo
     anydoc chardet mcp_types pypdfium2 turbohtml w3lib.encoding safetools.extras safetools.spec.result

@@ -96,7 +96,10 @@ def confining(landlock_version: int, read_only: bool = False) -> Filter:
 
 
 def staying_in_group() -> Filter:
-    """For `confine=False`. The deadline kills a process group, so no child may leave it."""
+    """A seccomp filter that only forbids leaving the process group, for workers with `confine=False`.
+
+    The deadline kills that group, so a child outside it would survive.
+    """
     rules = Filter()
     for name in ("setsid", "setpgid"):
         rules.errno(name, errno.EPERM)

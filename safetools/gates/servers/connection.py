@@ -63,6 +63,7 @@ class Connection:
         return "\n" + textwrap.indent(make_visible(text), "    ") if text else ""
 
     def _run(self) -> None:
+        """The connection's thread: serve until it ends, then tell the waiting callers or the logger why."""
         if self._previous is not None and self._previous.peer.ended.done():
             self._previous.thread.join()  # it may hold a lock or a port that the new process needs
         self._previous = None
@@ -93,6 +94,7 @@ class Connection:
         self.peer.diagnostics += b"\n" + text.encode(errors="replace")
 
     async def _serve(self) -> None:
+        """Connect, list the tools, and stay connected. Raises ToolError if they do not match `pin`."""
         target, settings = self._launch.target, self._launch.settings
         local = not isinstance(target, Endpoint)
         transport: Any = stdio if local else http
@@ -146,6 +148,11 @@ class _Screen(Peer):
         self._list_bytes = 0
 
     async def send_raw_request(self, method: str, params: Any, opts: Any = None) -> Message:
+        """Send a request for the SDK's session. Raises ToolError for a result that is past a limit.
+
+        The tools are recorded as they are listed. The session gets only the valid ones, since it would
+        reject the whole list over one.
+        """
         result = await super().send_raw_request(method, params, opts)
         if isinstance(result.get("content"), list) and len(result["content"]) > MAX_PARTS:
             raise flooded(f"a result of over {MAX_PARTS:,} parts")

@@ -93,6 +93,7 @@ class _Poster:
                 self._peer.settle(number, failure)
 
     async def _read(self, response: httpx2.Response, number: int, limit: asyncio.Timeout) -> None:
+        """Pass a response's messages to the peer. Raises ToolError for an error, redirect or compression."""
         status, kind = response.status_code, response.headers.get("content-type", "").lower()
         if response.headers.get("content-encoding", "identity").lower() != "identity":
             raise ToolError(

@@ -59,6 +59,7 @@ class Launch:
         return _VARIABLE.sub(value, text)
 
     def _program(self) -> Program:
+        """Fill in the command and its variables. Raises ConfigError if the program cannot be found."""
         settings = self.settings
         assert settings.command and isinstance(settings.env, Mapping)
         env = {name: self._expand("env", text) for name, text in settings.env.items()}
@@ -80,6 +81,7 @@ class Launch:
         return Program([program, *arguments], env, cwd, sandbox)
 
     def _endpoint(self) -> Endpoint:
+        """Fill in the URL and headers, and keep their credentials as secrets. Raises ConfigError."""
         settings = self.settings
         assert settings.url is not None
         given = {

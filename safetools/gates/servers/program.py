@@ -52,6 +52,7 @@ class Program(NamedTuple):
         return Pipes(stdin, stdout, stderr)
 
     def _start_confined(self, child: Child, sandbox: Sandbox) -> Pipes:
+        """Start the program in the sandbox. Raises OSError if a grant has been replaced by a symlink."""
         granted = sandbox.read | sandbox.write
         for path, real in granted.items():
             if os.path.realpath(path) != real:

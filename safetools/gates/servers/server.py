@@ -72,6 +72,7 @@ class Server:
     async def _send(
         self, connection: Connection, tool: str, arguments: dict[str, Any]
     ) -> types.CallToolResult:
+        """Make one call. Raises ToolError if it fails, and then has the next call start the server afresh."""
         seconds = self.launch.settings.timeout
         try:
             async with asyncio.timeout(seconds):

@@ -72,6 +72,7 @@ class ServerSettings:
         self._check_tools()
 
     def _check_place(self) -> None:
+        """Check the settings that say where and how the server runs. Raises ConfigError."""
         if (self.command is None) == (self.url is None):
             raise ConfigError("needs either a command or a url")
         if self.command is not None:
@@ -107,6 +108,7 @@ class ServerSettings:
         _strings("headers", self.headers or {})
 
     def _check_tools(self) -> None:
+        """Check the settings that are about its tools, and work out their effects. Raises ConfigError."""
         if self.tools is not None:
             self.tools = checks.texts("tools", self.tools)
         given = {} if self.effects is None else self.effects

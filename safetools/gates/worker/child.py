@@ -76,6 +76,8 @@ def _report(error: BaseException) -> bytes:
 
 
 def serve(requests: BinaryIO, replies: BinaryIO) -> None:
+    """Confine this process and load the function, as the first request says. Then answer each call."""
+
     def send(reply: bytes) -> None:
         replies.write(reply)
         replies.flush()

@@ -86,6 +86,7 @@ class Pool:
         return is_free
 
     def _wait_for_turn(self, conversation: str, deadline: Deadline) -> None:
+        """Block until this conversation may run a call. Raises ToolError if that takes too long."""
         try:
             seconds = min(deadline.left(), QUEUE_SECONDS)
         except TimeoutError:

@@ -78,6 +78,7 @@ class Worker:
             raise ToolError(message, code="tool.start_failed", details=details) from None
 
     def _spawn(self) -> None:
+        """Start the worker's Python with its pipes, in an empty directory. Raises OSError if that fails."""
         if os.name != "posix":
             raise OSError("Workers need Linux or another POSIX system.")
         if modules.importing:
@@ -154,6 +155,7 @@ class Worker:
             sent += self._requests.write(memoryview(data)[sent:]) or 0
 
     def _receive(self, deadline: Deadline) -> tuple[bytes, bytes]:
+        """Read one frame's kind and body. Raises ToolError if it is too large, garbled or out of memory."""
         start = self._read(deadline)
         while len(start) < frames.HEADER.size:
             start += self._read(deadline)

@@ -44,6 +44,10 @@ class _Pickler(pickle.Pickler):
         self.main: str | None = None
 
     def reducer_override(self, value: Any) -> Any:
+        """Note the source file of each function and class that is pickled, so the worker may read it.
+
+        Raises ConfigError for one that cannot be imported by name.
+        """
         # A wrapper such as `functools.cache`'s is no class or function, but is pickled by name too.
         is_definition = isinstance(value, type | types.FunctionType)
         if not is_definition and "__wrapped__" not in getattr(value, "__dict__", ()):
@@ -113,6 +117,7 @@ def _import_path() -> Iterator[str]:
 
 
 def describe(func: Callable[..., Any] | str) -> Target:
+    """What a worker needs to import `func`. Raises ConfigError if no worker could."""
     path = tuple(_import_path())
     if isinstance(func, str) and _NAME.fullmatch(func):
         module = func.partition(":")[0]

@@ -66,6 +66,7 @@ class Parser:
             raise self._unexpected(advice.after_operand)
 
     def _sum(self) -> Value:
+        """Read and compute terms joined by + and -. Raises Refused for `100 + 10%`, which is ambiguous."""
         tokens, start = self.tokens, self.at
         value = self._factor()
         if tokens[self.at] in _PRODUCTS:

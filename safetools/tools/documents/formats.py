@@ -97,7 +97,10 @@ def _open(data: bytes, kind: Kind) -> Workbook | tuple[str, Package, str] | None
 
 
 def _open_old(data: bytes) -> Workbook | None:
-    """This container holds xls, doc, ppt and other programs' files, and any Office file with a password."""
+    """Open an xls workbook, or return None for another file in Office's old container, such as a doc.
+
+    Raises ToolError if it is damaged or locked. Newer Office files with a password use this container too.
+    """
 
     def has_stream(name: str) -> bool:
         return f"{name}\0".encode("utf-16-le") in data
