@@ -111,7 +111,7 @@ def _open_old(data: bytes) -> Workbook | None:
         raise damaged("Office document", "it has no directory")
     if not has_stream("Workbook") and not has_stream("Book"):
         return None
-    # A doc or a ppt may embed a workbook, and the reverse.
+    # A doc or a ppt may embed a workbook, and the reverse. anydoc calls every workbook "xlsx".
     is_mixed = has_stream("WordDocument") or has_stream("PowerPoint Document")
     if is_mixed and require("anydoc", "workbook").format_from_bytes(data) != "xlsx":
         return None
