@@ -19,7 +19,7 @@ from safetools.adapters.pydantic_ai import as_toolset
 from testbed import frameworks
 
 
-def _langchain(tools, loop):
+def in_langchain(tools, loop):
     model = frameworks.LangChainModel([])
     agent = create_agent(model, tools)
 
@@ -30,7 +30,7 @@ def _langchain(tools, loop):
     return run, lambda messages: messages[-2].content
 
 
-def _openai_agents(tools, loop):
+def in_openai_agents(tools, loop):
     agent = agents.Agent(name="agent", tools=tools)
 
     def run(script, history=()):
@@ -41,7 +41,7 @@ def _openai_agents(tools, loop):
     return run, lambda items: items[-2]["output"]
 
 
-def _pydantic_ai(toolset, loop):
+def in_pydantic_ai(toolset, loop):
     agent = pydantic_ai.Agent(toolsets=[toolset])
 
     def run(script, history=()):
@@ -51,7 +51,7 @@ def _pydantic_ai(toolset, loop):
     return run, lambda messages: messages[-2].parts[0].content
 
 
-def _do(side, job, history=()):
+def do_job(side, job, history=()):
     run, last_result = side
     job.before()
     return last_result(run([[(job.tool, json.dumps(job.arguments))]], history))
@@ -68,16 +68,16 @@ def cases():
     with workshop() as (policy, root, jobs), event_loop() as loop:
         registry, plain = load_policy(policy), plain_tools(root)
         rivals = [
-            ("LangChain", _langchain, langchain.as_tools, [*map(StructuredTool.from_function, plain)]),
-            ("OpenAI Agents", _openai_agents, openai_agents.as_tools, [*map(agents.function_tool, plain)]),
-            ("Pydantic AI", _pydantic_ai, as_toolset, pydantic_ai.FunctionToolset(plain)),
+            ("LangChain", in_langchain, langchain.as_tools, [*map(StructuredTool.from_function, plain)]),
+            ("OpenAI Agents", in_openai_agents, openai_agents.as_tools, [*map(agents.function_tool, plain)]),
+            ("Pydantic AI", in_pydantic_ai, as_toolset, pydantic_ai.FunctionToolset(plain)),
         ]
         for name, build, adapt, theirs in rivals:
             sides = build(adapt(registry.conversation()), loop), build(theirs, loop)
             peer_name = f"{name}, unguarded function"
             for job in jobs:
-                ours, peer = (functools.partial(_do, side, job) for side in sides)
+                ours, peer = (functools.partial(do_job, side, job) for side in sides)
                 yield Case(job.work, name, ours, peer_name, peer, agree=job.agree)
             job = jobs[0]  # an adapter reads the history at each call
-            ours, peer = (functools.partial(_do, side, job, _history(side, job, 50)) for side in sides)
+            ours, peer = (functools.partial(do_job, side, job, _history(side, job, 50)) for side in sides)
             yield Case(f"{job.work}, after 200 messages", name, ours, peer_name, peer, agree=job.agree)

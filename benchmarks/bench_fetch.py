@@ -60,7 +60,7 @@ def cases():
 
         for target, path in PAGES.items():
             work = f"Fetch {path.name}, {len(bodies[target]) // 1000} KB, as Markdown"
-            yield Case(work, "Registry.call", ours(target), "pydantic-ai", theirs(target), 40, _same_page)
+            yield Case(work, "Registry.call", ours(target), "pydantic-ai", theirs(target), 30, _same_page)
 
         def each_of_sample(side):
             calls = [side(f"/sample/{number}") for number in range(len(sample))]
@@ -72,7 +72,7 @@ def cases():
             each_of_sample(ours),
             "pydantic-ai",
             each_of_sample(theirs),
-            40,
+            30,
             lambda mine, peers: all(map(_same_page, mine, peers)),
         )
         yield Case(

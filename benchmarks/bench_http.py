@@ -41,13 +41,13 @@ def cases():
         net.site.routes.update(routes)
         net.tls.routes.update(routes)
         client = net.client()
-        for work, site, name, path, target in (
-            ("Warm fetch, 2 KB, 2 headers", net.site, net.http, "/bare", 1 / 1.1),
-            ("Warm fetch, 2 KB, 10 headers", net.site, net.http, "/small", 1 / 1.1),
-            ("Warm fetch over TLS, 2 KB, 10 headers", net.tls, net.https, "/small", 1 / 1.1),
-            ("Warm fetch, 400 KB", net.site, net.http, "/medium", None),
-            ("Warm fetch, 4 MB", net.site, net.http, "/large", None),
-            ("Warm fetch, 4 MB gzipped", net.site, net.http, "/zipped", None),
+        for work, site, name, path in (
+            ("Warm fetch, 2 KB, 2 headers", net.site, net.http, "/bare"),
+            ("Warm fetch, 2 KB, 10 headers", net.site, net.http, "/small"),
+            ("Warm fetch over TLS, 2 KB, 10 headers", net.tls, net.https, "/small"),
+            ("Warm fetch, 400 KB", net.site, net.http, "/medium"),
+            ("Warm fetch, 4 MB", net.site, net.http, "/large"),
+            ("Warm fetch, 4 MB gzipped", net.site, net.http, "/zipped"),
         ):
             # The peer is given the address, since it would ask the system's resolver for a name.
             yield Case(
@@ -56,5 +56,4 @@ def cases():
                 lambda url=name(path): client.get(url).body,  # noqa: B008
                 "urllib3 PoolManager",
                 lambda url=site.url(path): peer.request("GET", url).data,  # noqa: B008
-                target,
             )

@@ -29,12 +29,12 @@ def _plain_server(root):
     return server
 
 
-def _program(command, *arguments):
+def program(command, *arguments):
     return StdioServerParameters(command=command, args=[*map(str, arguments)], cwd=ROOT)
 
 
 @contextlib.contextmanager
-def _connected(server, **options):
+def connected(server, **options):
     """Yields a function that does a job. The client does not check results against their schema."""
 
     def do(job):
@@ -49,7 +49,7 @@ def _connected(server, **options):
 
 
 def _once(server, job):
-    with _connected(server, mode="legacy") as do:
+    with connected(server, mode="legacy") as do:
         return do(job)
 
 
@@ -61,7 +61,7 @@ def _pairs(jobs, interface, ours, peer_name, peer, translate=lambda job: job):
 
 def cases():
     with workshop() as (policy, root, jobs):
-        command = _program(sys.executable, "-m", "safetools", "mcp", "--policy", policy)
+        command = program(sys.executable, "-m", "safetools", "mcp", "--policy", policy)
         if REFERENCE.exists() and shutil.which("node"):
 
             def translate(job):
@@ -71,9 +71,9 @@ def cases():
 
             reads, reference = (
                 [job for job in jobs if job.tool == "read_file"],
-                _program("node", REFERENCE, root),
+                program("node", REFERENCE, root),
             )
-            with _connected(command, mode="legacy") as ours, _connected(reference, mode="legacy") as peer:
+            with connected(command, mode="legacy") as ours, connected(reference, mode="legacy") as peer:
                 yield from _pairs(reads, "MCP, stdio", ours, "npm's reference server", peer, translate)
             first = reads[0]._replace(work="New process to first read_file result")
             ours, peer = (functools.partial(_once, server) for server in (command, reference))
@@ -81,14 +81,14 @@ def cases():
         else:
             print("The reference server is left out: run .ci/services", file=sys.stderr)
 
-        plain = _program(sys.executable, "-m", "benchmarks.bench_mcp", root)
-        with _connected(command) as ours, _connected(plain) as peer:
+        plain = program(sys.executable, "-m", "benchmarks.bench_mcp", root)
+        with connected(command) as ours, connected(plain) as peer:
             yield from _pairs(jobs, "MCP, stdio", ours, "MCPServer, unguarded function", peer)
         with (
             asgi_server(http_app(load_policy(policy), no_token=True)) as our_url,
             asgi_server(_plain_server(root).streamable_http_app()) as their_url,
-            _connected(our_url) as ours,
-            _connected(their_url) as peer,
+            connected(our_url) as ours,
+            connected(their_url) as peer,
         ):
             yield from _pairs(jobs, "MCP, HTTP", ours, "MCPServer, unguarded function", peer)
 
