@@ -1,8 +1,9 @@
 """The run_python tool.
 
 `run` is one call. It answers the code's `requests` from `files` and `changes`, which see the workspace
-through an `overlay`, and convert text in `reading` and `writing`. `source`, `library` and `modules` fill gaps
-in the interpreter, and guard nothing. `manual`, `advice` and `report` hold what the model reads.
+through an `overlay`, and convert text in `reading` and `writing`. `source`, `library`, `modules` and
+`corrections` fill gaps in the interpreter, and guard nothing. `manual`, `advice` and `report` hold
+what the model reads.
 """
 
 import functools

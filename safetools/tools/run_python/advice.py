@@ -4,7 +4,7 @@ import re
 
 from safetools.tools.run_python.manual import MODULES
 
-_BUILT_IN = r"str|bytes|int|dict|list|set|PosixPath|re\.\w+|datetime\.\w+"
+_BUILT_IN = r"str|bytes|int|dict|list|set|PosixPath|Pattern|re\.\w+|datetime\.\w+"
 
 # A pattern of Monty's error, and the advice in English and Chinese. The first that matches is given.
 _ADVICE = (
@@ -37,8 +37,11 @@ _ADVICE = (
     ("attribute 'exit'|name '(exit|quit)'", "Use if and else, or return from a function.",
      "请改用 if/else，或从函数中 return。"),
     ("'(UTC|utcnow)'", "Use datetime.now(timezone.utc).", "请改用 datetime.now(timezone.utc)。"),
-    ("cannot suspend", "Use files and tools in a for loop or a comprehension, not in map() or filter().",
-     "请在 for 循环或推导式中使用文件和工具，不要放在 map() 或 filter() 里。"),
+    ("cannot suspend", "Use files and tools in a for loop or a list comprehension, not in map(), filter() or "
+     "a generator expression.",
+     "请在 for 循环或列表推导式中使用文件和工具，不要放在 map()、filter() 或生成器表达式里。"),
+    ("(for int|to float).*[０-９]", 'Convert unicodedata.normalize("NFKC", text) instead.',
+     '请先用 unicodedata.normalize("NFKC", text) 转为半角。'),
     ("zero or one string argument", "Give an exception one string.", "异常只接受一个字符串参数。"),
     ("unknown encoding", "Pass the encoding to open(), or leave it out.",
      "请把 encoding 传给 open()，或者不写。"),

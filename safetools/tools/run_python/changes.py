@@ -120,12 +120,12 @@ class Changes:
         if kind == "folder":
             raise Refused(f"{quote(source)} is a folder. Move it with the tool move_file.", "file.is_folder")
         new = self._writable(destination)
-        if new == old:
-            return
         if self._overlay.find(destination).kind == "folder":
             raise failure(errno.EISDIR, destination)
         if new != destination and self._files.is_link(destination):
             raise _is_link(destination)
+        if new == old:
+            return
         self._check_replace(new)
         draft = self._overlay.movable_copy(source)
         if self._overlay.draft(old) is None:

@@ -8,7 +8,7 @@ import keyword
 import re
 from collections.abc import Iterable
 
-from safetools.tools.run_python import modules
+from safetools.tools.run_python import corrections, modules
 
 _HOST = """
 LINK, UNFLUSHED = [], {}  # The prelude puts __host__ in LINK, since a module cannot see it by itself.
@@ -155,16 +155,12 @@ def read_table(path, sheet=None):
 _BUILTINS = r"""
 from pathlib import Path
 
-_print, _next, _sorted, _min, _max = print, next, sorted, min, max
+_print, _sorted, _min, _max = print, sorted, min, max
 IOError, UnicodeError = OSError, ValueError
 
 def print(*values, sep=" ", end="\n", file=None, flush=False):
     if file is None: return _print(*values, sep=sep, end=end)
     file.write((" " if sep is None else sep).join([str(x) for x in values]) + ("\n" if end is None else end))
-
-def next(items, *default):
-    if type(items) is not list: return _next(items, *default)
-    return items.pop(0) if items else _next(iter([]), *default)  # a generator expression, zip or enumerate
 
 def sorted(items, key=None, reverse=False):
     items = list(items)
@@ -194,11 +190,11 @@ def pick(choose, items, key, default):
 """
 
 _METHODS = r"""
-import re
+import os
 from collections import namedtuple
 from datetime import date
 from pathlib import Path
-from _builtins import callable, sorted
+from _builtins import sorted
 from _files import open
 from _host import flush_all
 
@@ -206,8 +202,8 @@ def __complete__(value, method):
     if method in ("stat", "getsize", "read_bytes", "write_bytes"):
         flush_all()
         return value
-    if type(value) is type(re): needs = hasattr(value, "finditer") or hasattr(value, "TOMLDecodeError")
-    else: needs = isinstance(value, (Path, date, re.Pattern, list))
+    if type(value) is type(os): needs = hasattr(value, "TOMLDecodeError")
+    else: needs = isinstance(value, (Path, date, list))
     return Methods(value) if needs else value
 
 class Methods:
@@ -231,27 +227,11 @@ class Methods:
         return namedtuple("IsoCalendarDate", "year week weekday")(*numbers)
     def sort(self, key=None, reverse=False): self.value[:] = sorted(self.value, key, reverse)
     def load(self, file, **options): return self.value.loads(file.read().decode(), **options)
-    def sub(self, *args, **options):
-        if len(args) > 1 and isinstance(args[0 if isinstance(self.value, re.Pattern) else 1], str):
-            return self.value.sub(*args, **options)
-        return self.subn(*args, **options)[0]
-    def subn(self, *args, flags=0, **options):
-        if isinstance(self.value, re.Pattern): return substitute(self.value, *args, **options)
-        pattern = args[0] if args else options.pop("pattern")
-        flags = args[4] if len(args) > 4 else flags
-        return substitute(re.compile(pattern, flags), *args[1:4], **options)
-
-def substitute(pattern, repl, string, count=0):
-    matches = list(pattern.finditer(string))[:count or None]
-    if not callable(repl): return pattern.sub(repl, string, count), len(matches)
-    pieces, done = [], 0
-    for match in matches:
-        pieces += [string[done:match.start()], repl(match) or ""]
-        done = match.end()
-    return "".join(pieces) + string[done:], len(matches)
 """
 
-MODULES = modules.MODULES | {
+MODULES = {
+    **modules.MODULES,
+    **corrections.MODULES,
     "_host": _HOST,
     "_tools": _TOOLS,
     "_files": _FILES,
@@ -266,7 +246,8 @@ __link__.append(lambda *request: __host__(*request))
 """
 _STAND_INS = {
     "_files": {"open", "read_table", "__stdout__"},
-    "_builtins": {"print", "next", "sorted", "min", "max", "callable", "IOError", "UnicodeError"},
+    "_builtins": {"print", "sorted", "min", "max", "callable", "IOError", "UnicodeError"},
+    "_lazy": {"enumerate", "zip", "next", "any", "all", "__generator__"},
     "_methods": {"__complete__"},
 }
 

@@ -22,7 +22,7 @@ _DESCRIPTION = {
         "numpy, and no network. Not supported: yield, del (use pop), @property, @staticmethod, @classmethod, "
         "super(), subclasses of built-in types or exceptions, operator methods such as __lt__, "
         "str.translate, OrderedDict, csv.Sniffer, dataclasses.asdict, statistics.correlation, sys.exit. "
-        "Generator expressions run at once, as lists. The clock is in UTC. Use Decimal for money.",
+        "The clock is in UTC. Use Decimal for money.",
         "read": "open(), pathlib, os and glob work on the workspace, by relative paths. Leave out encoding: "
         "it is detected. Iterate over a large file by lines. read_table(path, sheet=None) gives a workbook's "
         "rows as lists of values, with fractions as Decimal.",
@@ -39,7 +39,7 @@ _DESCRIPTION = {
         "没有 pandas、numpy，不能联网。不支持：yield、del（改用 pop）、@property、@staticmethod、"
         "@classmethod、super()、继承内置类型或异常、__lt__ 等运算符方法、str.translate、OrderedDict、"
         "csv.Sniffer、dataclasses.asdict、statistics.correlation、sys.exit。"
-        "生成器表达式会立即求值为列表。时钟为 UTC。金额请用 Decimal。",
+        "时钟为 UTC。金额请用 Decimal。",
         "read": "open()、pathlib、os 和 glob 以相对路径访问工作区。不必写 encoding，编码会自动识别。"
         "大文件请逐行读取。read_table(path, sheet=None) 返回工作簿的各行（值的列表），小数为 Decimal。",
         "read only": "不能修改文件。",

@@ -38,7 +38,9 @@ def glob(pathname, recursive=False):
     dotted = [part for part in pattern.split("/") if part.startswith(".")]
     def is_shown(name): return name[0] != "." or any([fnmatch.fnmatch(name, part) for part in dotted])
     found = [os.path.normpath(str(path)) for path in Path(".").glob(pattern)]
-    return [start + path for path in found if all([is_shown(name) for name in path.split("/")])]
+    end = "/" if pathname.endswith("/") else ""
+    if end: found = [path for path in found if os.path.isdir(path) and path != "."]
+    return [start + path + end for path in found if all([is_shown(name) for name in path.split("/")])]
 
 iglob = glob
 """

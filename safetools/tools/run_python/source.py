@@ -24,8 +24,12 @@ _TAKE_A_KEY = ("sorted", "sort", "min", "max", "groupby", "nlargest", "nsmallest
 _STATEMENTS = set(keyword.kwlist) - {"True", "False", "None", "not", "await"}
 
 # The methods that Monty lacks, or has only in part, and those that must see what has been written so far.
-_COMPLETED = {"open", "read_text", "write_text", "relative_to", "touch", "isocalendar", "sub", "subn", "sort"}
+_COMPLETED = {"open", "read_text", "write_text", "relative_to", "touch", "isocalendar", "sort"}
 _COMPLETED |= {"load", "stat", "getsize", "read_bytes", "write_bytes"}
+_CORRECTED = ("re", "statistics")
+# A generator expression that is passed to one of these is used up at once, so Monty's list will do.
+_USE_ALL = {"sum", "list", "tuple", "set", "dict", "sorted", "min", "max", "join", "Counter", "extend"}
+_USE_ALL |= {"update", "writelines", "writerows", "mean", "median"}
 
 Edit = tuple[int, str]
 """A position, and the text to insert there."""
@@ -34,13 +38,14 @@ Edit = tuple[int, str]
 def adapt(code: str) -> str:
     """`code` with its last value shown, and with the library's stand-ins for what Monty lacks."""
     tokens = _tokens(code, 0, len(code))
-    edits = [*_show_last(code, tokens), *_stand_ins(code, tokens)]
+    edits = [*_show_last(code, tokens), *_imports(tokens), *_generators(tokens), *_stand_ins(code, tokens)]
     for string in (token for token in tokens if token["string"] and _FORMATTED.match(token[0])):
         for field in (field for field in _FIELD.finditer(code, *string.span()) if field[1]):
-            edits += _stand_ins(code, _tokens(code, *field.span(1)))
+            inner = _tokens(code, *field.span(1))
+            edits += *_generators(inner), *_stand_ins(code, inner)
     pieces: list[str] = []
     done = 0
-    for position, text in sorted(edits, key=lambda edit: edit[0]):
+    for position, text in sorted(edits, key=lambda edit: (edit[0], edit[1][0] == "]")):  # "]" closes last
         pieces += code[done:position], text
         done = position
     return "".join(pieces) + code[done:]
@@ -72,6 +77,41 @@ def _show_last(code: str, tokens: list[re.Match[str]]) -> Iterator[Edit]:
     if last and last[0] not in _STATEMENTS and not is_in_block and not {"=", ":", "<<=", ">>="} & {*last}:
         yield line[first].start(), "__show__(("
         yield line[-1].end(), "))"
+
+
+def _imports(tokens: list[re.Match[str]]) -> Iterator[Edit]:
+    """Import `_re` for `re`, and so on, since a module of ours cannot take the name of one of Monty's."""
+    words = ["\n", *(token[0] for token in tokens), "\n"]
+    statement = ""
+    for before, token, after in zip(words, tokens, words[2:], strict=False):
+        if token[0] in ("\n", ";", "from") or (token[0] == "import" and not statement):
+            statement = token[0].strip("\n;")
+        elif token[0] in _CORRECTED and before == "from" and after == "import":
+            yield token.start(), "_"
+        elif token[0] in _CORRECTED and statement == "import" and before in ("import", ","):
+            yield token.start(), "_" if after == "as" else f"_{token[0]} as "
+
+
+def _generators(tokens: list[re.Match[str]]) -> Iterator[Edit]:
+    """Make each generator expression a `Generator`, which takes from its source only what is asked for."""
+    brackets: list[tuple[str, list[re.Match[str]]]] = []  # each one's callee, then itself and its keywords
+    previous = ""
+    for token in tokens:
+        if token[0] in _OPENING:
+            callee = brackets[-1][0] if previous == "(" else previous  # as in next((...), None)
+            brackets.append((callee, [token]))
+        elif brackets and token[0] in ("for", "in", "if"):
+            if token[0] == "for" or len(brackets[-1][1]) > 1:
+                brackets[-1][1].append(token)
+        elif brackets and token[0] in _CLOSING:
+            callee, (opening, *clauses) = brackets.pop()
+            if opening[0] == "(" and len(clauses) > 1 and callee not in _USE_ALL:
+                source_end = next((word for word in clauses[2:] if word[0] != "in"), token)
+                yield opening.end(), "__generator__(lambda _g_: ["
+                yield clauses[1].end(), " _g_.item or _g_.start("
+                yield source_end.start(), ")"
+                yield token.start(), f"], {callee in ('next', 'any', 'all')})"
+        previous = token[0]
 
 
 def _stand_ins(code: str, tokens: list[re.Match[str]]) -> Iterator[Edit]:

@@ -103,6 +103,8 @@ LACKING = [
     ("dataclasses.asdict", "from dataclasses import asdict", ""),
     ("statistics.correlation", "import statistics\nstatistics.correlation([1], [1])", "mean()"),
     ("sys.exit", "import sys\nsys.exit()", "return"),
+    ("", "int('１２')", "NFKC"),
+    ("", "float('１.５')", "NFKC"),
     ("", "import sqlite3", "tomllib"),
     ("", "import shutil", "os.rename"),
     ("", "f = [].append", "lambda"),

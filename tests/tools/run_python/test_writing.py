@@ -118,6 +118,7 @@ def test_what_the_code_names_is_obeyed(tree, coder, options, expected):
         ("import os\nos.rename('d', 'x')", "move_file"),
         ("import os\nos.remove('link')", "delete_file"),
         ("import os\nos.replace('gbk', 'link')", "symlink"),
+        ("import os\nos.replace('utf8', 'link')", "symlink"),
     ],
 )
 def test_what_would_damage_a_file_is_refused(tree, coder, code, cause):
