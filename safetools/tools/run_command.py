@@ -22,8 +22,8 @@ _MAX_CHARS = HEAD_CHARS + TAIL_CHARS + 14_000
 _DESCRIPTION = {
     "en": (
         "Run a shell command (/bin/sh -c) in the workspace: tests, builds, linters, git status, diff or log. "
-        "Returns the exit status, the start and end of the output, and the files changed. It runs in a "
-        "sandbox with no network and no input. Secret files are absent, and installed dependencies are "
+        "Returns the exit status, the output's start and end, and the files changed. Its "
+        "sandbox has no network or input. Secret files are absent, and installed dependencies are "
         "read-only, so nothing can be installed. {changes} Git commits are not kept. Each call is a new "
         "shell, and background processes end with it. $TMPDIR and caches such as __pycache__ last between "
         "calls, but only in the sandbox. "

@@ -44,6 +44,7 @@ class Copy:
         os.makedirs(self.work)
         os.mkdir(self._temporary)
         self._top = Entry("folder")
+        self._real_caches: set[str] = set()
         self._repository = Repository({})
         self._git_stamps: dict[str, object] = {}
         self._free, self._unmeasured, self._room = free_bytes(self.work), 0, 0
@@ -57,6 +58,7 @@ class Copy:
     def update(self, deadline: Deadline) -> Mirror:
         """Make the copy equal to what may be seen of the workspace now. Raises as `Mirror.update` does."""
         mirror = Mirror(self.view, self.work, deadline, by_links=self._by_links).update(self._top)
+        self._real_caches = mirror.caches
         repository = self.view.history.current()
         if repository is not self._repository:
             remove(f"{self.work}/.git")
@@ -65,6 +67,10 @@ class Copy:
             self._repository, self._git_stamps = repository, self._look_at_git()
         if repository.left_out:
             mirror.left_out.append((".git", repository.left_out))
+        if "refs/stash" in repository.files:
+            mirror.left_out.append(
+                (".git/logs/refs/stash", "git's reflogs, which list stashes, are not copied")
+            )
         return mirror
 
     @property
@@ -84,7 +90,7 @@ class Copy:
 
     def survey(self) -> tuple[list[Difference], set[str]]:
         """What the command changed in the working files, and the paths that it changed in `.git`."""
-        differences = Survey(self.work, self.view.rules.settings.max_file_bytes).of(self._top)
+        differences = Survey(self.work, self.view, self._real_caches).of(self._top)
         before, after = self._git_stamps, self._look_at_git()
         in_git = {path for path in before.keys() | after.keys() if before.get(path, 0) != after.get(path, 0)}
         if in_git:

@@ -95,6 +95,8 @@ class Entry:
     digest: bytes = b""
     executable: bool = False
     masked: bool = False
+    widest_mode: int = 0o777
+    """Of what a command wrote: the permissions that its mode, and the new directories above it, leave."""
     children: dict[str, "Entry"] = field(default_factory=dict)
     read_only: bool = False
     """Whether it stands for a directory of dependencies, as a mount point or as a folder of symlinks."""

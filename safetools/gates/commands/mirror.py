@@ -51,6 +51,7 @@ class Mirror:
         """What the copied files take on disk."""
         self.dependencies: list[str] = []
         self.large: list[str] = []
+        self.caches: set[str] = set()
         self.hidden: dict[str, int] = {}
         """What to cut out of the dependencies, as `Shared.hidden_in` gives it."""
         self.left_out: list[tuple[str, str]] = []
@@ -132,6 +133,7 @@ class Mirror:
         with _opened(parent, name) as fd:
             match role(name, names := set(os.listdir(fd))):
                 case "cache":
+                    self.caches.add(path)
                     return False
                 case "history":
                     self.left_out.append((path, "a nested repository's history is not checked for secrets"))
@@ -140,13 +142,13 @@ class Mirror:
                     self._dependencies(folder, path, names)
                 case _:
                     self._count(status)
-                    self._folder(fd, listing(fd), self._own_folder(folder, path), f"{path}/")
+                    self._folder(fd, listing(fd), self._own_folder(folder, path, status.st_mode), f"{path}/")
         return True
 
-    def _own_folder(self, folder: Entry, path: str, *, read_only: bool = False) -> Entry:
+    def _own_folder(self, folder: Entry, path: str, mode: int = 0o777, *, read_only: bool = False) -> Entry:
         entry = folder.children.get(path.rpartition("/")[2])
         if entry is None or entry.kind != "folder" or entry.read_only != read_only:
-            os.mkdir(self._clear(folder, path))
+            os.mkdir(self._clear(folder, path), mode & 0o777 | stat.S_IRWXU)
             entry = self._record(folder, path, Entry("folder", read_only=read_only))
         return entry
 

@@ -158,10 +158,17 @@ class Commands:
 
     def _write(self, copy: Copy, differences: list[Difference], in_git: set[str]) -> Written:
         if differences and "refs/stash" in in_git:
-            message = (
-                "A stash does not outlive its command, so applying this one would lose work. Nothing was "
+            raise Refused(
+                "The command left a stash, which is not kept, so applying it would lose work. Nothing was "
+                "changed. It has to end with a `git stash pop` that succeeds.",
+                "command.stash",
             )
-            raise Refused(f"{message}changed. Use `git stash pop` in the same command.", "command.stash")
+        if "COMMIT_EDITMSG" in in_git and any(each.old for each in differences):
+            raise Refused(
+                "A commit is not kept, so changing or deleting files along with one could lose work. Nothing "
+                "was changed. Run the command without `git commit`, and ask the user to commit.",
+                "command.commit",
+            )
         written = write_back(differences, copy.work, self.workspace, copy.view.masking)
         if in_git - {"index"}:  # even `git diff` may refresh the index
             written.dropped.insert(0, (".git", f'".git": {GIT_DROPPED}.'))

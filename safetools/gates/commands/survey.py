@@ -1,5 +1,6 @@
 """Finding what a command changed in its copy. Every process of the command is dead by then."""
 
+import contextlib
 import os
 import stat
 from typing import NamedTuple
@@ -15,10 +16,13 @@ from safetools.gates.commands.entries import (
     stamp,
 )
 from safetools.gates.commands.mirror import MAX_FILES, is_executable, listing
+from safetools.gates.commands.view import View
+from safetools.gates.sandbox.usage import statuses_below
 from safetools.guards.path.names import MAX_DEPTH
 
 GIT_DROPPED = "a commit, or any other change to git's own files, is not kept. Ask the user to commit"
 SHARED = "dependencies and very large files are read-only"
+CACHE = "what is put in a cache directory, or in git's own, is not kept"
 
 
 class Difference(NamedTuple):
@@ -37,15 +41,28 @@ class Survey:
     So nothing has to be undone here: the next `Mirror` replaces whatever did not reach the workspace.
     """
 
-    def __init__(self, work: str, max_file_bytes: int) -> None:
-        self._work, self._max_file_bytes = work, max_file_bytes
+    def __init__(self, work: str, view: View, real_caches: set[str]) -> None:
+        self._work, self._masking, self._real_caches = work, view.masking, real_caches
+        self._max_file_bytes = view.rules.settings.max_file_bytes
+        self._caches: list[str] = []
         self.differences: list[Difference] = []
 
     def of(self, top: Entry) -> list[Difference]:
         """Raises OSError, and Refused if there are too many differences. The record is then of no use."""
         self._open_up("", os.lstat(self._work), stat.S_IRWXU)
         self._folder(top, "")
+        self._find_moves_into_caches()
         return self.differences
+
+    def _find_moves_into_caches(self) -> None:
+        # A move keeps a file's inode, size and mtime. The inode alone could be a deleted file's, used again.
+        olds = [each.old for each in self.differences if each.old and each.old.kind == "file"]
+        gone = {old.ours[:3] for old in olds if old.ours}
+        for path in (*self._caches, ".git") if gone else ():
+            with contextlib.suppress(OSError):
+                place = f"{self._work}/{path}"
+                if not os.path.islink(place) and any(stamp(s)[:3] in gone for s in statuses_below([place])):
+                    self._add(Difference(path, None, Entry("stray"), CACHE))
 
     def _folder(self, folder: Entry, prefix: str) -> None:
         known, found = folder.children, listing(f"{self._work}/{prefix}")
@@ -63,7 +80,9 @@ class Survey:
                 continue
             new = known[name] = self._describe(path, status, folder)
             if old and old.kind == new.kind == "file":
-                if (old.digest, old.executable) == (new.digest, new.executable):
+                is_same = (old.digest, old.executable) == (new.digest, new.executable)
+                # What looks the same when masked may have been meant to bring another secret.
+                if is_same and not (old.masked and self._masking.is_ambiguous(self._read(path))):
                     old.ours = new.ours
                     known[name] = old
                 else:
@@ -78,6 +97,7 @@ class Survey:
                     )
                 )
                 self._enter(new, path, status)
+        self._caches += [prefix + name for name, entry in known.items() if entry.kind == "cache"]
 
     def _enter(self, entry: Entry, path: str, status: os.stat_result) -> None:
         if entry.kind == "folder":
@@ -94,16 +114,24 @@ class Survey:
         if self._refusal(path, status, parent):
             return Entry("stray", ours)
         if stat.S_ISDIR(status.st_mode):
-            return Entry("folder", ours)
+            closed = sum(bits for bits in (0o070, 0o007) if not status.st_mode & bits & 0o111)
+            return Entry("folder", ours, widest_mode=parent.widest_mode & ~closed)
         self._open_up(path, status, stat.S_IRUSR)
+        new = Entry("file", ours, digest=digest(self._read(path)), executable=is_executable(status))
+        new.widest_mode = parent.widest_mode & status.st_mode | stat.S_IRWXU
+        return new
+
+    def _read(self, path: str) -> bytes:
         with open(f"{self._work}/{path}", "rb") as file:
-            return Entry("file", ours, digest=digest(file.read()), executable=is_executable(status))
+            return file.read()
 
     def _refusal(self, path: str, status: os.stat_result, parent: Entry) -> str | None:
         is_empty = stat.S_ISDIR(status.st_mode) or not status.st_size
         if parent.read_only or (is_empty and status.st_mtime == MOUNT_POINT_TIME):
             return SHARED
         if stat.S_ISDIR(status.st_mode):
+            if path in self._real_caches:
+                return CACHE
             if path.count("/") + 1 >= MAX_DEPTH:
                 return "it is nested too deep"
             return {"history": GIT_DROPPED, "dependencies": "dependencies cannot be installed"}.get(

@@ -53,6 +53,10 @@ _STOP_ALL = (
 )
 
 
+class _Abandoned(Exception):
+    """An essential Write was dropped."""
+
+
 @dataclass(eq=False)
 class _Step:
     item: Item
@@ -93,8 +97,10 @@ class Batch:
             try:
                 self._round(sorted(deletions, key=self._depth, reverse=True))  # a directory after its content
                 self._round(others)
-            except Exception:
+            except Exception as error:
                 self._roll_back()
+                if isinstance(error, _Abandoned):
+                    return Applied(None, [], self._dropped)
                 raise
             landed = [step for step in self._steps if step.state == "landed"]
             self._close("done" if landed else "failed")
@@ -117,6 +123,7 @@ class Batch:
                 self._access.place(item.path, follow=not isinstance(item, Delete), exact=True) as place,
             ):
                 self._prepare(item, place)
+        self._check_essentials()
         steps = [step for step in self._steps[first:] if step.state == "prepared"]
         if steps:
             with undo.keeping():
@@ -125,6 +132,11 @@ class Batch:
         for step in steps:
             with self._attempt(step.item), self._discarding(step):
                 self._land(step)
+        self._check_essentials()
+
+    def _check_essentials(self) -> None:
+        if any(isinstance(item, Write) and item.essential for item, _ in self._dropped):
+            raise _Abandoned
 
     @contextlib.contextmanager
     def _attempt(self, item: Item) -> Iterator[None]:
@@ -171,12 +183,16 @@ class Batch:
             old, change = None, undo.describe(place, data)
             if place.status is not None:
                 old = stack.enter_context(File(place.parent, place.name, place.path, self._deadline))
-                change = change._replace(mode=changes.new_mode(old.status, item.executable))
+                change = change._replace(
+                    mode=changes.new_mode(old.status, item.executable) & item.widest_mode
+                )
             check_no_mask(item.path, data, old, self._settings.max_file_bytes)
             step = self._record(item, place, change)
             step.spare = changes.spare_name()
             with self._discarding(step), changes.new_parents(place, sync=self._syncs.add):
-                changes.write_spare(place.parent, step.spare, data, old, item.executable, self._syncs.add)
+                changes.write_spare(
+                    place.parent, step.spare, data, old, item.executable, self._syncs.add, item.widest_mode
+                )
 
     def _make_folder(self, item: MakeFolder, place: Place) -> None:
         """A directory replaces nothing, so it is made at once, and later items can find it."""

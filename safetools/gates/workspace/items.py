@@ -37,12 +37,16 @@ class Write:
     data: the bytes, or a function that returns them. It is called once at most, with the workspace locked.
     based_on: the `File.version` that the file must still have, or ABSENT. None replaces whatever is there.
     executable: set or clear the execute bits. None keeps those of the old file.
+    widest_mode: the file gets no permission bit that this lacks.
+    essential: if this item is dropped, no other is applied either.
     """
 
     path: str
     data: bytes | Callable[[], bytes]
     based_on: str | None = None
     executable: bool | None = None
+    widest_mode: int = 0o777
+    essential: bool = False
 
 
 @dataclass(frozen=True)

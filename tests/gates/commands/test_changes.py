@@ -1,5 +1,6 @@
 """What a command changes comes back through the guarded writer, or is dropped with a reason."""
 
+import gzip
 import os
 import threading
 
@@ -56,8 +57,11 @@ def test_what_the_rules_forbid_is_dropped_with_the_reason(project):
 
 
 @pytest.mark.claim(id="CMD-4")
-def test_a_persons_newer_save_is_kept(project):
-    project.write({"edited": "1", "deleted": "1"}).open(read=[project.outside])
+@pytest.mark.parametrize(
+    ("script", "conflicts"), [("echo x > edited; mv moved created", 2), ("rm deleted", 1)]
+)
+def test_a_persons_newer_save_is_kept(project, script, conflicts):
+    project.write({"edited": "1", "deleted": "1", "moved": "2"}).open(read=[project.outside])
     saved = dict.fromkeys(["edited", "deleted", "created"], "the person's")
 
     def save():
@@ -67,10 +71,10 @@ def test_a_persons_newer_save_is_kept(project):
 
     (person := threading.Thread(target=save)).start()
     wait = f"touch $TMPDIR/started; until [ -e {project.outside}/saved ]; do sleep 0.01; done"
-    text = project.run(f"{wait}; echo x | tee edited created other; rm deleted", timeout=20)
+    text = project.run(f"{wait}; {script}; echo x > other", timeout=20)
     person.join()
-    assert files(project) == {**saved, "other": "x\n"}
-    assert text.count("was changed by another program") == 3
+    assert files(project) == {**saved, "moved": "2", "other": "x\n"}
+    assert text.count("was changed by another program") == conflicts
     assert project.run("cat edited").endswith("the person's")
 
 
@@ -79,14 +83,57 @@ def test_half_a_move_is_not_applied(project):
     project.write(before := {"a": "1", "b": "2", "c": "3", "d/e": "4"})
     project.run("mv a .env; cp b CLAUDE.md; rm b; ln -sf /etc/passwd c; mv d node_modules")
     assert files(project) == before
-    project.run("rm a; ln -s b link")  # which may get the same inode
+    for script in (
+        "mv a a.key; echo new > a",
+        "mv a a.key; echo 1 2 > a",
+        "mv a AGENTS.md; echo more >> AGENTS.md",
+        "cat a b > AGENTS.md; : > a; rm b",
+        "gzip -S .key a",
+        "mkdir __pycache__; mv a d __pycache__",
+        "mkdir .git; mv a .git",
+    ):
+        assert '"a" stays as it was' in project.run(script), script
+        assert files(project) == before, script
+    project.run("rm a; touch __pycache__/new")  # which may get the same inode
     assert "a" not in files(project)
+
+
+@pytest.mark.claim(id="CMD-4")
+def test_a_file_is_not_deleted_for_one_that_is_too_large(project):
+    project.write({"a.gz": gzip.compress(bytes(2000))}).open({"max_file_bytes": 1000})
+    assert '"a.gz" stays as it was' in project.run("gunzip a.gz")
+    assert (project.root / "a.gz").exists()
+
+
+def test_an_edit_comes_back_although_another_is_dropped(project):
+    project.write({"a.md": "* one two", "CLAUDE.md": "* rules"})
+    project.run("sed -i 's/*/-/' *.md")
+    assert files(project) == {"a.md": "- one two", "CLAUDE.md": "* rules"}
+
+
+@pytest.mark.claim(id="CMD-4")
+def test_a_file_is_no_more_open_than_the_command_made_it(project):
+    project.write({"a": "1", "b": "2", "c": "3", "open": "4", "d/e": "5"})
+    for name, mode in {"a": 0o600, "b": 0o600, "c": 0o600, "open": 0o644, "d": 0o700}.items():
+        (project.root / name).chmod(mode)
+    project.run("mv a moved; sed -i.bak s/2/6/ b; mv c open; mv d f")
+    for name in ("moved", "b", "b.bak", "open", "f/e"):
+        assert (project.root / name).stat().st_mode & 0o777 == 0o600, name
+    assert project.chat.dispatch("undo_change", {}).ok
+    assert (project.root / "open").stat().st_mode & 0o777 == 0o644
+
+
+def test_a_real_cache_is_named_as_the_reason(project):
+    project.write(before := {"target/CACHEDIR.TAG": "", "target/o": "1", "d/__pycache__/m.pyc": ""})
+    assert '"target": what is put in a cache' in project.run("mkdir -p target; echo 2 > target/o")
+    assert "such as caches" in project.run("rm -r d")
+    assert files(project) == before
 
 
 def test_moving_a_folder_makes_no_empty_twin_of_what_is_shared(project):
     project.write({"d/large": "x" * 2000, "d/small": "1"}).open({"max_file_bytes": 1000})
     assert "very large files are read-only" in project.run("mv d e")
-    assert sorted(files(project)) == ["d/large", "e/small"]
+    assert sorted(files(project)) == ["d/large", "d/small", "e/small"]
 
 
 def test_the_copy_follows_the_workspace(project):
@@ -164,6 +211,8 @@ def test_git_takes_a_masked_file_for_unchanged_until_it_is_edited(project):
     project.write({"c.yaml": f"token: {made_up_token()}\n"})
     project.git("touch -d 2020-01-01 c.yaml; git init; git add .; git commit -m 1")
     assert project.run("git status -s") == "Exit status 0."
+    project.write({"a": "1"}).git("git add a")
+    assert project.run("git stash -q; git stash pop -q").startswith("Exit status 0.")
     assert " token: ⟦secret⟧\n+port: 1\n" in project.run("echo 'port: 1' >> c.yaml; git diff")
 
 
@@ -173,10 +222,16 @@ def test_a_commit_is_dropped_and_a_stash_loses_nothing(project):
     project.write({"a": "1\n"}).git("git init; git add .; git commit -m first")
     project.open({"lift": ["git"]})
     before = snapshot(project.root / ".git")
-    text = project.run("echo 2 > a; git commit -qam second; mkdir .git/hooks; touch .git/hooks/pre-commit")
-    assert text.startswith('Exit status 0.\n[Changed: "a"]\n[Dropped: ".git": a commit')
+    project.run("echo 2 > a")
+    text = project.run("touch b; git commit -qam second; mkdir .git/hooks; touch .git/hooks/pre-commit")
+    assert text.startswith('Exit status 0.\n[Created: "b"]\n[Dropped: ".git": a commit')
     assert project.run("git log --format=%s") == "Exit status 0.\nfirst"
     assert project.dispatch("git stash").code == "command.stash"
+    for then in ("git checkout -", "git reset --hard HEAD~", "rm a"):
+        script = f"git checkout -b wip && git add -A && git commit -m wip && {then}"
+        assert project.dispatch(script).code == "command.commit"
     assert "\n1\n" in project.run("git stash -q; cat a; git stash pop")
     assert (project.root / "a").read_text() == "2\n"
     assert snapshot(project.root / ".git") == before
+    project.git("git stash")
+    assert "which list stashes, are not copied" in project.run("git stash list")

@@ -126,6 +126,42 @@ def test_a_secret_is_neither_lost_nor_moved_out_of_what_marks_it(project):
         assert not (project.root / "d/c.yaml").exists()
 
 
+@pytest.mark.claim(id="CMD-3")
+def test_a_secret_never_takes_the_place_of_another(project):
+    prod, dev = f"[prod]\ntoken={TOKEN}\n", f"[dev]\ntoken={made_up_token(2)}\n"
+    before = {"both": prod + dev, "prod": prod, "app": dev, "twin": prod.replace(TOKEN, made_up_token(3))}
+    project.write(before)
+    for name, script in [
+        ("both", "(tail -2 both; head -2 both) > t; mv t both"),
+        ("app", "cp prod app"),
+        ("app", "sed s/prod/live/ prod > app"),
+        ("twin", "cp prod twin"),
+    ]:
+        assert f'[Dropped: "{name}" holds a secret' in project.run(script)
+        assert (project.root / name).read_text() == before[name]
+
+
+@needs_git
+@pytest.mark.claim(id="CMD-3")
+def test_a_checkout_does_not_pair_an_old_file_with_a_new_secret(project):
+    project.write({"c": f"user=old\ntoken={TOKEN}\n"}).git("git init; git add c; git commit -m 1")
+    project.write({"c": (rotated := f"user=newer\ntoken={made_up_token(2)}\n")})
+    assert '[Dropped: "c" holds a secret' in project.run("git checkout -- c")
+    assert (project.root / "c").read_text() == rotated
+
+
+@pytest.mark.claim(id="CMD-3")
+@pytest.mark.parametrize("codec", ["gb18030", "utf-16"])
+def test_filler_is_not_written_for_a_secret(project, codec):
+    project.write({"c": (data := f"你好\r\ntoken={TOKEN}\r\n".encode(codec)), "d": "old"})
+    text = project.run(f"cp c d; cp c e; iconv -f {codec} -t utf-8 c > f")
+    assert text.count("would hold the filler") == 3
+    assert sorted(path.name for path in project.root.glob("?")) == ["c", "d"]
+    assert (project.root / "d").read_text() == "old"
+    project.run("printf zz >> c")
+    assert (project.root / "c").read_bytes() == data + b"zz"
+
+
 def test_lifting_credentials_shows_them(project):
     project.write({"c.yaml": TOKEN}).open({"lift": ["credentials"]})
     assert TOKEN in project.run("cat c.yaml")
