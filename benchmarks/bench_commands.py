@@ -133,8 +133,11 @@ def cases():
                     yield case(f"`true`, {size}", ours=true, **unconfined)
                 if working != 1_000:
                     first = functools.partial(first_call, root, level)
-                    yield case(f"Build, first call and close, {size}", ours=first, **unconfined)
+                    # Few rounds, because ours takes seconds here, and the peer's time hardly matters.
+                    work = f"Build, first call and close, {size}"
+                    yield case(work, ours=first, peer_is_slow=True, **unconfined)
                 if working == 300:
                     pytest = "python -m pytest -q tests"
                     tests = {"ours": functools.partial(run, pytest), "peer": functools.partial(plain, pytest)}
-                    yield case(f"pytest, 400 tests, {size}", peer_name="no sandbox", target=1 / 1.1, **tests)
+                    work = f"pytest, 400 tests, {size}"
+                    yield case(work, peer_name="no sandbox", target=1 / 1.1, rounds=3, **tests)

@@ -26,6 +26,7 @@ class Case(NamedTuple):
     """Given our answer and the peer's, says whether both did the same job."""
     peer_is_slow: bool = False
     """Time only the run of the peer that gives its answer, since it takes seconds."""
+    rounds: int = ROUNDS
 
 
 class Timing(NamedTuple):
@@ -67,6 +68,6 @@ def measure(case):
         ours = statistics.median(_seconds_each(case.ours, 1) for _ in range(3))
         return Timing(ours, peer, peer / ours, _peak_bytes(case.ours))
     sides = [(f, max(1, int(SECONDS_A_ROUND / _seconds_each(f, 1)))) for f in (case.ours, case.peer)]
-    rounds = [[_seconds_each(func, count) for func, count in sides] for _ in range(ROUNDS)]
+    rounds = [[_seconds_each(func, count) for func, count in sides] for _ in range(case.rounds)]
     ours, peer = (statistics.median(column) for column in zip(*rounds, strict=True))
     return Timing(ours, peer, statistics.median(p / o for o, p in rounds), _peak_bytes(case.ours))

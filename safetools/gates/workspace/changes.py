@@ -161,17 +161,23 @@ def new_mode(old: os.stat_result, executable: bool | None) -> int:
 
 
 def write_spare(
-    parent: int, spare: str, data: bytes, old: File | None, executable: bool | None = None, sync: Sync = fsync
+    parent: int,
+    spare: str,
+    data: bytes,
+    old: File | None,
+    executable: bool | None = None,
+    sync: Sync = fsync,
+    widest_mode: int = 0o777,
 ) -> os.stat_result:
     """Write a temporary file, with the owner and permissions of the file `old` that it is to replace."""
     mode = 0o600 if old else 0o777 if executable else 0o666
-    fd = os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=parent)
+    fd = os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode & widest_mode, dir_fd=parent)
     try:
         _write_all(fd, data)
         if old:
             copy_permissions(old.fd, fd, exactly=False)
-            if executable is not None:
-                os.fchmod(fd, new_mode(old.status, executable))
+            if executable is not None or old.status.st_mode & 0o777 & ~widest_mode:
+                os.fchmod(fd, new_mode(old.status, executable) & widest_mode)
         sync(fd)
         return os.fstat(fd)
     finally:
