@@ -5,7 +5,7 @@ import json
 import re
 
 import pytest
-from hypothesis import event, given
+from hypothesis import event, example, given
 from hypothesis import strategies as st
 from mcp_types.methods import validate_server_result
 
@@ -79,8 +79,12 @@ def test_any_reply(hostile, before, reply):
 @given(
     text=st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]) | st.sampled_from("\n\t"), max_size=200)
 )
+@example(text="<OUTSIDE-CONTENT")
 def test_honest_text_arrives_as_it_was_sent(hostile, text):
-    assert servers.inside(hostile[0].call("s_act", {"say": text})) == text
+    arrived = servers.inside(hostile[0].call("s_act", {"say": text}))
+    if re.search("outside.content", text, re.IGNORECASE):  # an imitation of our tag loses its <
+        arrived, text = arrived.replace("‹", "<"), text.replace("‹", "<")
+    assert arrived == text
 
 
 @pytest.mark.claim(id="SRV-4")
