@@ -2,10 +2,9 @@
 
 The peers are looked for in node_modules/.bin and on PATH, and skipped if they are absent:
 
-    npm install --no-save @openai/codex@0.177 @anthropic-ai/sandbox-runtime@0.0.78   # the second needs socat
-    and rg
+    npm install --no-save @openai/codex@0.177 @anthropic-ai/sandbox-runtime@0.0.78
 
-They run only inside a network namespace, with their telemetry off.
+The second needs socat and rg. They run only inside a network namespace, with their telemetry off.
 """
 
 import contextlib
