@@ -3,6 +3,8 @@
 A frame is a kind, a length and that many bytes.
 """
 
+import base64
+import contextlib
 import itertools
 import re
 import struct
@@ -13,7 +15,7 @@ from pydantic_core import from_json, to_json
 from safetools.errors import Refused, RemoteError, ToolError
 from safetools.guards.text import make_visible
 from safetools.spec.isolation import Isolation
-from safetools.spec.tool import ToolResult
+from safetools.spec.result import Image, ToolResult
 
 HEADER = struct.Struct("<cQ")
 REQUEST, TEXT, DATA, RESULT, FAILURE, REFUSAL, EXCEPTION, NO_MEMORY = (bytes([c]) for c in b"QTDRFGXM")
@@ -58,7 +60,10 @@ def encode(value: object) -> bytes:
     if isinstance(value, str):
         return frame(TEXT, value.encode("utf-8", "surrogatepass"))
     if isinstance(value, ToolResult):
-        return frame(RESULT, _json([make_visible(value.text), value.ok, value.code, dict(value.details)]))
+        fields = [make_visible(value.text), value.ok, value.code, dict(value.details)]
+        if value.images or value.structured is not None:
+            fields += [[(kind, base64.b64encode(data)) for kind, data in value.images], value.structured]
+        return frame(RESULT, _json(fields))
     body = _json(value)
     # A date or the like keeps its quotes, as it does when the registry serialises it in-process.
     return frame(TEXT if body.startswith(b'"') else DATA, body)
@@ -116,10 +121,14 @@ def decode(kind: bytes, body: bytes) -> Any:
     match value:
         case _ if kind == DATA:
             return value
-        case [_, str(code), _] | [_, _, str(code), _] if len(code) > MAX_CODE_CHARS:
+        case [_, str(code), _] | [_, _, str(code), *_] if len(code) > MAX_CODE_CHARS:
             raise garbled()
         case [str(text), bool(ok), str() | None as code, dict(details)] if kind == RESULT:
             return ToolResult(text, ok, code, details)
+        case [str(text), bool(ok), str() | None as code, dict(details), list(images), data] if kind == RESULT:
+            with contextlib.suppress(ValueError, TypeError):
+                decoded = [Image(media_type, base64.b64decode(encoded)) for media_type, encoded in images]
+                return ToolResult(text, ok, code, details).carrying(images=decoded, structured=data)
         case [str(message), str(code), dict(details)] if kind in (FAILURE, REFUSAL):
             return (Refused if kind == REFUSAL else ToolError)(message, code, details)
         case [str(name), str(text)] if kind == EXCEPTION and _TYPE_NAME.fullmatch(name):

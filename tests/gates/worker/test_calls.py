@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from safetools import ConfigError, Isolation, Refused, Registry, Tool, ToolError, ToolResult
+from safetools import ConfigError, Image, Isolation, Refused, Registry, Tool, ToolError, ToolResult
 from safetools.errors import RemoteError
 from safetools.gates.worker import Isolated, frames, process
 from testbed import jobs
@@ -223,3 +223,12 @@ def test_the_example(tmp_path):
         "Error [tool.failed]: That file was not granted.",
         '["order 17","order 230"]',
     ]
+
+
+def test_images_and_structured_content_come_back_from_a_worker():
+    sent = ToolResult("A chart.").carrying(images=[Image("image/png", b"\x89\0")], structured={"n": 1})
+    body = frames.encode(sent)[frames.HEADER.size :]
+    got = frames.decode(frames.RESULT, body)
+    assert (got, got.images, got.structured) == (sent, sent.images, {"n": 1})
+    with pytest.raises(ToolError, match="not a result"):
+        frames.decode(frames.RESULT, body.replace(b"image/png", b"text/html"))
