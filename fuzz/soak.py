@@ -30,6 +30,7 @@ from safetools import (
     server_tools,
     workspace_tools,
 )
+from safetools.gates.commands.copies import MAX_COPIES
 from safetools.gates.sandbox.confine import LEVELS, why_not
 from safetools.registry.threads import in_thread
 from testbed import documents, namespace, tripwire
@@ -196,6 +197,13 @@ class User:
     def ask_server(self, number):
         self.call("other_act", {"say": f"number {number}"}, f"number {number}")
 
+    def start_processes(self):
+        """Turn private and use each tool that then keeps a process for this conversation alone."""
+        self.chat = self.registry.conversation()
+        for job in (User.read_document, User.use_worker, User.browse, User.run_code, User.run_command):
+            if _JOBS.get(job):
+                job(self, 1)
+
     def work_until(self, total):
         while (made := self.calls) < total:
             self.chat = self.registry.conversation()
@@ -272,9 +280,11 @@ def main(calls, threads):
         ThreadPoolExecutor(threads) as pool,
     ):
         users = [User(registry, site, f"user{number}") for number in range(threads)]
-        # Both thread pools grow on demand. Filled now, a later busy moment cannot pass for a leak.
+        # The pools of threads and processes grow on demand. Filled now,
+        # a later busy moment cannot pass for a leak.
         everyone = threading.Barrier(threads, timeout=60)
         list(pool.map(lambda _: asyncio.run(_meet(everyone)), users))
+        list(pool.map(User.start_processes, [User(registry, site, f"first{n}") for n in range(MAX_COPIES)]))
         display.show("".join(f"{title:>15}" for title in ("Calls", *SLACK)))
         for phase in range(1, PHASES + 1):
             list(pool.map(User.work_until, users, [calls * phase / PHASES / threads] * threads))

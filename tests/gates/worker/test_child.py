@@ -10,7 +10,7 @@ import types
 import pytest
 
 from safetools import Isolation, ToolError
-from safetools.gates.sandbox import kernel
+from safetools.gates.sandbox import kernel, process
 from safetools.gates.worker import child, frames, pool, target
 from testbed import jobs
 from testbed.workers import needs_confinement, needs_linux, worker
@@ -157,8 +157,10 @@ def test_a_worker_starts_no_worker_while_it_imports(monkeypatch):
 @needs_linux
 def test_a_fork_lets_go_of_its_parents_workers(monkeypatch):
     monkeypatch.setattr(pool, "_pools", set())
+    monkeypatch.setattr(process, "_children", set())
     run = worker()
     first, folder = run(job="pid"), run(job="surroundings")["folder"]
+    process._abandon_all()  # these two are what a fork runs
     pool._reset_pools()
     assert run(job="pid") != first
     os.waitpid(first, 0)  # no parent holds the pipes here, so the worker ends
