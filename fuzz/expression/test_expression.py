@@ -163,8 +163,9 @@ def test_no_expression_outruns_the_allowance(text):
     seconds = cpu_seconds(text)
     target(seconds, label="CPU seconds")
     if sys.gettrace() is None:
-        # A garbage collection or a busy neighbour can slow one run, but not every run.
-        assert seconds < SECONDS or any(cpu_seconds(text) < SECONDS for _ in range(5))
+        # A busy machine can slow every run for a moment, so the retries are spread over some seconds.
+        retries = (time.sleep(pause) or cpu_seconds(text) for pause in (0, 0.25, 0.75, 2, 4))
+        assert seconds < SECONDS or any(each < SECONDS for each in retries)
 
 
 @pytest.mark.claim(id="EXPR-4")
